@@ -1,0 +1,192 @@
+// Package addon reads, checks, renders and installs addon folders. It never
+// talks to a cluster: package manager applies what this one renders.
+package addon
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/distribution/reference"
+
+	"github.com/dozekube/dozekube/pkg/internal/fault"
+	"github.com/dozekube/dozekube/pkg/internal/profile"
+	"github.com/dozekube/dozekube/pkg/internal/value"
+)
+
+// Addon is one addon folder. The exported fields with a YAML key are the
+// content of addon.yaml. An Addon is read-only and safe for concurrent use.
+type Addon struct {
+	Name        string `yaml:"name"`
+	Description string `yaml:"description"`
+	// Default turns the addon on in profiles that have made no choice.
+	Default   bool     `yaml:"default"`
+	Requires  []string `yaml:"requires"`
+	Conflicts []string `yaml:"conflicts"`
+	// Images maps each image key to its default reference.
+	Images   map[string]string `yaml:"images"`
+	Settings []*Setting        `yaml:"settings"`
+	// Roles limits which nodes get the units and files. Empty means all.
+	Roles []profile.Role `yaml:"roles"`
+	// Placed are the node files whose path depends on the settings.
+	Placed []Placement `yaml:"files"`
+	// Restart names other units to restart when the addon's node files change.
+	Restart []string `yaml:"restart"`
+	// APIAccess asks for a kubeconfig on each node.
+	APIAccess bool       `yaml:"apiAccess"`
+	Status    *Status    `yaml:"status"`
+	Endpoints []Endpoint `yaml:"endpoints"`
+	// FreezePods makes the addon's pods freeze with the control plane.
+	FreezePods bool `yaml:"freezePods"`
+
+	// BuiltIn is true for an addon that is embedded in the program.
+	BuiltIn bool `yaml:"-"`
+	// Dir is the folder on the user's machine, and empty for a built-in addon.
+	Dir string `yaml:"-"`
+
+	spec *spec
+	// content reads everything but addon.yaml, which listing addons does not need.
+	content func() (*content, error)
+}
+
+// Placement puts a file from the addon's templates folder on the node.
+type Placement struct {
+	// From is the file's name within the templates folder.
+	From string `yaml:"from"`
+	// To is a template for the absolute path. If it renders blank, the file is left out.
+	To string `yaml:"to"`
+}
+
+// Status says how to ask an addon's daemon what it is doing.
+type Status struct {
+	// Command runs on the node and prints one JSON object.
+	Command []string `yaml:"command"`
+	// Match maps a setting to the field that reports its value in effect.
+	Match map[string]string `yaml:"match"`
+}
+
+// Endpoint is a Service port that people open from the host.
+type Endpoint struct {
+	Name      string `yaml:"name"`
+	Namespace string `yaml:"namespace"`
+	Service   string `yaml:"service"`
+	Port      int    `yaml:"port"`
+	// Scheme is "http" unless the file says otherwise.
+	Scheme string `yaml:"scheme"`
+	// Publish is a port of the first node that leads to the endpoint, or 0. It
+	// is put on the host's loopback address when the node is created.
+	Publish int `yaml:"publish"`
+}
+
+// Enabled reports whether the profile wants the addon. p may be nil.
+func (a *Addon) Enabled(p *profile.Profile) bool {
+	if chosen := a.choices(p).Enabled; chosen != nil {
+		return *chosen
+	}
+	return a.Default
+}
+
+func (a *Addon) choices(p *profile.Profile) profile.Addon {
+	if p == nil {
+		return profile.Addon{}
+	}
+	return p.Addons[a.Name]
+}
+
+// RunsOn reports whether a node with this role gets the addon's units and files.
+func (a *Addon) RunsOn(role profile.Role) bool {
+	return len(a.Roles) == 0 || slices.Contains(a.Roles, role)
+}
+
+// SettingNames lists the settings in the order of addon.yaml.
+func (a *Addon) SettingNames() []string {
+	names := make([]string, len(a.Settings))
+	for i, s := range a.Settings {
+		names[i] = s.Name
+	}
+	return names
+}
+
+// Setting finds a setting by name. The error suggests the nearest one.
+func (a *Addon) Setting(name string) (*Setting, error) {
+	names := a.SettingNames()
+	if i := slices.Index(names, name); i >= 0 {
+		return a.Settings[i], nil
+	}
+	return nil, suggest(fault.UnknownSetting.New("%s has no setting %q", a.Name, name), name, names)
+}
+
+// Values returns every setting's value: the profile's, or else the default. A
+// setting with neither is empty. p may be nil.
+func (a *Addon) Values(p *profile.Profile) (map[string]profile.Value, error) {
+	values := make(map[string]profile.Value, len(a.Settings))
+	for _, s := range a.Settings {
+		values[s.Name] = s.Default
+		stored, ok := a.choices(p).Values[s.Name]
+		if !ok {
+			continue
+		}
+		// The profile may have been edited, or the addon replaced by a stricter one.
+		checked, err := s.Check(stored)
+		if err != nil {
+			return nil, fault.BadValue.Wrap(err, "a saved setting of %s is not valid", a.Name).
+				Next("Set it with: dozekube addons configure %s --set %s=VALUE", a.Name, s.Name)
+		}
+		values[s.Name] = checked
+	}
+	return values, nil
+}
+
+// Missing lists the required settings that have no value yet. The addon does
+// not render until there are none.
+func (a *Addon) Missing(p *profile.Profile) []*Setting {
+	var missing []*Setting
+	for _, s := range a.Settings {
+		v, ok := a.choices(p).Values[s.Name]
+		if !ok {
+			v = s.Default
+		}
+		if s.Required && v.Text == "" && len(v.List) == 0 {
+			missing = append(missing, s)
+		}
+	}
+	return missing
+}
+
+// ImageRefs maps each image key to the reference in effect. p may be nil.
+func (a *Addon) ImageRefs(p *profile.Profile) map[string]string {
+	refs := make(map[string]string, len(a.Images))
+	for key, ref := range a.Images {
+		if override := a.choices(p).Images[key]; override != "" {
+			ref = override
+		}
+		refs[key] = ref
+	}
+	return refs
+}
+
+// CheckImage validates an override of one of the addon's images.
+func (a *Addon) CheckImage(key, ref string) error {
+	if _, ok := a.Images[key]; !ok {
+		return suggest(fault.UnknownSetting.New("%s has no image %q", a.Name, key), key, slices.Sorted(maps.Keys(a.Images)))
+	}
+	return checkImageRef(ref)
+}
+
+func checkImageRef(ref string) error {
+	if _, err := reference.ParseNormalizedNamed(ref); err != nil {
+		return fault.BadValue.Wrap(err, "%q is not an image reference", ref)
+	}
+	return nil
+}
+
+// suggest makes the error's next step the nearest known name, or else all of them.
+func suggest(err *fault.Error, word string, known []string) error {
+	if nearest := value.Nearest(word, known); nearest != "" {
+		return err.Next("Did you mean %s?", nearest)
+	}
+	if len(known) > 0 {
+		return err.Next("Choose from: %s", strings.Join(known, ", "))
+	}
+	return err
+}

@@ -1,0 +1,160 @@
+package addon
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+	"text/template"
+	"time"
+	"unicode"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/dozekube/dozekube/pkg/internal/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/layout"
+)
+
+// funcs is everything that a template can call. None reads a file, the
+// environment or the clock, so rendering depends on the profile alone.
+func funcs() template.FuncMap {
+	return template.FuncMap{
+		"quote":    onText(quoteYAML),
+		"arg":      onText(func(s string) string { return strings.ReplaceAll(quoteUnit(s), "$", "$$") }),
+		"env":      onText(quoteUnit),
+		"shell":    onText(shellescape.Quote),
+		"noExpand": onText(func(s string) string { return strings.ReplaceAll(s, "$", "$$") }),
+		"b64":      onText(func(s string) string { return base64.StdEncoding.EncodeToString([]byte(s)) }),
+		"sha256":   onText(func(s string) string { sum := sha256.Sum256([]byte(s)); return hex.EncodeToString(sum[:]) }),
+		"lower":    onText(strings.ToLower),
+		"upper":    onText(strings.ToUpper),
+		"json":     toJSON,
+		"join":     join,
+		"seconds":  seconds,
+		"split":    func(sep, s string) []string { return strings.Split(s, sep) },
+		"replace":  func(old, with, s string) string { return strings.ReplaceAll(s, old, with) },
+		"contains": func(part, s string) bool { return strings.Contains(s, part) },
+		"fail":     func(message string) (string, error) { return "", refusal(message) },
+	}
+}
+
+// refusal is a template's own verdict on the settings.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+// onText adapts f to any single value. A list or a missing value is a mistake
+// in the template, which must not end up in its output as "[a b]" or "<nil>".
+func onText(f func(string) string) func(any) (string, error) {
+	return func(v any) (string, error) {
+		switch reflect.ValueOf(v).Kind() {
+		case reflect.Invalid, reflect.Slice, reflect.Map, reflect.Struct:
+			return "", errors.New(i18n.T("this function takes one value; for a list, use range, join or json"))
+		}
+		return f(fmt.Sprint(v)), nil
+	}
+}
+
+// quoteYAML writes a double-quoted string on one line. It uses only the escapes
+// that YAML, JSON and TOML share, so it is a valid string in all three.
+func quoteYAML(s string) string {
+	var b strings.Builder
+	b.WriteByte('"')
+	for _, r := range s {
+		switch {
+		case r == '"' || r == '\\':
+			b.WriteByte('\\')
+			b.WriteRune(r)
+		case r == '\n':
+			b.WriteString(`\n`)
+		case r == '\t':
+			b.WriteString(`\t`)
+		case r <= 0xffff && !unicode.IsPrint(r):
+			// YAML forbids some of these, and folds others as line breaks.
+			fmt.Fprintf(&b, `\u%04x`, r)
+		default:
+			b.WriteRune(r)
+		}
+	}
+	b.WriteByte('"')
+	return b.String()
+}
+
+// quoteUnit writes one word of a systemd setting, with specifiers disarmed.
+// Everything outside printable ASCII is escaped byte by byte, as systemd
+// refuses a line that holds certain valid characters.
+func quoteUnit(s string) string {
+	var b strings.Builder
+	b.WriteByte('"')
+	for _, c := range []byte(s) {
+		switch {
+		case c == '"' || c == '\\':
+			b.WriteByte('\\')
+			b.WriteByte(c)
+		case c == '%':
+			b.WriteString("%%")
+		case c < ' ' || c > '~':
+			fmt.Fprintf(&b, `\x%02x`, c)
+		default:
+			b.WriteByte(c)
+		}
+	}
+	b.WriteByte('"')
+	return b.String()
+}
+
+// toJSON quotes strings with quoteYAML, so that the result is also valid YAML.
+func toJSON(v any) (string, error) {
+	switch v := v.(type) {
+	case string:
+		return quoteYAML(v), nil
+	case []any:
+		items := make([]string, len(v))
+		for i, item := range v {
+			var err error
+			if items[i], err = toJSON(item); err != nil {
+				return "", err
+			}
+		}
+		return "[" + strings.Join(items, ",") + "]", nil
+	}
+	data, err := json.Marshal(v)
+	return string(data), err
+}
+
+func join(sep string, list any) (string, error) {
+	v := reflect.ValueOf(list)
+	if v.Kind() != reflect.Slice {
+		return "", errors.New(i18n.T("this function takes a list"))
+	}
+	items := make([]string, v.Len())
+	for i := range items {
+		items[i] = fmt.Sprint(v.Index(i))
+	}
+	return strings.Join(items, sep), nil
+}
+
+func seconds(duration string) (int64, error) {
+	d, err := time.ParseDuration(duration)
+	return int64(d / time.Second), err
+}
+
+// clusterFacts is .Cluster in a template: what is the same in every cluster.
+func clusterFacts() map[string]any {
+	return map[string]any{
+		"APIPort":       layout.APIPort,
+		"PodCIDR":       layout.PodCIDR,
+		"ServiceCIDR":   layout.ServiceCIDR,
+		"DNSService":    layout.DNSService,
+		"DNSDomain":     layout.DNSDomain,
+		"HostAlias":     layout.HostAlias,
+		"BinDir":        layout.BinDir,
+		"VolumesDir":    layout.VolumesDir,
+		"RegistriesDir": layout.RegistriesDir,
+		"KubeletDir":    layout.KubeletDir,
+	}
+}

@@ -1,0 +1,229 @@
+package addon
+
+import (
+	"crypto/tls"
+	"fmt"
+	"math"
+	"net"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/docker/go-units"
+
+	"github.com/dozekube/dozekube/pkg/internal/fault"
+	"github.com/dozekube/dozekube/pkg/internal/textfile"
+	"github.com/dozekube/dozekube/pkg/internal/value"
+)
+
+// Type is the type of a setting.
+type Type string
+
+// The types.
+const (
+	TypeString   Type = "string"
+	TypeSecret   Type = "secret"
+	TypeBool     Type = "bool"
+	TypeInt      Type = "int"
+	TypeDuration Type = "duration"
+	// TypeSize is a number of bytes, spelt as a Kubernetes quantity.
+	TypeSize Type = "size"
+	TypeEnum Type = "enum"
+	TypeIP   Type = "ip"
+	TypeCIDR Type = "cidr"
+	TypeURL  Type = "url"
+	// TypeAddress is an IP address with an optional port.
+	TypeAddress Type = "address"
+	// TypeHost is a host name or an IP address, with an optional port.
+	TypeHost Type = "host"
+	// TypeHostEntry is NAME=IP.
+	TypeHostEntry Type = "host-entry"
+	// TypeCertificate is a certificate chain and its private key, in PEM.
+	TypeCertificate Type = "certificate"
+	TypeList        Type = "list"
+)
+
+var scalarTypes = []Type{
+	TypeString, TypeSecret, TypeBool, TypeInt, TypeDuration, TypeSize, TypeEnum,
+	TypeIP, TypeCIDR, TypeURL, TypeAddress, TypeHost, TypeHostEntry, TypeCertificate,
+}
+
+const pemHeader = "-----BEGIN "
+
+// parse returns the canonical spelling of text. Strings and secrets are kept byte for byte.
+func (t Type) parse(text string, choices []string) (string, error) {
+	trimmed := strings.TrimSpace(text)
+	var canonical, example string
+	var ok bool
+	switch t {
+	case TypeBool:
+		b, err := value.ParseBool(trimmed)
+		return strconv.FormatBool(b), err
+	case TypeDuration:
+		d, err := value.ParseDuration(trimmed)
+		return d.String(), err
+	case TypeEnum:
+		return parseEnum(trimmed, choices)
+	case TypeCertificate:
+		if _, err := tls.X509KeyPair([]byte(text), []byte(text)); err != nil {
+			return "", fault.BadValue.Wrap(err, "it is not a PEM certificate with its private key")
+		}
+		return text, nil
+	case TypeInt:
+		n, err := strconv.ParseInt(trimmed, 10, 64)
+		canonical, ok, example = strconv.FormatInt(n, 10), err == nil, "42"
+	case TypeSize:
+		canonical, ok = parseSize(trimmed)
+		example = "10Gi"
+	case TypeIP:
+		ip, err := netip.ParseAddr(trimmed)
+		canonical, ok, example = ip.String(), err == nil && ip.Zone() == "", "192.0.2.1"
+	case TypeCIDR:
+		prefix, err := netip.ParsePrefix(trimmed)
+		canonical, ok, example = prefix.String(), err == nil, "192.0.2.0/24"
+	case TypeURL:
+		u, err := url.Parse(trimmed)
+		canonical, example = trimmed, "https://example.com"
+		ok = err == nil && u.Scheme != "" && u.Hostname() != "" && !strings.ContainsAny(trimmed, " \t\n")
+	case TypeAddress:
+		canonical, ok = parseAddress(trimmed)
+		example = "192.0.2.1, 192.0.2.1:53"
+	case TypeHost:
+		canonical, ok = parseHost(trimmed)
+		example = "example.com, example.com:5000"
+	case TypeHostEntry:
+		canonical, ok = parseHostEntry(trimmed)
+		example = "db.example.com=192.0.2.1"
+	default:
+		return text, nil
+	}
+	if !ok {
+		return "", fault.BadValue.New("%q is not of the type %s (for example %s)", text, t, example)
+	}
+	return canonical, nil
+}
+
+func (t Type) ordered() bool { return t == TypeInt || t == TypeDuration || t == TypeSize }
+
+// magnitude places a valid value of an ordered type on the number line.
+func (t Type) magnitude(text string) (int64, bool) {
+	var n int64
+	var err error
+	switch t {
+	case TypeInt:
+		n, err = strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+	case TypeDuration:
+		d, failure := value.ParseDuration(text)
+		n, err = int64(d), failure
+	case TypeSize:
+		return sizeInBytes(text)
+	default:
+		return 0, false
+	}
+	return n, err == nil
+}
+
+// typed turns a canonical spelling into what templates see.
+func (t Type) typed(canonical string) any {
+	switch t {
+	case TypeBool:
+		return canonical == "true"
+	case TypeInt:
+		n, _ := t.magnitude(canonical)
+		return n
+	}
+	return canonical
+}
+
+func parseEnum(text string, choices []string) (string, error) {
+	if slices.Contains(choices, text) {
+		return text, nil
+	}
+	for _, choice := range choices {
+		if strings.EqualFold(choice, text) {
+			return choice, nil
+		}
+	}
+	return "", notOneOf(text, choices)
+}
+
+var isSize = lazyPattern(`^(?i)[0-9]{1,9}(\.[0-9]{1,9})? ?[kmgt]i?b?$`)
+
+// sizeInBytes counts in powers of 1024 however the unit is spelt, as --memory does.
+func sizeInBytes(text string) (int64, bool) {
+	text = strings.ToLower(strings.TrimSpace(text))
+	if !isSize(text) {
+		return 0, false
+	}
+	n, err := units.RAMInBytes(strings.TrimRight(text, "ib"))
+	return n, err == nil && n > 0 && n < math.MaxInt64/2
+}
+
+func parseSize(text string) (string, bool) {
+	n, ok := sizeInBytes(text)
+	n = (n + 1023) >> 10
+	unit := 0
+	for ; unit < 3 && n%1024 == 0; unit++ {
+		n >>= 10
+	}
+	canonical := fmt.Sprintf("%d%ci", n, "KMGT"[unit])
+	return canonical, ok && isSize(canonical)
+}
+
+func parseAddress(text string) (string, bool) {
+	if ip, err := netip.ParseAddr(text); err == nil {
+		return ip.String(), ip.Zone() == ""
+	}
+	address, err := netip.ParseAddrPort(text)
+	return address.String(), err == nil && address.Port() != 0 && address.Addr().Zone() == ""
+}
+
+func parseHost(text string) (string, bool) {
+	if address, ok := parseAddress(text); ok {
+		return address, true
+	}
+	name, port, hasPort := strings.Cut(strings.ToLower(text), ":")
+	if !hasPort {
+		return name, isHostName(name)
+	}
+	n, err := strconv.ParseUint(port, 10, 16)
+	return net.JoinHostPort(name, strconv.FormatUint(n, 10)), err == nil && n != 0 && isHostName(name)
+}
+
+// isHostName refuses a last label of digits, which is a mistyped IP address.
+func isHostName(name string) bool {
+	labels := strings.Split(name, ".")
+	bad := func(label string) bool { return len(label) > 63 || !isDNSLabel(strings.ReplaceAll(label, "_", "a")) }
+	return len(name) <= 253 && !slices.ContainsFunc(labels, bad) && strings.Trim(labels[len(labels)-1], "0123456789") != ""
+}
+
+// parseHostEntry also takes the order and the separator of /etc/hosts.
+func parseHostEntry(text string) (string, bool) {
+	fields := strings.Fields(strings.Replace(text, "=", " ", 1))
+	if len(fields) != 2 {
+		return "", false
+	}
+	if _, err := netip.ParseAddr(fields[0]); err == nil {
+		slices.Reverse(fields)
+	}
+	name := strings.TrimSuffix(strings.ToLower(fields[0]), ".")
+	ip, err := netip.ParseAddr(fields[1])
+	return name + "=" + ip.String(), err == nil && ip.Zone() == "" && isHostName(name)
+}
+
+// readCertificateFiles joins the PEM files in a comma-separated list of paths.
+func readCertificateFiles(paths string) (string, error) {
+	var pem strings.Builder
+	for _, path := range splitList(paths) {
+		text, err := textfile.Read(path)
+		if err != nil {
+			// The text may be a mangled key rather than a path, so it is not repeated.
+			return "", fault.BadValue.New("it is neither PEM text nor the paths of readable files").
+				Next("Give the certificate's file and the key's, as in: tls.crt,tls.key")
+		}
+		pem.WriteString(strings.TrimSpace(string(text)) + "\n")
+	}
+	return pem.String(), nil
+}

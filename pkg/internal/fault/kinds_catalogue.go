@@ -1,0 +1,11 @@
+package fault
+
+import "github.com/dozekube/dozekube/pkg/internal/i18n"
+
+// Kinds from finding, reading and installing addons.
+var (
+	UnknownAddon   = Kind{"UNKNOWN_ADDON", ExitUsage, i18n.Mark("See the addons with: dozekube addons list")}
+	UnknownSetting = Kind{"UNKNOWN_SETTING", ExitUsage, i18n.Mark("See the addon's settings and images with: dozekube addons show NAME")}
+	BrokenAddon    = Kind{"BROKEN_ADDON", ExitUsage, i18n.Mark("Correct the addon, and check it with: dozekube addons lint DIR")}
+	AddonFetch     = Kind{"ADDON_FETCH_FAILED", ExitDownload, i18n.Mark("Check the address, and that git can clone it.")}
+)

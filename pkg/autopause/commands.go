@@ -1,0 +1,198 @@
+//go:build linux
+
+package autopause
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log"
+	"os/exec"
+	"syscall"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/dozekube/dozekube/pkg/internal/layout"
+	"github.com/dozekube/dozekube/pkg/internal/sleep/freezer"
+	"github.com/dozekube/dozekube/pkg/internal/sleep/guard"
+	"github.com/dozekube/dozekube/pkg/internal/sleep/kubeapi"
+	"github.com/dozekube/dozekube/pkg/internal/sleep/sleepstate"
+)
+
+// awakeLock keeps the node awake for as long as a command has a shared flock
+// on it. Unlike a session with the daemon, it outlasts the daemon's restart.
+const awakeLock = layout.RunDir + "/awake.lock"
+
+// apiTimeout bounds a call to an API server or a runtime that may be broken.
+const apiTimeout = 20 * time.Second
+
+func printStatus(ctx context.Context, stdout io.Writer) error {
+	status, err := askDaemon(ctx, requestStatus)
+	if err != nil && !errors.Is(err, errNoDaemon) {
+		return err
+	}
+	if f, err := freezer.Open(cgroupMount, layout.RunDir); err == nil {
+		status.Held, status.Frozen = f.Held(), f.Frozen()
+	}
+	if status.Held || !status.Enabled && status.Frozen {
+		status.State, status.PausesIn, status.KeptAwakeBy, status.Suggestion = sleepstate.Paused, "", nil, ""
+	} else if !status.Enabled {
+		status.State = sleepstate.Awake
+	}
+	if status.KeptAwakeBy == nil {
+		status.KeptAwakeBy = []string{}
+	}
+	return json.NewEncoder(stdout).Encode(status)
+}
+
+func hold(ctx context.Context, f *freezer.Freezer, allPods bool) error {
+	if err := f.Check(); err != nil {
+		return err
+	}
+	plan := freezer.Plan{AllPods: allPods}
+	if f.Held() {
+		return f.Hold(ctx, plan)
+	}
+	// Starting from a node that is awake leaves the daemon nothing to undo.
+	unlock, err := wake(ctx, f)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if !allPods {
+		if plan.PodUIDs, err = podsToFreeze(ctx); err != nil {
+			log.Printf("pods labelled to freeze keep running: %v", err)
+		}
+	}
+	// A cluster whose API is broken can still be paused.
+	if err := withGuard(ctx, guard.Raise); err != nil {
+		log.Printf("nodes may be NotReady for a moment after the pause: %v", err)
+	}
+	if err := f.Hold(ctx, plan); err != nil {
+		lowerGuard(context.WithoutCancel(ctx))
+		return err
+	}
+	return nil
+}
+
+// podsToFreeze asks the runtime, as a worker may find the API server frozen already.
+func podsToFreeze(ctx context.Context) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+	defer cancel()
+	out, err := exec.CommandContext(ctx, layout.BinDir+"/crictl", "--runtime-endpoint=unix://"+layout.ContainerdSocket,
+		"pods", "--output=json", "--label="+layout.AutoPauseLabel+"="+layout.AutoPauseFreeze).Output()
+	if err != nil {
+		return nil, fmt.Errorf("crictl: %w", err)
+	}
+	var pods struct {
+		Items []struct{ Metadata struct{ UID string } }
+	}
+	if err := json.Unmarshal(out, &pods); err != nil {
+		return nil, fmt.Errorf("crictl: %w", err)
+	}
+	var uids []string
+	for _, pod := range pods.Items {
+		uids = append(uids, pod.Metadata.UID)
+	}
+	return uids, nil
+}
+
+func release(ctx context.Context, f *freezer.Freezer) error {
+	// The lock stops the daemon from starting a sleep whose guard would be lowered here.
+	unlock, err := lockAwake()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if err := f.Release(); err != nil {
+		return err
+	}
+	_, _ = askDaemon(ctx, requestWake) // All is thawed, with or without a daemon.
+	lowerGuard(ctx)
+	return nil
+}
+
+func recoverNode(ctx context.Context, f *freezer.Freezer) error {
+	if err := f.Thaw(); errors.Is(err, freezer.ErrHeld) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	lowerGuard(ctx)
+	return nil
+}
+
+func keepAwake(ctx context.Context, f *freezer.Freezer, stdin io.Reader, stdout io.Writer) error {
+	unlock, err := wake(ctx, f)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	err = announceAwake(ctx, stdin, stdout)
+	// The interval counts from here. With no daemon there is none to count.
+	_, _ = askDaemon(context.WithoutCancel(ctx), requestWake)
+	return err
+}
+
+func announceAwake(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
+	if _, err := fmt.Fprintln(stdout, "awake"); err != nil {
+		return err
+	}
+	ended := make(chan struct{})
+	go func() {
+		_, _ = io.Copy(io.Discard, stdin) // A broken input ends it just as well.
+		close(ended)
+	}()
+	select {
+	case <-ended:
+	case <-ctx.Done():
+	}
+	return nil
+}
+
+// wake thaws the node, and keeps the daemon from freezing it until unlock.
+func wake(ctx context.Context, f *freezer.Freezer) (unlock func(), err error) {
+	if f.Held() {
+		return nil, freezer.ErrHeld
+	}
+	if unlock, err = lockAwake(); err != nil {
+		return nil, err
+	}
+	if _, err := askDaemon(ctx, requestWake); err != nil {
+		if err := f.Thaw(); err != nil {
+			unlock()
+			return nil, err
+		}
+	}
+	return unlock, nil
+}
+
+func lockAwake() (unlock func(), err error) {
+	lock := flock.New(awakeLock)
+	return func() { lock.Close() }, lock.RLock()
+}
+
+// lowerGuard only logs a failure, since the API server may be stopped or starting.
+func lowerGuard(ctx context.Context) {
+	if err := withGuard(ctx, guard.Lower); err != nil && !errors.Is(err, syscall.ECONNREFUSED) {
+		log.Printf("nodes are still marked as asleep: %v", err)
+	}
+}
+
+// withGuard changes the guard from the control plane, and does nothing on a worker.
+func withGuard(ctx context.Context, change func(context.Context, *kubeapi.Client) error) error {
+	api, err := kubeapi.Load(sleepstate.Kubeconfig)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer api.Close()
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+	defer cancel()
+	return change(ctx, api)
+}

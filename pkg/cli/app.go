@@ -3,6 +3,8 @@ package cli
 import (
 	"io"
 
+	"github.com/spf13/viper"
+
 	"github.com/dozekube/dozekube/pkg/internal/home"
 	"github.com/dozekube/dozekube/pkg/internal/ui"
 )
@@ -12,9 +14,26 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	ui             *ui.UI
+	// interrupted is closed by Ctrl-C or SIGTERM.
+	interrupted <-chan struct{}
+
+	terminal terminalPrompter
+	// prompts, if set, answers in place of the terminal.
+	prompts prompter
 
 	// These are set before a command runs, from the global flags and their variables.
 	dirs        home.Dirs
 	profileName string
 	offline     bool
+	settings    *viper.Viper
+
+	// started is set once cobra has accepted the command line, and helpErr if it only seemed to.
+	started bool
+	helpErr error
+}
+
+func newApp(stdin io.Reader, stdout, stderr io.Writer) *app {
+	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, ui: ui.New(stdout, stderr)}
+	a.terminal.app = a
+	return a
 }

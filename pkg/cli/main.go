@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +13,6 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/fault"
 	"github.com/dozekube/dozekube/pkg/internal/i18n"
-	"github.com/dozekube/dozekube/pkg/internal/ui"
 )
 
 // Main runs one dozekube command and returns its exit code.
@@ -21,11 +21,16 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	defer stop()
 	// A second Ctrl-C ends the process, even while the first is being cleaned up after.
 	context.AfterFunc(ctx, stop)
+	return newApp(stdin, stdout, stderr).run(ctx, args)
+}
 
-	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, ui: ui.New(stdout, stderr)}
+// run is the one place where errors become messages and exit codes.
+func (a *app) run(ctx context.Context, args []string) int {
+	a.interrupted = ctx.Done()
 	root := newRootCmd(a)
-	root.SetArgs(args)
-	err := root.ExecuteContext(ctx)
+	root.SetArgs(append([]string{}, args...)) // Given nil, cobra reads os.Args.
+	err := cmp.Or(root.ExecuteContext(ctx), a.helpErr)
+	a.ui.Close()
 	if err == nil {
 		return 0
 	}
@@ -34,9 +39,11 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	}
 	if ctx.Err() != nil {
 		err = fault.Interrupted.New("interrupted")
+	} else if !a.started && fault.Is(err, fault.Unexpected) {
+		err = fault.Usage.New("%s", err)
 	}
 	f := fault.From(err)
-	_, _ = fmt.Fprintf(stderr, "%s\n%s\n", i18n.T("Error [%s]: %s", f.Kind.ID, err), f.NextStep())
+	a.ui.Failure(i18n.T("Error [%s]: %s", f.Kind.ID, err), f.NextStep())
 	return f.Kind.Exit
 }
 

@@ -1,32 +1,108 @@
 package cli
 
 import (
+	"io"
+
 	"github.com/spf13/cobra"
 
 	"github.com/dozekube/dozekube/pkg/internal/home"
 	"github.com/dozekube/dozekube/pkg/internal/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/profile"
+	"github.com/dozekube/dozekube/pkg/internal/value"
+)
+
+// Annotations of commands.
+const (
+	// standalone marks a command that reads no settings, and so works whatever state they are in.
+	standalone = "standalone"
+	// groupOnly marks a command that only holds others.
+	groupOnly = "group"
 )
 
 func newRootCmd(a *app) *cobra.Command {
 	root := &cobra.Command{
-		Use:           "dozekube",
-		Short:         i18n.T("Run a Kubernetes cluster for development that sleeps when nobody uses it"),
-		SilenceUsage:  true,
-		SilenceErrors: true,
-		PersistentPreRunE: func(*cobra.Command, []string) (err error) {
-			a.dirs, err = home.Locate()
-			return err
-		},
+		Use:               "dozekube",
+		Short:             i18n.T("Run a Kubernetes cluster for development that sleeps when nobody uses it"),
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return a.prepare(cmd) },
 	}
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
-	root.PersistentFlags().StringVarP(&a.profileName, "profile", "p", profile.DefaultName, i18n.T("Profile to use"))
-	root.PersistentFlags().BoolVar(&a.offline, "offline", false, i18n.T("Download nothing"))
+	root.SetFlagErrorFunc(flagError)
+	root.SetHelpCommand(newHelpCmd())
+	root.SetHelpFunc(func(cmd *cobra.Command, _ []string) {
+		if isGroup(cmd) { // cobra turns to help before it checks arguments.
+			a.helpErr = subcommandOnly(cmd, cmd.Flags().Args())
+		}
+		if a.helpErr == nil {
+			_, _ = io.WriteString(a.stdout, helpText(cmd))
+		}
+	})
+
+	flags := root.PersistentFlags()
+	flags.StringVarP(&a.profileName, "profile", "p", profile.DefaultName, i18n.T("Profile to use"))
+	flags.BoolVar(&a.offline, "offline", false, i18n.T("Download nothing"))
+	flags.BoolP("help", "h", false, i18n.T("Show help for a command"))
+
 	root.AddCommand(clusterCommands(a)...)
 	root.AddCommand(addonCommands(a)...)
 	root.AddCommand(imageCommands(a)...)
 	root.AddCommand(nodeCommands(a)...)
+	a.finish(root)
 	return root
 }
+
+// finish gives every command in the tree the same manners.
+func (a *app) finish(cmd *cobra.Command) {
+	if !cmd.Runnable() {
+		// Left alone, cobra answers a mistyped subcommand with help and exit code 0.
+		cmd.Annotations = map[string]string{groupOnly: "", standalone: ""}
+		cmd.Args = subcommandOnly
+		cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	}
+	if run := cmd.RunE; run != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			a.started = true
+			return run(cmd, args)
+		}
+	}
+	for _, sub := range cmd.Commands() {
+		a.finish(sub)
+	}
+}
+
+func isGroup(cmd *cobra.Command) bool {
+	_, ok := cmd.Annotations[groupOnly]
+	return ok
+}
+
+// prepare resolves the global flags, and checks the profile's name before anything is written.
+func (a *app) prepare(cmd *cobra.Command) error {
+	if _, ok := cmd.Annotations[standalone]; ok {
+		return nil
+	}
+	err := a.resolveGlobals(cmd)
+	if cmd.Name() == cobra.ShellCompRequestCmd { // Completion does what it can, and never complains.
+		return nil
+	}
+	cmd.SetContext(profile.WithCommand(cmd.Context(), cmd.CommandPath()))
+	return err
+}
+
+func (a *app) resolveGlobals(cmd *cobra.Command) (err error) {
+	if a.dirs, err = home.Locate(); err != nil {
+		return err
+	}
+	if err := a.loadSettings(); err != nil {
+		return err
+	}
+	if a.profileName, _, err = parseSetting(a, cmd, "profile", parseProfileName); err != nil {
+		return err
+	}
+	a.offline, _, err = parseSetting(a, cmd, "offline", value.ParseBool)
+	return err
+}
+
+func parseProfileName(name string) (string, error) { return name, profile.ValidateName(name) }

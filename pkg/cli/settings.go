@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"github.com/spf13/viper"
+
+	"github.com/dozekube/dozekube/pkg/internal/config"
+	"github.com/dozekube/dozekube/pkg/internal/fault"
+)
+
+// settingSource says where a setting's value came from. A greater source wins,
+// and a profile's saved value ranks between sourceConfig and sourceEnv.
+type settingSource int
+
+const (
+	sourceDefault settingSource = iota
+	sourceConfig
+	sourceEnv
+	sourceFlag
+)
+
+// explicit reports whether the value was given for this run, and so overrides the profile's.
+func (s settingSource) explicit() bool { return s >= sourceEnv }
+
+// label is how the user knows the setting, for errors.
+func (s settingSource) label(name string) string {
+	switch s {
+	case sourceEnv:
+		return variableFor(name)
+	case sourceConfig:
+		return "config " + name
+	}
+	return "--" + name
+}
+
+func variableFor(flagName string) string {
+	return "DOZEKUBE_" + strings.ToUpper(strings.ReplaceAll(flagName, "-", "_"))
+}
+
+const intervalSetting = "auto-pause-interval"
+
+// loadSettings layers the variables over the saved defaults.
+func (a *app) loadSettings() error {
+	a.settings = viper.New()
+	a.settings.SetEnvPrefix("dozekube")
+	a.settings.SetEnvKeyReplacer(strings.NewReplacer("-", "_"))
+	a.settings.AutomaticEnv()
+	saved, err := config.Load(a.dirs)
+	if err != nil {
+		return err
+	}
+	layer := make(map[string]any, len(saved))
+	for name, v := range saved {
+		if layer[name] = v.Text; v.List != nil {
+			layer[name] = strings.Join(v.List, ",")
+		}
+	}
+	return a.settings.MergeConfigMap(layer)
+}
+
+// setting resolves a global or `start` flag from the command line, its variable,
+// the saved defaults and its own default. A list comes back joined by commas.
+func (a *app) setting(cmd *cobra.Command, name string) (string, settingSource) {
+	flag := cmd.Flag(name)
+	own := flag.Value.String()
+	if list, ok := flag.Value.(pflag.SliceValue); ok {
+		own = strings.Join(list.GetSlice(), ",")
+	}
+	variable, isSet := os.LookupEnv(variableFor(name))
+	switch {
+	case flag.Changed:
+		return own, sourceFlag
+	case variable != "":
+		return a.settings.GetString(name), sourceEnv
+	case isSet && name == intervalSetting:
+		// Other empty variables count as unset. Ignoring this one would quietly leave auto-pause off.
+		return "", sourceEnv
+	case a.settings.InConfig(name):
+		return a.settings.GetString(name), sourceConfig
+	}
+	return own, sourceDefault
+}
+
+// settingList is setting for a flag that can be repeated.
+func (a *app) settingList(cmd *cobra.Command, name string) ([]string, settingSource) {
+	text, source := a.setting(cmd, name)
+	if list, ok := cmd.Flag(name).Value.(pflag.SliceValue); ok && (source == sourceFlag || source == sourceDefault) {
+		return list.GetSlice(), source
+	}
+	return splitList(text), source
+}
+
+func splitList(text string) (items []string) {
+	for item := range strings.SplitSeq(text, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+// parseSetting resolves a setting and parses it, with an error that names the
+// flag, variable or saved default at fault. An empty default gives T's zero value.
+func parseSetting[T any](a *app, cmd *cobra.Command, name string, parse func(string) (T, error)) (v T, source settingSource, err error) {
+	text, source := a.setting(cmd, name)
+	if text == "" && source == sourceDefault {
+		return v, source, nil
+	}
+	if v, err = parse(text); err != nil {
+		return v, source, fault.BadValue.Wrap(err, "%s", source.label(name))
+	}
+	return v, source, nil
+}

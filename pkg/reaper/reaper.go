@@ -18,6 +18,11 @@ const (
 	// while its own removal of the same container is under way.
 	quietRetries = 5
 
+	// kubeletsTurn is how long a force-deleted pod's idle sandbox is left to
+	// the kubelet, which stops it unless it is down, and which may not yet
+	// have heard that it should start no further container.
+	kubeletsTurn = time.Second
+
 	// An attempt gets little time at first, so that one that hangs soon frees
 	// its worker, and more with each retry, so that a slow machine gets there.
 	shortestAttempt = 10 * time.Second
@@ -115,7 +120,7 @@ func (r *reaper) followAPI(ctx context.Context) error {
 			r.pods.present(pod)
 			return
 		}
-		r.pods.gone(pod.UID)
+		r.pods.deleted(pod.UID)
 		r.queue.Add(pod.UID)
 	})
 }
@@ -192,14 +197,25 @@ func (r *reaper) reap(ctx context.Context, uid types.UID) error {
 			r.pods.settle(uid, claim)
 			return nil
 		}
-		claim = r.pods.gone(uid)
+		r.pods.confirm(uid)
 	}
 
-	result, err := r.runtime.remove(ctx, sandboxes)
-	if err != nil || result == stillRunning {
+	left, err := r.runtime.survey(ctx, sandboxes)
+	switch {
+	case err != nil || left.active:
+		return err
+	case len(left.idle) > 0:
+		if wait := kubeletsTurn - claim.age(); wait > 0 {
+			r.queue.AddAfter(uid, wait)
+			return nil
+		}
+		// The event of its stopping queues the pod again.
+		return r.runtime.stop(ctx, left.idle)
+	}
+	if err := r.runtime.remove(ctx, left); err != nil {
 		return err
 	}
-	if result == removed {
+	if len(left.sandboxes) == len(sandboxes) {
 		r.report(func(s *status) { s.Removed++ })
 		r.log.Printf("removed pod %s/%s (%s)", sandboxes[0].namespace, sandboxes[0].name, uid)
 	}

@@ -66,62 +66,71 @@ func (r runtime) sandboxes(ctx context.Context, pod types.UID) ([]sandbox, error
 	return found, nil
 }
 
-// outcome says what became of a gone pod's leftovers.
-type outcome int
+// remains is what the runtime holds of one pod.
+type remains struct {
+	// active means that something runs or is about to. Its exit will be reported.
+	active bool
+	// idle lists sandboxes that still run although their containers have exited.
+	idle []string
+	// containers and sandboxes can be removed, once nothing is active or idle.
+	// A sandbox is left out if it holds a container that is not the kubelet's.
+	containers, sandboxes []string
+}
 
-const (
-	// stillRunning means that nothing was touched, and an exit will be reported.
-	stillRunning outcome = iota
-	removed
-	// shared means that a sandbox stays, because removing it would take along
-	// a container that the kubelet did not create.
-	shared
-)
-
-// remove clears away one pod's sandboxes, unless anything in them still runs.
-//
-// It leaves stopping a sandbox to the kubelet. The runtime kills whatever it is
-// told to remove, and only a stopped sandbox can start no further container
-// between the check and the removal.
-func (r runtime) remove(ctx context.Context, sandboxes []sandbox) (outcome, error) {
-	var containers, emptied []string
+func (r runtime) survey(ctx context.Context, sandboxes []sandbox) (remains, error) {
+	var found remains
 	for _, s := range sandboxes {
-		if s.running {
-			return stillRunning, nil
-		}
 		list, err := r.client.ListContainers(ctx, &cri.ListContainersRequest{Filter: &cri.ContainerFilter{PodSandboxId: s.id}})
 		if err != nil {
-			return 0, fmt.Errorf("list containers: %w", err)
+			return remains{}, fmt.Errorf("list containers: %w", err)
 		}
-		foreign := false
+		shared := false
 		for _, c := range list.Containers {
 			switch {
 			case c.Labels[podUIDLabel] != string(s.pod):
-				foreign = true
-			case c.State == cri.ContainerState_CONTAINER_EXITED, c.State == cri.ContainerState_CONTAINER_CREATED:
-				containers = append(containers, c.Id)
+				shared = true
+			case c.State == cri.ContainerState_CONTAINER_EXITED,
+				c.State == cri.ContainerState_CONTAINER_CREATED && !s.running:
+				found.containers = append(found.containers, c.Id)
 			default: // One in an unknown state may be running.
-				return stillRunning, nil
+				found.active = true
 			}
 		}
-		if !foreign {
-			emptied = append(emptied, s.id)
+		switch {
+		case s.running && (shared || len(list.Containers) == 0):
+			found.active = true
+		case s.running:
+			found.idle = append(found.idle, s.id)
+		case !shared:
+			found.sandboxes = append(found.sandboxes, s.id)
 		}
 	}
-	for _, id := range containers {
+	return found, nil
+}
+
+func (r runtime) stop(ctx context.Context, sandboxes []string) error {
+	for _, id := range sandboxes {
+		if _, err := r.client.StopPodSandbox(ctx, &cri.StopPodSandboxRequest{PodSandboxId: id}); failed(err) {
+			return fmt.Errorf("stop sandbox %.13s: %w", id, err)
+		}
+	}
+	return nil
+}
+
+// remove is only for stopped sandboxes. The runtime kills whatever it is told
+// to remove, and in a running one a container could have started since the survey.
+func (r runtime) remove(ctx context.Context, dead remains) error {
+	for _, id := range dead.containers {
 		if _, err := r.client.RemoveContainer(ctx, &cri.RemoveContainerRequest{ContainerId: id}); failed(err) {
-			return 0, fmt.Errorf("remove container %.13s: %w", id, err)
+			return fmt.Errorf("remove container %.13s: %w", id, err)
 		}
 	}
-	for _, id := range emptied {
+	for _, id := range dead.sandboxes {
 		if _, err := r.client.RemovePodSandbox(ctx, &cri.RemovePodSandboxRequest{PodSandboxId: id}); failed(err) {
-			return 0, fmt.Errorf("remove sandbox %.13s: %w", id, err)
+			return fmt.Errorf("remove sandbox %.13s: %w", id, err)
 		}
 	}
-	if len(emptied) < len(sandboxes) {
-		return shared, nil
-	}
-	return removed, nil
+	return nil
 }
 
 // failed is false for a removal that the kubelet got to first.

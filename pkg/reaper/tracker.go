@@ -32,7 +32,16 @@ const (
 // a gone pod's claim loses nothing: the pod is looked up at its next event.
 type claim struct {
 	gone   bool
+	made   time.Time
 	expiry *time.Timer
+}
+
+// age is the time since the pod's last event. A nil claim has expired.
+func (c *claim) age() time.Duration {
+	if c == nil {
+		return longestClaim
+	}
+	return time.Since(c.made)
 }
 
 // tracker remembers what the API server has said about this node's pods.
@@ -57,11 +66,12 @@ func (t *tracker) sync(pods []apiPod) (gone []types.UID) {
 	t.known, t.watching = make(map[types.UID]bool, len(pods)), true
 	for i := range pods {
 		pod := &pods[i]
-		t.known[pod.UID] = true
-		// An overdue pod is stuck, and gets no new claim from every list.
-		if pod.DeletionTimestamp != nil && time.Until(pod.DeletionTimestamp.Time) > 0 {
-			t.claimTerminating(pod)
+		if pod.DeletionTimestamp != nil && time.Until(pod.DeletionTimestamp.Time) <= 0 {
+			// An overdue pod is stuck, and gets no new claim from every list.
+			t.known[pod.UID] = true
+			continue
 		}
+		t.note(pod)
 	}
 	for uid := range before {
 		if !t.known[uid] {
@@ -83,25 +93,39 @@ func (t *tracker) lose() {
 func (t *tracker) present(pod *apiPod) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.note(pod)
+}
+
+func (t *tracker) note(pod *apiPod) {
 	t.known[pod.UID] = true
-	if pod.DeletionTimestamp != nil {
-		t.claimTerminating(pod)
+	switch c := t.claims[pod.UID]; {
+	case c != nil && c.gone: // The watch is behind a look-up.
+	case pod.DeletionTimestamp != nil:
+		// auto-pause learns of the coming deletion when the reaper does, and
+		// could freeze it before it had made a claim.
+		grace := max(time.Until(pod.DeletionTimestamp.Time), 0)
+		t.claim(pod.UID, false, min(grace+deletionSlack, longestClaim))
+	case c != nil:
+		t.drop(pod.UID)
 	}
 }
 
-// claimTerminating claims a pod ahead of its deletion. auto-pause learns of
-// the deletion when the reaper does, and could otherwise freeze it first.
-func (t *tracker) claimTerminating(pod *apiPod) {
-	grace := max(time.Until(pod.DeletionTimestamp.Time), 0)
-	t.claim(pod.UID, false, min(grace+deletionSlack, longestClaim))
-}
-
-// gone notes proof that a pod has been deleted.
-func (t *tracker) gone(uid types.UID) *claim {
+// deleted notes that the watch has reported a pod's deletion.
+func (t *tracker) deleted(uid types.UID) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.known, uid)
-	return t.claim(uid, true, longestClaim)
+	t.claim(uid, true, longestClaim)
+}
+
+// confirm notes that a look-up has found a pod gone. It renews no claim, or a
+// removal that fails for ever would hold off sleep for ever.
+func (t *tracker) confirm(uid types.UID) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if c := t.claims[uid]; c != nil {
+		c.gone = true
+	}
 }
 
 // suspect reports whether a pod that the runtime has mentioned is worth a
@@ -136,8 +160,8 @@ func (t *tracker) state(uid types.UID) podState {
 }
 
 // claim replaces any claim on the pod. A pod that is gone stays gone.
-func (t *tracker) claim(uid types.UID, gone bool, d time.Duration) *claim {
-	c := &claim{gone: gone}
+func (t *tracker) claim(uid types.UID, gone bool, d time.Duration) {
+	c := &claim{gone: gone, made: time.Now()}
 	if old := t.claims[uid]; old != nil {
 		old.expiry.Stop()
 		c.gone = gone || old.gone
@@ -145,17 +169,19 @@ func (t *tracker) claim(uid types.UID, gone bool, d time.Duration) *claim {
 	c.expiry = time.AfterFunc(d, func() { t.settle(uid, c) })
 	t.claims[uid] = c
 	t.setBusy(true)
-	return c
 }
 
 // settle ends a claim, unless later news of the pod has replaced it.
 func (t *tracker) settle(uid types.UID, c *claim) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if c == nil || t.claims[uid] != c {
-		return
+	if c != nil && t.claims[uid] == c {
+		t.drop(uid)
 	}
-	c.expiry.Stop()
+}
+
+func (t *tracker) drop(uid types.UID) {
+	t.claims[uid].expiry.Stop()
 	delete(t.claims, uid)
 	t.setBusy(len(t.claims) > 0)
 }
@@ -163,9 +189,7 @@ func (t *tracker) settle(uid types.UID, c *claim) {
 func (t *tracker) close() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, c := range t.claims {
-		c.expiry.Stop()
+	for uid := range t.claims {
+		t.drop(uid)
 	}
-	clear(t.claims)
-	t.setBusy(false)
 }

@@ -1,0 +1,1 @@
+PATH=/opt/dozekube/bin:$PATH

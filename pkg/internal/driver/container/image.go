@@ -7,12 +7,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/dozekube/dozekube/pkg/internal/engine"
 	"github.com/dozekube/dozekube/pkg/internal/fault"
+	"github.com/dozekube/dozekube/pkg/internal/filelock"
 	"github.com/dozekube/dozekube/pkg/internal/profile"
 )
 
@@ -56,11 +54,11 @@ func (d *containerDriver) buildOnce(ctx context.Context, info engine.Info, r *re
 	if err := os.MkdirAll(d.Dirs.Cache, 0o755); err != nil {
 		return fault.LocalFile.Wrap(err, "cannot write %s", d.Dirs.Cache)
 	}
-	lock := flock.New(dir + ".lock")
-	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil {
-		return fault.LocalFile.Wrap(err, "cannot write %s", lock.Path())
+	lock, err := filelock.Acquire(ctx, dir+".lock", nil)
+	if err != nil {
+		return fault.LocalFile.Wrap(err, "cannot write %s", dir+".lock")
 	}
-	defer lock.Close()
+	defer lock.Release()
 	if found, err := d.hasImage(ctx, ref); found || err != nil {
 		return err
 	}

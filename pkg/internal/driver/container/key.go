@@ -8,10 +8,10 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/moby/sys/atomicwriter"
 	gossh "golang.org/x/crypto/ssh"
 
 	"github.com/dozekube/dozekube/pkg/internal/fault"
+	"github.com/dozekube/dozekube/pkg/internal/safefile"
 )
 
 func (d *containerDriver) keyPath() string {
@@ -47,7 +47,7 @@ func (d *containerDriver) ensureKey() (gossh.Signer, error) {
 		return nil, err
 	}
 	if err = os.MkdirAll(filepath.Dir(d.keyPath()), 0o700); err == nil {
-		err = atomicwriter.WriteFile(d.keyPath(), pem.EncodeToMemory(block), 0o600)
+		err = safefile.WritePrivate(d.keyPath(), pem.EncodeToMemory(block))
 	}
 	if err != nil {
 		return nil, fault.LocalFile.Wrap(err, "cannot write %s", d.keyPath())

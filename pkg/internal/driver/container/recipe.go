@@ -48,6 +48,10 @@ func newRecipe(b *bundle.Bundle) (*recipe, error) {
 			entry{path: part.NodePath, mode: part.Mode, source: part.Source},
 			entry{path: stamp, mode: 0o644, data: part.Digest + "\n"})
 	}
+	// sudo has a PATH of its own.
+	for _, tool := range []string{"crictl", "ctr"} {
+		r.entries = append(r.entries, entry{path: "/usr/local/bin/" + tool, link: path.Join(layout.BinDir, tool)})
+	}
 	return r, errors.Join(r.addFiles(), r.addUnitLinks())
 }
 

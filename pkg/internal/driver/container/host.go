@@ -1,6 +1,7 @@
 package container
 
 import (
+	"fmt"
 	"net"
 	"os"
 	"os/exec"
@@ -33,11 +34,11 @@ func (d *containerDriver) limitFlags(info engine.Info) []string {
 	if d.engine.Name != profile.Podman || info.InVM {
 		return nil
 	}
-	return inheritedLimits(procFile("self/status"), procFile("self/limits"))
+	return inheritedLimits(procFile("self/status"), procFile("self/limits"), procFile("sys/kernel/pid_max"))
 }
 
 // inheritedLimits is nil if root can have CAP_SYS_RESOURCE, and else the present hard limits as flags.
-func inheritedLimits(status, limits string) []string {
+func inheritedLimits(status, limits, pidMax string) []string {
 	const capSysResource = 1 << 24
 	bounding := regexp.MustCompile(`(?m)^CapBnd:\s*(\w+)`).FindStringSubmatch(status)
 	if bounding == nil {
@@ -48,11 +49,16 @@ func inheritedLimits(status, limits string) []string {
 	}
 	var flags []string
 	for _, match := range regexp.MustCompile(`(?m)^Max (open files|processes) +\w+ +(\d+)`).FindAllStringSubmatch(limits, -1) {
-		name, hard := "nofile", match[2]
+		name := "nofile"
+		hard, _ := strconv.Atoi(match[2])
 		if match[1] == "processes" {
 			name = "nproc"
+			// Podman first lowers its own limit to this, and cannot raise it again.
+			if most, err := strconv.Atoi(strings.TrimSpace(pidMax)); err == nil {
+				hard = min(hard, most)
+			}
 		}
-		flags = append(flags, "--ulimit", name+"="+hard+":"+hard)
+		flags = append(flags, "--ulimit", fmt.Sprintf("%s=%d:%[2]d", name, hard))
 	}
 	return flags
 }

@@ -20,6 +20,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -47,6 +48,8 @@ const (
 	Cluster    Authority = "ca"
 	Etcd       Authority = "etcd-ca"
 	FrontProxy Authority = "front-proxy-ca"
+	// Tokens signs service account tokens rather than certificates.
+	Tokens Authority = "service-account"
 )
 
 // Spec is what a certificate says.
@@ -115,16 +118,19 @@ func (s *Store) Issue(name string, spec Spec) (Pair, error) {
 // Stored returns a pair as it is, for commands that must write nothing.
 func (s *Store) Stored(name string) (Pair, error) { return s.load(name) }
 
-// Forget removes a certificate that is no longer needed.
-func (s *Store) Forget(name string) error {
-	if err := os.Remove(s.path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
-}
+// OfNode is the name under which a node's certificate is stored.
+func OfNode(node, name string) string { return node + "_" + name }
 
-// TokenKey is the pair that signs service account tokens. Like an authority, it is never replaced.
-func (s *Store) TokenKey() (Pair, error) { return s.Authority("service-account") }
+// ForgetNode removes the certificates of a node that is gone.
+func (s *Store) ForgetNode(node string) error {
+	entries, err := os.ReadDir(s.dir)
+	for _, entry := range entries {
+		if err == nil && strings.HasPrefix(entry.Name(), OfNode(node, "")) {
+			err = os.Remove(filepath.Join(s.dir, entry.Name()))
+		}
+	}
+	return err
+}
 
 func (s *Store) path(name string) string {
 	return filepath.Join(s.dir, url.QueryEscape(name)+".pem")

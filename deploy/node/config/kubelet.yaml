@@ -1,0 +1,30 @@
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+authentication:
+  anonymous: {enabled: false}
+  webhook: {enabled: true}
+  x509: {clientCAFile: /etc/dozekube/pki/ca.crt}
+authorization: {mode: Webhook}
+tlsCertFile: /etc/dozekube/pki/kubelet.crt
+tlsPrivateKeyFile: /etc/dozekube/pki/kubelet.key
+containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
+cgroupDriver: systemd
+clusterDomain: {{.DNSDomain}}
+clusterDNS: [{{.DNSService}}]
+resolvConf: {{.Host.ResolvConf}}
+staticPodPath: /etc/dozekube/static-pods
+volumePluginDir: /var/lib/dozekube/flex-volumes
+maxPods: 250
+serializeImagePulls: false
+failSwapOn: false
+failCgroupV1: false
+# The disk is shared with the user's own files. Its being nearly full is no
+# reason to evict pods, or to delete images that were loaded by hand.
+evictionHard: {memory.available: 100Mi, nodefs.available: 0%, nodefs.inodesFree: 0%, imagefs.available: 0%}
+imageGCHighThresholdPercent: 100
+{{- if .Host.Restricted}}
+# This node may not raise a limit or lower an OOM score.
+oomScoreAdj: 0
+maxOpenFiles: {{.Host.OpenFiles}}
+featureGates: {KubeletInUserNamespace: true}
+{{- end}}

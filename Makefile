@@ -2,20 +2,46 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS := -s -w -X github.com/dozekube/dozekube/pkg/internal/version.Version=$(VERSION)
 BENCH ?= .
+E2E ?= ...
+# The packages whose point is concurrency. The race detector needs its own build of all they import.
+RACE := ./pkg/autopause/... ./pkg/reaper/... ./pkg/internal/sleep/...
 
 export CGO_ENABLED := 0
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .DEFAULT_GOAL := build
-.PHONY: build bench help node-binaries
+.NOTPARALLEL:
+.PHONY: build run test test-unit test-e2e lint bench clean help node-binaries setup-run setup-test setup-lint
 
 build: node-binaries ## Build bin/dozekube, with the node's programs embedded
 	go build -ldflags '$(LDFLAGS)' -o bin/dozekube ./cmd/dozekube
 
-bench: build ## Run the benchmarks (BENCH=regexp picks some)
-	go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./test/bench
+run: setup-run build parts ## Start a cluster, and watch it fall asleep and wake
+	@hack/demo.sh
+
+test: test-unit test-e2e ## Run the unit and end-to-end tests
+
+test-unit: setup-test ## Run the tests that need no cluster
+	go test $$(go list ./... | grep -v /test/)
+	CGO_ENABLED=1 go test -race $(RACE)
+
+test-e2e: setup-test build parts ## Run the tests on real clusters (E2E=folder picks one of test/e2e)
+	go test -count 1 -p 4 -parallel 3 -timeout 30m ./test/e2e/$(E2E)
+
+lint: setup-lint ## Run go vet and golangci-lint on all code
+	go vet ./...
+	golangci-lint run ./...
+
+bench: setup-test build parts ## Run the benchmarks (BENCH=regexp picks some)
+	go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 3h ./test/bench
+
+setup-run setup-test setup-lint:
+	@hack/setup.sh $(@:setup-%=%)
+
+clean: ## Remove what was built. The cache and your clusters stay.
+	rm -rf bin dist .tools
 
 help: ## List the targets
-	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | sort | expand -t 16
+	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | sort | expand -t 16
 
 include $(wildcard hack/make/*.mk)

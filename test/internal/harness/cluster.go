@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"testing"
 	"time"
 
 	"al.essio.dev/pkg/shellescape"
@@ -159,4 +160,22 @@ func (h *H) CPU(d time.Duration) float64 {
 		h.T.Fatal(err)
 	}
 	return used / float64(d.Microseconds())
+}
+
+// EngineName is the container engine that dozekube picks on this machine.
+var EngineName = sync.OnceValue(func() string {
+	if exec.Command("docker", "info").Run() == nil {
+		return "docker"
+	}
+	return "podman"
+})
+
+// Engine runs that engine, which must succeed, and returns its standard output.
+func Engine(t testing.TB, args ...string) string {
+	t.Helper()
+	r := Finish(exec.Command(EngineName(), args...))
+	if r.Code != 0 {
+		t.Fatal(r)
+	}
+	return r.Stdout
 }

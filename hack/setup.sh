@@ -1,0 +1,66 @@
+#!/usr/bin/env bash
+# Installs what `make run`, `make test` or `make lint` needs and is missing.
+# On Debian and Ubuntu it uses apt. Elsewhere it names what is missing.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+have() { command -v "$1" >/dev/null || [ -x "/usr/sbin/$1" ]; }
+
+packages=()
+need() { have "$1" || packages+=("${@:2}"); }
+
+need_engine() {
+  if have docker && docker info >/dev/null 2>&1; then return; fi
+  need podman podman runc netavark aardvark-dns catatonit uidmap
+  need runc runc
+  need iptables iptables
+}
+
+install_packages() {
+  [ ${#packages[@]} -gt 0 ] || return 0
+  if ! have apt-get; then
+    echo "Missing: ${packages[*]} (Docker will do in place of Podman). Install them and run this again." >&2
+    exit 1
+  fi
+  local as_root=()
+  [ "$(id -u)" = 0 ] || as_root=(sudo)
+  echo "Installing with apt: ${packages[*]}" >&2
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${packages[@]}" >/dev/null
+}
+
+# from_conda PROGRAM PACKAGE puts a program that Debian lacks, or has too old, in .tools/bin.
+from_conda() {
+  [ ! -x ".tools/bin/$1" ] || return 0
+  if ! have micromamba; then
+    have "$1" && return
+    echo "Missing: $1. Install it, or install micromamba, which fetches it from conda-forge." >&2
+    exit 1
+  fi
+  echo "Installing from conda-forge into .tools: $2" >&2
+  micromamba create -q -y -p "$PWD/.tools/$1" --override-channels -c conda-forge "$2" >/dev/null
+  mkdir -p .tools/bin
+  ln -sf "../$1/bin/$1" ".tools/bin/$1"
+}
+
+# Go 1.21 and later fetch the toolchain that go.mod names by themselves.
+need go golang-go ca-certificates
+
+case ${1:-} in
+  run) need_engine ;;
+  test)
+    need_engine
+    need gcc gcc libc6-dev # for the race detector
+    need git git
+    need ssh openssh-client
+    need ip iproute2
+    ;;
+  lint) from_conda golangci-lint golangci-lint=2.12.2 ;;
+  *) echo "usage: $0 run|test|lint" >&2 && exit 2 ;;
+esac
+install_packages
+
+if ! go list -m >/dev/null; then
+  echo "Missing: Go $(awk '$1 == "go" { print $2 }' go.mod) or later, from https://go.dev/dl/" >&2
+  exit 1
+fi

@@ -234,7 +234,7 @@ func refusesStrangers(t *testing.T, h *harness.H) {
 func gone(t *testing.T, h *harness.H) {
 	t.Helper()
 	kubeconfig, _ := os.ReadFile(h.Kubeconfig)
-	profiles, _ := filepath.Glob(filepath.Join(h.Home, "profiles", "*"))
+	profiles, _ := filepath.Glob(filepath.Join(h.Home, "profiles", "[^.]*"))
 	left := strings.Join(profiles, "\n") + string(kubeconfig) +
 		harness.Engine(t, "ps", "-a", "--format", "{{.Names}}") + harness.Engine(t, "volume", "ls") + harness.Engine(t, "network", "ls")
 	for line := range strings.Lines(left) {

@@ -80,7 +80,7 @@ func (h *H) With(t testing.TB) *H {
 }
 
 func (h *H) cleanUp() {
-	if profiles, _ := os.ReadDir(filepath.Join(h.Home, "profiles")); len(profiles) == 0 {
+	if profiles, _ := filepath.Glob(filepath.Join(h.Home, "profiles", "[^.]*")); len(profiles) == 0 {
 		return
 	}
 	if h.T.Failed() {

@@ -9,16 +9,12 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/driver"
 	"github.com/dozekube/dozekube/pkg/internal/fault"
-	"github.com/dozekube/dozekube/pkg/internal/layout"
 	"github.com/dozekube/dozekube/pkg/internal/remote"
+	"github.com/dozekube/dozekube/pkg/internal/sleep/sleepstate"
 )
 
-const (
-	holdMarker = layout.RunDir + "/hold"
-	autoPause  = layout.BinDir + "/auto-pause"
-	// A node that is still being set up has no auto-pause, and so cannot sleep.
-	keepAwakeScript = "if [ -x " + autoPause + " ]; then exec " + autoPause + " keep-awake; fi; echo awake"
-)
+// A node that is still being set up has no auto-pause, and so cannot sleep.
+const keepAwakeScript = "if [ -x " + sleepstate.Program + " ]; then exec " + sleepstate.Program + " keep-awake; fi; echo awake"
 
 // RequireAPI fails at once if a call to the API would get no answer, because the
 // cluster is stopped or paused by hand. It does not wake the cluster.
@@ -27,11 +23,11 @@ func (c *Cluster) RequireAPI(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.explainHold(conn.Run(ctx, remote.Cmd{Script: "[ ! -e " + holdMarker + " ] || exit 11"}))
+	return c.explainHold(conn.Run(ctx, remote.Cmd{Script: "[ ! -e " + sleepstate.HoldFile + " ] || exit 11"}))
 }
 
 func (c *Cluster) explainHold(err error) error {
-	if exit, ok := errors.AsType[*remote.ExitError](err); ok && exit.Code == fault.ExitRefused {
+	if exit, ok := errors.AsType[*remote.ExitError](err); ok && exit.Code == sleepstate.ExitHeld {
 		return fault.PausedByHand.New("cluster %s was paused by hand", c.Profile.Name)
 	}
 	return err

@@ -9,6 +9,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/layout"
 	"github.com/dozekube/dozekube/pkg/internal/pki"
 	"github.com/dozekube/dozekube/pkg/internal/profile"
+	"github.com/dozekube/dozekube/pkg/internal/sleep/sleepstate"
 )
 
 // credentials collects a node's keys, certificates and kubeconfigs. A worker
@@ -42,6 +43,8 @@ func credentialFiles(c *cluster.Cluster, n *cluster.Node) ([]fileset.File, error
 	cr.certificate("front-proxy-client", apiServer, pki.Spec{Authority: pki.FrontProxy, User: "front-proxy-client"})
 	cr.kubeconfig("kube-controller-manager", "system:kube-controller-manager")
 	cr.kubeconfig("kube-scheduler", "system:kube-scheduler")
+	sleep, err := c.Identity(n, sleepstate.User)
+	cr.add(fileset.File{Path: sleepstate.Kubeconfig, Mode: 0o600, Data: sleep, Secret: true}, err)
 	return cr.files, cr.err
 }
 

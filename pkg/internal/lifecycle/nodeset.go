@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"bytes"
+	"cmp"
 	"io/fs"
 	"path"
 	"slices"
@@ -81,7 +82,7 @@ func nodeSet(c *cluster.Cluster, n *cluster.Node, h host, parts []bundle.Part) (
 	if err != nil {
 		return fileset.Set{}, err
 	}
-	registry, err := registryAccessFiles(c)
+	registry, err := registryAccessFiles(c, n)
 	if err != nil {
 		return fileset.Set{}, err
 	}
@@ -149,14 +150,14 @@ func programSet(parts []bundle.Part) fileset.Set {
 }
 
 // registryAccessFiles give containerd the user's proxy and extra certificate authorities.
-func registryAccessFiles(c *cluster.Cluster) ([]fileset.File, error) {
+func registryAccessFiles(c *cluster.Cluster, n *cluster.Node) ([]fileset.File, error) {
 	const trustDir = layout.ConfigDir + "/trust"
 	authorities, err := bundle.ExtraCAs(c.Dirs)
 	if err != nil {
 		return nil, err
 	}
 	var files []fileset.File
-	variables := bundle.ProxyEnv(layout.PodCIDR, layout.ServiceCIDR, c.Profile.Subnet, "."+layout.DNSDomain, ".svc")
+	variables := bundle.ProxyEnv(n.HostIP, cmp.Or(c.Profile.Subnet, n.IP))
 	if len(authorities) > 0 {
 		files = append(files, fileset.File{Path: trustDir + "/extra.crt", Mode: 0o644, Data: authorities, Restart: []string{containerd}})
 		variables = append(variables, "SSL_CERT_DIR="+trustDir+":/etc/ssl/certs")

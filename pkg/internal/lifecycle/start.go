@@ -18,6 +18,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/fileset"
 	"github.com/dozekube/dozekube/pkg/internal/kubeconfig"
 	"github.com/dozekube/dozekube/pkg/internal/nodebin"
+	"github.com/dozekube/dozekube/pkg/internal/remote"
 )
 
 // Options are what Start needs besides the cluster.
@@ -76,9 +77,6 @@ func (s *starter) prepare(ctx context.Context) error {
 	if err := s.Driver.Prepare(ctx); err != nil {
 		return err
 	}
-	if err := s.Save(); err != nil {
-		return err
-	}
 	s.parts, s.programs = map[string][]bundle.Part{}, map[string][]bundle.Part{}
 	for _, n := range s.Nodes {
 		if n.Arch == "" || s.parts[n.Arch] != nil {
@@ -89,9 +87,12 @@ func (s *starter) prepare(ctx context.Context) error {
 			return err
 		}
 		s.parts[n.Arch] = b.Parts
-		if s.programs[n.Arch], err = nodebin.Parts(ctx, s.Dirs, s.UI, n.Arch); err != nil {
+		if s.programs[n.Arch], err = nodebin.Parts(ctx, s.Dirs, s.UI, n.Arch, s.Offline); err != nil {
 			return err
 		}
+	}
+	if err := s.Save(); err != nil {
+		return err
 	}
 	return s.IssueAdmin()
 }
@@ -166,7 +167,17 @@ func (s *starter) startKubernetes(ctx context.Context) error {
 func (s *starter) finish(ctx context.Context) error {
 	group, groupCtx := errgroup.WithContext(ctx)
 	var addonErr error
-	group.Go(func() error { return s.applyManifests(groupCtx) })
+	group.Go(func() error {
+		if err := s.applyManifests(groupCtx); err != nil {
+			return err
+		}
+		// A node that went down in its sleep is still marked as asleep. Waking it again clears the mark.
+		conn, err := s.ControlPlane().Conn(groupCtx)
+		if err != nil {
+			return err
+		}
+		return conn.Run(groupCtx, remote.Cmd{Script: "auto-pause release"})
+	})
 	group.Go(func() error { return s.waitForNodes(groupCtx) })
 	group.Go(func() error {
 		// A failed addon leaves a usable cluster, so it does not cut the other waits short.
@@ -181,4 +192,3 @@ func (s *starter) finish(ctx context.Context) error {
 	}
 	return s.waitForDNS(ctx)
 }
-

@@ -9,7 +9,6 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/driver"
 	"github.com/dozekube/dozekube/pkg/internal/fault"
 	"github.com/dozekube/dozekube/pkg/internal/kubeconfig"
-	"github.com/dozekube/dozekube/pkg/internal/layout"
 	"github.com/dozekube/dozekube/pkg/internal/remote"
 	"github.com/dozekube/dozekube/pkg/internal/sleep/sleepstate"
 )
@@ -79,7 +78,7 @@ func (s *Status) ExitCode() int {
 
 // statusScript prints one line for each unit and then auto-pause's report.
 const statusScript = "systemctl is-active " + kubelet + " " + apiServer + "\n" +
-	"[ ! -x " + layout.BinDir + "/auto-pause ] || exec auto-pause status"
+	"[ ! -x " + sleepstate.Program + " ] || exec auto-pause status"
 
 // Inspect asks each node over SSH. It never calls the API, so it never wakes the cluster.
 func Inspect(ctx context.Context, c *cluster.Cluster) *Status {

@@ -124,21 +124,16 @@ func (w *work) writeFiles(s *script) {
 
 func (w *work) startUnits(s *script) {
 	// A unit that has hit its start limit refuses to start until it is reset.
-	s.each("systemctl reset-failed", slices.Concat(w.nudge, w.restart, w.start), " 2>/dev/null || :")
+	s.each("systemctl reset-failed", slices.Concat(w.nudge, w.start), " 2>/dev/null || :")
 	systemctl := "systemctl "
 	if w.set.NoWait {
 		systemctl += "--no-block "
 	}
 	s.each(systemctl+"try-restart", w.nudge, ignoreUnknown)
-	if len(w.start) == 0 || w.set.NoWait {
-		s.each(systemctl+"restart", w.restart, "")
-		s.each(systemctl+"start", w.start, "")
-		return
-	}
 	// One unit may wait for another, so all are queued before any is awaited.
 	// systemd merges a start into the restart that is under way.
-	s.each("systemctl --no-block restart", w.restart, "")
-	s.each("systemctl start", slices.Concat(w.restart, w.start), "")
+	s.each("systemctl --no-block try-restart", w.restart, "")
+	s.each(systemctl+"start", w.start, "")
 }
 
 // archive streams the files to write as a tar, each under its staging name.

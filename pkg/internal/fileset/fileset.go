@@ -39,7 +39,9 @@ type File struct {
 type Set struct {
 	Name  string
 	Files []File
-	// Units are enabled and running afterwards. One that is dropped is stopped and disabled.
+	// Units are enabled and running afterwards. They are started in this order, so
+	// a target that wants the rest should come first. One whose own file changes is
+	// restarted, and one that is dropped is stopped and disabled.
 	Units []string
 	// NoWait only queues the starts and restarts.
 	NoWait bool

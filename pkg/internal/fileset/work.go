@@ -25,7 +25,7 @@ type work struct {
 
 	write  []File
 	remove []string
-	// restart is for the set's own units and nudge for others, which may not be running.
+	// restart is for the set's own units, which are in start too, and nudge is for others.
 	stop, enable, start, restart, nudge []string
 }
 
@@ -120,7 +120,16 @@ func (w *work) claimParents(file string) {
 
 func (w *work) touch(file string, restart []string) {
 	w.during.restart.add(restart...)
-	w.during.reload = w.during.reload || strings.HasPrefix(file, w.units+"/")
+	name, isUnit := strings.CutPrefix(file, w.units+"/")
+	if !isUnit {
+		return
+	}
+	w.during.reload = true
+	// Restarting a target or a slice would restart all that is in it, and a reload is enough for those.
+	unit, _, _ := strings.Cut(name, ".d/")
+	if slices.Contains(w.set.Units, unit) && path.Ext(unit) != ".target" && path.Ext(unit) != ".slice" {
+		w.during.restart.add(unit)
+	}
 }
 
 func (w *work) compareUnits() {
@@ -136,10 +145,10 @@ func (w *work) compareUnits() {
 		if !state.enabled() || w.during.reload {
 			w.enable = append(w.enable, unit)
 		}
-		switch {
-		case w.during.restart[unit]:
+		if w.during.restart[unit] {
 			w.restart = append(w.restart, unit)
-		case !state.settled():
+		}
+		if w.during.restart[unit] || !state.settled() {
 			w.start = append(w.start, unit)
 		}
 	}
@@ -164,7 +173,7 @@ func (w *work) compareUnits() {
 }
 
 func (w *work) result() Result {
-	result := Result{Removed: w.remove, Restarted: slices.Concat(w.nudge, w.restart, w.start)}
+	result := Result{Removed: w.remove, Restarted: slices.Concat(w.nudge, w.start)}
 	for _, f := range w.write {
 		result.Changed = append(result.Changed, f.Path)
 	}

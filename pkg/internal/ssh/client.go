@@ -30,12 +30,6 @@ type Client struct {
 // HostKey is what to store in profile.Login.HostKey to pin the node and its jump hosts.
 func (c *Client) HostKey() string { return c.pins.String() }
 
-// HostName is the node's name or address, with any alias resolved.
-func (c *Client) HostName() string { return c.node().name }
-
-// Direct reports whether the node was reached with no jump host or proxy.
-func (c *Client) Direct() bool { return len(c.route) == 1 && c.node().proxyCommand == "" }
-
 func (c *Client) node() *host { return c.route[len(c.route)-1] }
 
 // Close ends the connection and all that runs over it.

@@ -72,6 +72,15 @@ func CheckLogin(login profile.Login) error {
 	return nil
 }
 
+// HostName is the name or address that login stands for, with any alias resolved.
+func HostName(ctx context.Context, login profile.Login) (string, error) {
+	route, err := resolveRoute(ctx, login, false, 0)
+	if err != nil {
+		return "", err
+	}
+	return route[0].name, nil
+}
+
 // resolve lists the hosts to log in to, the node last.
 func resolve(ctx context.Context, target Target) ([]*host, error) {
 	login := target.Login

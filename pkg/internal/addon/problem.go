@@ -1,10 +1,14 @@
 package addon
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/dozekube/dozekube/pkg/internal/fault"
+	"github.com/dozekube/dozekube/pkg/internal/i18n"
 )
 
 // Problem is a fault in one of an addon's files.
@@ -14,6 +18,8 @@ type Problem struct {
 	// Line is 0 if the fault is with the whole file.
 	Line    int
 	Message string
+	// Hint is a sentence on how to correct the fault, if the message needs one.
+	Hint string
 	// Warning marks advice, which does not stop the addon from working.
 	Warning bool
 }
@@ -41,7 +47,11 @@ func asProblem(err error) Problem {
 	if p, ok := err.(Problem); ok { //nolint:errorlint // A wrapped Problem has a longer message to keep.
 		return p
 	}
-	return Problem{Message: err.Error()}
+	p := Problem{Message: err.Error()}
+	if e, ok := errors.AsType[*fault.Error](err); ok && e.NextStep() != i18n.Lookup(e.Kind.Advice) {
+		p.Hint = e.NextStep()
+	}
+	return p
 }
 
 // lineOf follows a path of mapping keys and sequence indexes from n, and

@@ -104,9 +104,6 @@ func (s *Setting) prepare() (key string, err error) {
 
 func (s *Setting) parseDefault() (profile.Value, error) {
 	n := &s.RawDefault
-	if n.Kind == yaml.AliasNode {
-		n = n.Alias
-	}
 	switch {
 	case n.Kind == 0 || n.Tag == "!!null":
 		return s.empty(), nil

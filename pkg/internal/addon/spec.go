@@ -48,7 +48,9 @@ type spec struct {
 }
 
 func (s *spec) problem(err error, path ...any) Problem {
-	return Problem{File: s.file, Line: lineOf(s.root, path...), Message: err.Error()}
+	p := asProblem(err)
+	p.File, p.Line = s.file, lineOf(s.root, path...)
+	return p
 }
 
 // report records err, if there is one, against the key at path.

@@ -131,6 +131,7 @@ func (s *source) render(sc *scope) (*output, error) {
 	return execute(s.display, string(text), sc)
 }
 
+// execute only checks the syntax if sc is nil.
 func execute(display, text string, sc *scope) (*output, error) {
 	t := template.New("").Option("missingkey=error").Funcs(funcs())
 	depth := 0
@@ -146,6 +147,9 @@ func execute(display, text string, sc *scope) (*output, error) {
 	}})
 	if _, err := t.Parse(text); err != nil {
 		return nil, templateProblem(display, err)
+	}
+	if sc == nil {
+		return &output{display: display}, nil
 	}
 	w := newTracer(t, text)
 	done := make(chan error, 1)

@@ -55,7 +55,7 @@ const pemHeader = "-----BEGIN "
 // parse returns the canonical spelling of text. Strings and secrets are kept byte for byte.
 func (t Type) parse(text string, choices []string) (string, error) {
 	trimmed := strings.TrimSpace(text)
-	var canonical, example string
+	var canonical string
 	var ok bool
 	switch t {
 	case TypeBool:
@@ -73,36 +73,58 @@ func (t Type) parse(text string, choices []string) (string, error) {
 		return text, nil
 	case TypeInt:
 		n, err := strconv.ParseInt(trimmed, 10, 64)
-		canonical, ok, example = strconv.FormatInt(n, 10), err == nil, "42"
+		canonical, ok = strconv.FormatInt(n, 10), err == nil
 	case TypeSize:
 		canonical, ok = parseSize(trimmed)
-		example = "10Gi"
 	case TypeIP:
 		ip, err := netip.ParseAddr(trimmed)
-		canonical, ok, example = ip.String(), err == nil && ip.Zone() == "", "192.0.2.1"
+		canonical, ok = ip.String(), err == nil && ip.Zone() == ""
 	case TypeCIDR:
 		prefix, err := netip.ParsePrefix(trimmed)
-		canonical, ok, example = prefix.String(), err == nil, "192.0.2.0/24"
+		canonical, ok = prefix.String(), err == nil
 	case TypeURL:
 		u, err := url.Parse(trimmed)
-		canonical, example = trimmed, "https://example.com"
+		canonical = trimmed
 		ok = err == nil && u.Scheme != "" && u.Hostname() != "" && !strings.ContainsAny(trimmed, " \t\n")
 	case TypeAddress:
 		canonical, ok = parseAddress(trimmed)
-		example = "192.0.2.1, 192.0.2.1:53"
 	case TypeHost:
 		canonical, ok = parseHost(trimmed)
-		example = "example.com, example.com:5000"
 	case TypeHostEntry:
 		canonical, ok = parseHostEntry(trimmed)
-		example = "db.example.com=192.0.2.1"
 	default:
 		return text, nil
 	}
 	if !ok {
-		return "", fault.BadValue.New("%q is not of the type %s (for example %s)", text, t, example)
+		return "", fault.BadValue.New("%q is not of the type %s (for example %s)", text, t, t.example())
 	}
 	return canonical, nil
+}
+
+func (t Type) example() string {
+	switch t {
+	case TypeBool:
+		return "true"
+	case TypeInt:
+		return "42"
+	case TypeDuration:
+		return "1m"
+	case TypeSize:
+		return "10Gi"
+	case TypeIP:
+		return "192.0.2.1"
+	case TypeCIDR:
+		return "192.0.2.0/24"
+	case TypeURL:
+		return "https://example.com"
+	case TypeAddress:
+		return "192.0.2.1:53"
+	case TypeHost:
+		return "example.com:5000"
+	case TypeHostEntry:
+		return "db.example.com=192.0.2.1"
+	}
+	return "example"
 }
 
 func (t Type) ordered() bool { return t == TypeInt || t == TypeDuration || t == TypeSize }

@@ -123,3 +123,11 @@ func child(fields map[string]any, path ...string) map[string]any {
 	}
 	return fields
 }
+
+// DropDigest removes the annotation that changes with everything else, and so is noise in a diff.
+func DropDigest(o *Object) {
+	annotations := child(o.Object, "metadata", "annotations")
+	if delete(annotations, digestAnnotation); len(annotations) == 0 {
+		delete(child(o.Object, "metadata"), "annotations")
+	}
+}

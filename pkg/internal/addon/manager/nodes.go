@@ -1,0 +1,202 @@
+package manager
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dozekube/dozekube/pkg/internal/addon"
+	"github.com/dozekube/dozekube/pkg/internal/fault"
+	"github.com/dozekube/dozekube/pkg/internal/fileset"
+	"github.com/dozekube/dozekube/pkg/internal/kube"
+	"github.com/dozekube/dozekube/pkg/internal/profile"
+	"github.com/dozekube/dozekube/pkg/internal/remote"
+)
+
+const (
+	// settleTime is how long a unit with no status command has to stay up to count as working.
+	settleTime = time.Second
+	// crashLimit is how many restarts by systemd show that waiting will not help.
+	crashLimit = 3
+	// journalTimeout bounds the reading of a failed unit's last words.
+	journalTimeout = 10 * time.Second
+)
+
+// daemon is an addon's units on one node, just after they were synced.
+type daemon struct {
+	node *node
+	// units are the addon's own, and restarted may include others.
+	units, restarted []string
+	// status is the first output of the status command.
+	status []byte
+}
+
+// syncNodes returns one daemon for each reachable node.
+func (j *job) syncNodes(ctx context.Context) ([]daemon, error) {
+	daemons := make([]daemon, len(j.nodes))
+	return daemons, j.eachNode(func(i int, n *node) error {
+		set := j.sets[n.Name]
+		daemons[i] = daemon{node: n, units: set.Units}
+		if j.APIAccess && j.RunsOn(n.Role) {
+			group := "dozekube:addon:" + j.Name
+			kubeconfig, err := j.cluster.Identity(n.Node, group+":"+n.Name, group)
+			if err != nil {
+				return err
+			}
+			set.Files = append(slices.Clip(set.Files), fileset.File{Path: kubeconfigPath(j.Name), Data: kubeconfig, Secret: true, Restart: set.Units})
+		}
+		if j.hasStatus(n) {
+			set.Then = remote.Quote(j.Status.Command...) + " </dev/null 2>/dev/null || :"
+		}
+		if j.starting && len(set.Files) == 0 && set.Then == "" && !slices.Contains(n.sets, set.Name) {
+			return nil
+		}
+		result, err := fileset.Sync(ctx, n.conn, set)
+		daemons[i].restarted, daemons[i].status = result.Restarted, result.Output
+		if _, failed := errors.AsType[*remote.ExitError](err); failed {
+			// systemctl's own message says no more than where to look.
+			if units, _ := inspectUnits(ctx, n, sortedSet(set.Units, result.Restarted)); len(units) > 0 {
+				if i := slices.IndexFunc(units, unit.broken); i >= 0 {
+					return unitFailure(ctx, n, units[i])
+				}
+			}
+		}
+		return err
+	})
+}
+
+func (j *job) hasStatus(n *node) bool { return j.Status != nil && j.RunsOn(n.Role) }
+
+// awaitDaemon returns when the addon's daemon reports the settings it was given
+// or, if it has no way to, when its units have stayed up for a moment.
+func (j *job) awaitDaemon(ctx context.Context, d daemon) error {
+	units := sortedSet(d.units, d.restarted)
+	if !j.hasStatus(d.node) {
+		if len(d.restarted) == 0 {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(settleTime):
+		}
+		return checkUnits(ctx, d.node, units, 1)
+	}
+	if matchStatus(j.Addon, j.values, d.status) == nil {
+		return nil
+	}
+	var verdict error
+	err := kube.Retry(ctx, func(ctx context.Context) error {
+		out, err := remote.Output(ctx, d.node.conn, remote.Quote(j.Status.Command...))
+		if err != nil {
+			err = fault.AddonFailed.Wrap(err, "its status command failed")
+		} else if err = matchStatus(j.Addon, j.values, out); err == nil {
+			return nil
+		}
+		if failure := checkUnits(ctx, d.node, units, crashLimit); failure != nil && ctx.Err() == nil {
+			verdict = failure
+			return nil
+		}
+		return err
+	})
+	return errors.Join(err, verdict)
+}
+
+// matchStatus compares the output of an addon's status command with its settings.
+func matchStatus(a *addon.Addon, values map[string]profile.Value, output []byte) error {
+	var fields map[string]any
+	decoder := json.NewDecoder(bytes.NewReader(output))
+	decoder.UseNumber()
+	if decoder.Decode(&fields) != nil || fields == nil {
+		return fault.AddonFailed.New("its status command does not print a JSON object")
+	}
+	for _, name := range slices.Sorted(maps.Keys(a.Status.Match)) {
+		setting, err := a.Setting(name)
+		if err != nil {
+			return err
+		}
+		field, reported := fields[a.Status.Match[name]]
+		got := valueOf(field)
+		if canonical, err := setting.Check(got); err == nil {
+			got = canonical
+		}
+		if want := values[name]; !reported || !sameValue(got, want) {
+			return fault.AddonFailed.New("it reports %s as %q, not %q", name, Display(setting, got), Display(setting, want))
+		}
+	}
+	return nil
+}
+
+func valueOf(field any) profile.Value {
+	switch field := field.(type) {
+	case nil:
+		return profile.Value{}
+	case []any:
+		list := make([]string, len(field))
+		for i, item := range field {
+			list[i] = fmt.Sprint(item)
+		}
+		return profile.Value{List: list}
+	}
+	return profile.Value{Text: fmt.Sprint(field)}
+}
+
+// unit holds systemd's properties of one unit.
+type unit map[string]string
+
+// broken reports whether the unit has failed, or waits to be restarted after failing.
+func (u unit) broken() bool {
+	return u["ActiveState"] == "failed" || (u["SubState"] == "auto-restart" && u["Result"] != "success") ||
+		u["LoadState"] == "bad-setting"
+}
+
+func inspectUnits(ctx context.Context, n *node, names []string) ([]unit, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	out, err := remote.Output(ctx, n.conn, "systemctl show -p Id,LoadState,ActiveState,SubState,Result,NRestarts,InvocationID "+remote.Quote(names...))
+	var units []unit
+	for block := range strings.SplitSeq(strings.TrimSpace(string(out)), "\n\n") {
+		u := unit{}
+		for line := range strings.SplitSeq(block, "\n") {
+			key, value, _ := strings.Cut(line, "=")
+			u[key] = value
+		}
+		units = append(units, u)
+	}
+	return units, err
+}
+
+// checkUnits fails for a unit that has given up, or has crashed that many times.
+func checkUnits(ctx context.Context, n *node, names []string, crashes int) error {
+	units, err := inspectUnits(ctx, n, names)
+	for _, u := range units {
+		restarts, _ := strconv.Atoi(u["NRestarts"])
+		if u.broken() {
+			restarts++
+		}
+		if restarts >= crashes || u["ActiveState"] == "failed" {
+			return unitFailure(ctx, n, u)
+		}
+	}
+	return err
+}
+
+// unitFailure adds what the unit last logged.
+func unitFailure(ctx context.Context, n *node, u unit) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), journalTimeout)
+	defer cancel()
+	out, _ := remote.Output(ctx, n.conn, "journalctl -q -b -o cat -n 5 -u "+remote.Quote(u["Id"]))
+	log := strings.TrimSpace(string(out))
+	if log == "" {
+		log = u["Result"]
+	}
+	return fault.AddonFailed.Wrap(errors.New("\n  "+strings.ReplaceAll(log, "\n", "\n  ")), "%s failed", u["Id"])
+}

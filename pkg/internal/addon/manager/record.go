@@ -1,0 +1,58 @@
+package manager
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/dozekube/dozekube/pkg/internal/fault"
+	"github.com/dozekube/dozekube/pkg/internal/profile"
+	"github.com/dozekube/dozekube/pkg/internal/safefile"
+)
+
+// record is how an addon last worked. The profile says what the user wants, which
+// after a change made while stopped, or a command that was killed, is not the same.
+// Losing a record costs only a rollback or a shortcut.
+type record struct {
+	Values map[string]profile.Value `json:",omitempty"`
+	Images map[string]string        `json:",omitempty"`
+	// Digest stands for the objects in the cluster. It is empty while they are changing.
+	Digest string `json:",omitempty"`
+}
+
+func (r *record) choices() profile.Addon { return profile.Addon{Values: r.Values, Images: r.Images} }
+
+func (m *Manager) recordPath(name string) string {
+	return filepath.Join(m.cluster.Dirs.Profile(m.cluster.Profile.Name), "applied", name+".json")
+}
+
+// recall returns nil if there is no usable record.
+func (m *Manager) recall(name string) *record {
+	data, err := os.ReadFile(m.recordPath(name))
+	r := &record{}
+	if err != nil || json.Unmarshal(data, r) != nil {
+		return nil
+	}
+	return r
+}
+
+func (m *Manager) remember(name string, r record) error {
+	if old := m.recall(name); old != nil && old.Digest == r.Digest && sameChoices(old.choices(), r.choices()) {
+		return nil
+	}
+	data, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	return safefile.Write(m.recordPath(name), data)
+}
+
+func (m *Manager) forget(name string) error {
+	path := m.recordPath(name)
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fault.LocalFile.Wrap(err, "cannot delete %s", path)
+	}
+	return nil
+}

@@ -1,0 +1,225 @@
+package manager
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dozekube/dozekube/pkg/internal/addon"
+	"github.com/dozekube/dozekube/pkg/internal/addon/objects"
+	"github.com/dozekube/dozekube/pkg/internal/fault"
+	"github.com/dozekube/dozekube/pkg/internal/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/image"
+	"github.com/dozekube/dozekube/pkg/internal/profile"
+)
+
+// undoTimeout is the least time that going back gets, however short the user's timeout.
+const undoTimeout = time.Minute
+
+// job is one addon being brought up.
+type job struct {
+	*run
+	*rendering
+	progress func(string)
+	// repair applies every object, in case it was edited or deleted in the cluster.
+	repair bool
+	// hasty skips the waiting.
+	hasty bool
+}
+
+// bringUp applies addons in parallel, each after its requirements. Those in
+// enabling are repaired in full. The others get only what has changed.
+func (r *run) bringUp(ctx context.Context, names, enabling []string) error {
+	wish := r.cluster.Profile.Clone()
+	faults, requires := map[string]error{}, map[string][]string{}
+	for _, name := range names {
+		faults[name] = r.walk(name, nil, func(a *addon.Addon, _ string) {
+			if a.Name == name {
+				requires[name] = a.Requires
+			}
+		})
+	}
+	return inOrder(names, func(name string) []string { return requires[name] }, func(name, failed string) error {
+		enable := slices.Contains(enabling, name)
+		for _, required := range requires[name] {
+			if !r.wanted(wish, required, false) {
+				return r.fail(ctx, name, fault.AddonFailed.New("%s requires %s", name, required).Next("First run: dozekube addons enable %s", required))
+			}
+		}
+		switch {
+		case faults[name] != nil:
+			return r.fail(ctx, name, faults[name])
+		case failed != "":
+			return r.fail(ctx, name, fault.AddonFailed.New("it requires %s, which failed", failed))
+		}
+		a, _ := r.catalog.Get(name) // The walk has loaded it.
+		return r.up(ctx, a, wish, enable)
+	})
+}
+
+// up applies one addon and settles the outcome in the profile.
+func (r *run) up(ctx context.Context, a *addon.Addon, wish *profile.Profile, enable bool) error {
+	title := i18n.T("Reconfiguring %s", a.Name)
+	if enable {
+		title = i18n.T("Enabling %s", a.Name)
+	}
+	step := r.cluster.UI.Step("%s", title)
+	entry, last := wish.Addons[a.Name], r.recall(a.Name)
+	j := &job{run: r, progress: reporter(step), repair: enable || entry.Failure != ""}
+	err := step.End(j.attempt(ctx, a, wish, r.timeout))
+	switch {
+	case err == nil:
+		return r.update(a.Name, func(entry *profile.Addon) { entry.Failure = "" })
+	case last == nil || sameChoices(last.choices(), entry) || (r.starting && ctx.Err() != nil):
+		return r.fail(ctx, a.Name, err)
+	}
+	return r.goBack(ctx, a, wish, last, err)
+}
+
+// fail marks an addon as failed. An interrupted start says nothing about its addons.
+func (r *run) fail(ctx context.Context, name string, cause error) error {
+	failure := failed(cause, fault.AddonFailed.Wrap(cause, "addon %s failed", name))
+	if r.starting && ctx.Err() != nil {
+		return failure
+	}
+	return errors.Join(failure, r.update(name, func(entry *profile.Addon) { entry.Failure = cause.Error() }))
+}
+
+// failed gives e the exit code for addons, whichever part failed, unless the cause is a conflict.
+func failed(cause error, e *fault.Error) *fault.Error {
+	if fault.Is(cause, fault.AddonConflict) {
+		return e
+	}
+	return e.As(fault.AddonFailed)
+}
+
+// goBack restores the values with which the addon last worked, in the profile and in the cluster.
+func (r *run) goBack(ctx context.Context, a *addon.Addon, wish *profile.Profile, last *record, cause error) error {
+	restore := func(entry *profile.Addon) { entry.Values, entry.Images, entry.Failure = last.Values, last.Images, "" }
+	saveErr := r.update(a.Name, restore)
+	old := wish.Clone()
+	entry := old.Addons[a.Name]
+	restore(&entry)
+	setEntry(old, a.Name, entry)
+
+	step := r.cluster.UI.Step("Restoring the last working settings of %s", a.Name)
+	// After Ctrl-C the old values are still put back, but nobody wants to wait for them.
+	j := &job{run: r, progress: reporter(step), hasty: ctx.Err() != nil}
+	undoCtx := ctx
+	if j.hasty {
+		undoCtx = context.WithoutCancel(ctx)
+	}
+	if err := step.End(j.attempt(undoCtx, a, old, max(r.timeout, undoTimeout))); err != nil {
+		return errors.Join(failed(cause, fault.AddonFailed.Wrap(cause, "the change to %s failed", a.Name)), r.fail(ctx, a.Name, err), saveErr)
+	}
+	return errors.Join(failed(cause, fault.AddonFailed.Wrap(cause, "the change to %s failed and was undone", a.Name)), saveErr)
+}
+
+// attempt renders and applies the addon, and records it as working. Its error holds no secret.
+func (j *job) attempt(ctx context.Context, a *addon.Addon, p *profile.Profile, timeout time.Duration) (err error) {
+	if j.rendering, err = render(a, p); err != nil {
+		return err
+	}
+	hide, show := newRedactor(a, j.values), j.progress
+	j.progress = func(pending string) { show(hide.text(pending)) }
+	// Loading an image can take long, and is no sign of trouble.
+	if err := j.loadImages(ctx); err != nil {
+		return err
+	}
+	limited, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	err = j.apply(limited)
+	switch {
+	case err == nil && j.hasty:
+		return nil
+	case err == nil:
+		return j.remember(a.Name, record{Values: p.Addons[a.Name].Values, Images: p.Addons[a.Name].Images, Digest: j.digest})
+	case ctx.Err() != nil:
+		return fault.Interrupted.New("interrupted")
+	case limited.Err() != nil:
+		late := fault.AddonFailed.Wrap(err, "not ready after %s", timeout)
+		if stall, ok := errors.AsType[*objects.Stalled](err); ok && stall.Image != "" {
+			late = late.Next("Check the image's name, or load it with: dozekube image load %s", stall.Image)
+		}
+		err = late
+	}
+	return hide.err(err)
+}
+
+func (j *job) apply(ctx context.Context) error {
+	set, err := j.objectsToApply()
+	if err != nil {
+		return err
+	}
+	var daemons []daemon
+	applyObjects := func() error {
+		if set == nil {
+			return nil
+		}
+		return set.Apply(ctx, j.objects, j.repair)
+	}
+	syncFiles := func() (err error) {
+		daemons, err = j.syncNodes(ctx)
+		return err
+	}
+	// Pods may mount the node's files, but a daemon that calls the API needs its RBAC first.
+	steps := []func() error{syncFiles, applyObjects}
+	if j.APIAccess {
+		slices.Reverse(steps)
+	}
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	if j.hasty {
+		return nil
+	}
+	if err := j.eachNode(func(i int, _ *node) error { return j.awaitDaemon(ctx, daemons[i]) }); err != nil || set == nil {
+		return err
+	}
+	if err := set.Wait(ctx, j.runningContainers); err != nil {
+		return err
+	}
+	return set.WaitRoutes(ctx, func(ctx context.Context) ([]string, error) { return j.outputs(ctx, "iptables -w -t nat -S") })
+}
+
+// objectsToApply returns nil if the cluster is known to hold these very objects,
+// so that a change to units and files alone makes no call to the API.
+func (j *job) objectsToApply() (*objects.Set, error) {
+	last := j.recall(j.Name)
+	if last != nil && last.Digest == j.digest && (!j.repair || len(j.objects) == 0) {
+		return nil, nil
+	}
+	if last != nil && last.Digest != j.digest {
+		last.Digest = ""
+		if err := j.remember(j.Name, *last); err != nil {
+			return nil, err
+		}
+	}
+	api, err := j.api()
+	if err != nil {
+		return nil, err
+	}
+	return api.Set(j.Name, j.progress), nil
+}
+
+func (j *job) runningContainers(ctx context.Context) ([]string, error) {
+	outputs, err := j.outputs(ctx, "crictl ps -q --no-trunc")
+	return strings.Fields(strings.Join(outputs, "\n")), err
+}
+
+// loadImages gives the nodes those of the addon's images that are in the cache.
+func (j *job) loadImages(ctx context.Context) error {
+	last := j.recall(j.Name)
+	// A node comes with the images of the built-in default addons.
+	given := j.BuiltIn && j.Default && maps.Equal(j.images, j.Images)
+	if len(j.images) == 0 || given || j.hasty || (!j.repair && last != nil && last.Digest == j.digest) {
+		return nil
+	}
+	refs := slices.Sorted(maps.Values(j.images))
+	return j.eachNode(func(_ int, n *node) error { return image.Preload(ctx, n.conn, j.cluster.Dirs, n.Arch, refs) })
+}

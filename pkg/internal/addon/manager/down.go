@@ -79,7 +79,11 @@ func (r *run) remove(ctx context.Context, name string, progress func(string)) er
 		if err := sweep(ctx, n.conn, name, strangers); err != nil {
 			return err
 		}
-		return fileset.Remove(ctx, n.conn, setPrefix+name)
+		result, err := fileset.Sync(ctx, n.conn, fileset.Set{Name: setPrefix + name})
+		if err != nil {
+			return err
+		}
+		return r.awaitOthers(ctx, daemon{node: n, restarted: result.Restarted})
 	})
 	if err != nil {
 		return err

@@ -77,9 +77,12 @@ func (j *job) hasStatus(n *node) bool { return j.Status != nil && j.RunsOn(n.Rol
 // awaitDaemon returns when the addon's daemon reports the settings it was given
 // or, if it has no way to, when its units have stayed up for a moment.
 func (j *job) awaitDaemon(ctx context.Context, d daemon) error {
-	units := sortedSet(d.units, d.restarted)
+	if err := j.awaitOthers(ctx, d); err != nil {
+		return err
+	}
+	units := d.units
 	if !j.hasStatus(d.node) {
-		if len(d.restarted) == 0 {
+		if len(d.restarted) == 0 || len(units) == 0 {
 			return nil
 		}
 		select {
@@ -92,15 +95,43 @@ func (j *job) awaitDaemon(ctx context.Context, d daemon) error {
 	if matchStatus(j.Addon, j.values, d.status) == nil {
 		return nil
 	}
-	var verdict error
-	err := kube.Retry(ctx, func(ctx context.Context) error {
+	return retryUnlessBroken(ctx, d.node, units, func(ctx context.Context) error {
 		out, err := remote.Output(ctx, d.node.conn, remote.Quote(j.Status.Command...))
 		if err != nil {
-			err = fault.AddonFailed.Wrap(err, "its status command failed")
-		} else if err = matchStatus(j.Addon, j.values, out); err == nil {
+			return fault.AddonFailed.Wrap(err, "its status command failed")
+		}
+		return matchStatus(j.Addon, j.values, out)
+	})
+}
+
+// awaitOthers returns when the node serves again, if the addon has restarted a
+// unit that is not its own, such as the kubelet or the runtime.
+func (r *run) awaitOthers(ctx context.Context, d daemon) error {
+	others := slices.DeleteFunc(slices.Clone(d.restarted), func(unit string) bool { return slices.Contains(d.units, unit) })
+	if len(others) == 0 {
+		return nil
+	}
+	k, err := r.cluster.Kube()
+	if err != nil {
+		return err
+	}
+	return retryUnlessBroken(ctx, d.node, others, func(ctx context.Context) error {
+		if _, err := k.Get(ctx, "/api/v1/nodes/"+d.node.Name+"/proxy/healthz"); err != nil {
+			return fault.AddonFailed.Wrap(err, "%s is not ready", "Node "+d.node.Name)
+		}
+		return nil
+	})
+}
+
+// retryUnlessBroken is kube.Retry, cut short if one of the units keeps crashing.
+func retryUnlessBroken(ctx context.Context, n *node, units []string, try func(context.Context) error) error {
+	var verdict error
+	err := kube.Retry(ctx, func(ctx context.Context) error {
+		err := try(ctx)
+		if err == nil {
 			return nil
 		}
-		if failure := checkUnits(ctx, d.node, units, crashLimit); failure != nil && ctx.Err() == nil {
+		if failure := checkUnits(ctx, n, units, crashLimit); failure != nil && ctx.Err() == nil {
 			verdict = failure
 			return nil
 		}

@@ -46,7 +46,7 @@ func (m *Manager) remember(name string, r record) error {
 	if err != nil {
 		return err
 	}
-	return safefile.Write(m.recordPath(name), data)
+	return safefile.WritePrivate(m.recordPath(name), data)
 }
 
 func (m *Manager) forget(name string) error {

@@ -20,10 +20,10 @@ import (
 )
 
 // Ports that a node's programs listen on: the kubelet and kube-proxy everywhere,
-// and the API server and etcd on the control plane.
+// and on the control plane etcd, the API server and auto-pause.
 var (
 	nodePorts         = []int{10248, 10249, 10250, 10256}
-	controlPlanePorts = []int{layout.APIPort, 2379, 2380}
+	controlPlanePorts = []int{2379, 2380, layout.APIPort, 8444}
 )
 
 // neededDiskMiB holds the programs, the images that come with them, and etcd's data.

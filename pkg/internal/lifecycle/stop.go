@@ -9,7 +9,6 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/cluster"
 	"github.com/dozekube/dozekube/pkg/internal/fault"
 	"github.com/dozekube/dozekube/pkg/internal/kube"
-	"github.com/dozekube/dozekube/pkg/internal/kubeconfig"
 	"github.com/dozekube/dozekube/pkg/internal/layout"
 	"github.com/dozekube/dozekube/pkg/internal/profile"
 	"github.com/dozekube/dozekube/pkg/internal/remote"
@@ -59,8 +58,8 @@ func Stop(ctx context.Context, c *cluster.Cluster) error {
 	})
 }
 
-// Delete removes the machines and the kubeconfig entries. The caller removes the
-// profile afterwards, so that a failure leaves what is needed to try again.
+// Delete removes the machines. The caller removes the profile afterwards,
+// so that a failure leaves what is needed to try again.
 func Delete(ctx context.Context, c *cluster.Cluster) error {
 	err := c.EachNode(func(n *cluster.Node) error {
 		return c.UI.Step("Deleting node %s", n.Name).End(c.Driver.Delete(ctx, n.Node))
@@ -68,10 +67,7 @@ func Delete(ctx context.Context, c *cluster.Cluster) error {
 	if err != nil {
 		return err
 	}
-	if err := c.Driver.Cleanup(ctx); err != nil {
-		return err
-	}
-	return kubeconfig.Remove(c.Profile.Name, c.Profile.ID)
+	return c.Driver.Cleanup(ctx)
 }
 
 // RemoveNode deletes a drained worker's machine, its Node object and its

@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dozekube/dozekube/pkg/internal/bundle"
+	"github.com/dozekube/dozekube/pkg/internal/fault"
+	"github.com/dozekube/dozekube/pkg/internal/i18n"
+)
+
+func newKubectlCmd(a *app) *cobra.Command {
+	var printPath bool
+	cmd := &cobra.Command{
+		Use:     "kubectl -- ARGS",
+		Short:   i18n.T("Run a kubectl of the cluster's own version"),
+		Example: "  dozekube kubectl -- get pods -A",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
+			c, err := a.openCluster(ctx)
+			if err != nil {
+				return err
+			}
+			defer c.Close()
+			path, err := bundle.Kubectl(ctx, bundle.Options{Dirs: a.dirs, UI: a.ui, Offline: a.offline, KubernetesVersion: c.Profile.KubernetesVersion})
+			if err != nil {
+				return err
+			}
+			if printPath {
+				_, err := fmt.Fprintln(a.stdout, path)
+				return err
+			}
+			// kubectl would hang on a cluster that is paused by hand. It reports all other trouble well itself.
+			if err := c.RequireAPI(ctx); fault.Is(err, fault.PausedByHand) {
+				return err
+			}
+			c.Close()
+
+			kubectl := exec.CommandContext(ctx, path, withContext(args, c.Profile.Name)...)
+			kubectl.Stdin, kubectl.Stdout, kubectl.Stderr = a.stdin, a.stdout, a.stderr
+			kubectl.Cancel = func() error { return kubectl.Process.Signal(os.Interrupt) }
+			kubectl.WaitDelay = 5 * time.Second
+			return passExitCode(kubectl.Run())
+		},
+	}
+	cmd.Flags().BoolVar(&printPath, "path", false, i18n.T("Print the path of that kubectl and run nothing"))
+	return cmd
+}
+
+// withContext adds --context where kubectl and its plugins accept it: after
+// their own arguments, and before those meant for a container.
+func withContext(args []string, name string) []string {
+	end := slices.Index(args, "--")
+	if end < 0 {
+		end = len(args)
+	}
+	if end == 0 || slices.ContainsFunc(args[:end], func(arg string) bool {
+		flag, _, _ := strings.Cut(arg, "=")
+		return flag == "--context" || flag == "--kubeconfig" || flag == cobra.ShellCompRequestCmd
+	}) {
+		return args
+	}
+	return slices.Insert(slices.Clone(args), end, "--context="+name)
+}
+
+// passExitCode makes a program's exit code ours. A signal gives 128 and its number, as in a shell.
+func passExitCode(err error) error {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	if !ok {
+		return err
+	}
+	if status, ok := exit.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return exitCode(128 + int(status.Signal()))
+	}
+	return exitCode(exit.ExitCode())
+}

@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/mattn/go-runewidth"
+	"github.com/spf13/cobra"
+
+	"github.com/dozekube/dozekube/pkg/internal/addon"
+	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
+	"github.com/dozekube/dozekube/pkg/internal/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/lifecycle"
+	"github.com/dozekube/dozekube/pkg/internal/profile"
+	"github.com/dozekube/dozekube/pkg/internal/sleep/sleepstate"
+)
+
+const autoPauseAddon = "auto-pause"
+
+func newStatusCmd(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: i18n.T("Show the cluster's state, without waking it"),
+		Long: i18n.T("Show the cluster's state, without waking it. The exit code is 0 if kubectl will get an answer, even from an auto-paused cluster, " +
+			"2 if the cluster is paused by hand or its API is down, 4 if the kubeconfig is stale, and 7 if it is stopped."),
+		Args: noArgs,
+	}
+	output := outputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		ctx := cmd.Context()
+		c, err := a.openCluster(ctx)
+		if err != nil {
+			return err
+		}
+		defer c.Close()
+		addons := make(chan map[string]json.RawMessage, 1)
+		go func() {
+			// A node that cannot be asked shows in the cluster's own part.
+			reports, _ := manager.New(c, addon.Open(a.dirs), nil).Statuses(ctx)
+			delete(reports, autoPauseAddon)
+			addons <- reports
+		}()
+		status := lifecycle.Inspect(ctx, c)
+		if status.Addons = <-addons; ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if output.JSON {
+			err = a.ui.JSON(status)
+		} else {
+			a.showStatus(status)
+		}
+		if code := status.ExitCode(); err == nil && code != 0 {
+			return exitCode(code)
+		}
+		return err
+	}
+	return cmd
+}
+
+// clusterStatus never wakes the cluster. It leaves out the addons' reports.
+func clusterStatus(ctx context.Context, a *app, p *profile.Profile) *lifecycle.Status {
+	c := a.newCluster(p)
+	defer c.Close()
+	return lifecycle.Inspect(ctx, c)
+}
+
+// showStatus keeps minikube's labels and states, which scripts look for, in English.
+func (a *app) showStatus(s *lifecycle.Status) {
+	rows := [][2]string{
+		{"host", string(s.Host)}, {"kubelet", string(s.Kubelet)}, {"apiserver", string(s.APIServer)}, {"kubeconfig", string(s.Kubeconfig)},
+	}
+	if s.Kubelet != lifecycle.Stopped || s.AutoPause.Enabled {
+		rows = append(rows, autoPauseRows(s.AutoPause)...)
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Addons)) {
+		rows = append(rows, [2]string{name, summarize(s.Addons[name])})
+	}
+	for _, n := range s.Nodes[1:] {
+		rows = append(rows, [2]string{n.Name, fmt.Sprintf("%s, kubelet %s", n.Host, n.Kubelet)})
+	}
+	var width int
+	for _, row := range rows {
+		width = max(width, runewidth.StringWidth(row[0]+":"))
+	}
+	fmt.Fprintln(a.stdout, s.Name)
+	for _, row := range rows {
+		fmt.Fprintln(a.stdout, runewidth.FillRight(row[0]+":", width), row[1])
+	}
+
+	for _, n := range s.Nodes {
+		if n.Error != "" {
+			a.ui.Warn("%s: %s", n.Name, n.Error)
+		}
+	}
+	switch {
+	case s.AutoPause.Held:
+		a.ui.Info("Resume the cluster with: dozekube unpause")
+	case s.ExitCode() != 0:
+		a.ui.Info("Start or repair the cluster with: dozekube start")
+	case sleepstate.Hint(s.AutoPause) != "":
+		a.ui.Info("%s", sleepstate.Hint(s.AutoPause))
+	}
+}
+
+func autoPauseRows(s sleepstate.Status) [][2]string {
+	var state string
+	switch {
+	case s.Held:
+		state = i18n.T("paused by hand")
+	case !s.Enabled:
+		state = i18n.T("off")
+	case s.State == sleepstate.Paused:
+		state = i18n.T("asleep until the next call")
+	case s.PausesIn != "":
+		state = i18n.T("awake, sleeps in %s", s.PausesIn)
+	default:
+		state = i18n.T("awake")
+	}
+	rows := [][2]string{{autoPauseAddon, state}}
+	if !s.Enabled {
+		return rows
+	}
+	add := func(label, text string) {
+		if text != "" {
+			rows = append(rows, [2]string{"  " + label, text})
+		}
+	}
+	add("interval", s.Interval)
+	add("scope", string(s.Scope))
+	add(i18n.T("kept awake by"), strings.Join(s.KeptAwakeBy, ", "))
+	add(i18n.T("last woken by"), s.LastWokenBy)
+	add(i18n.T("wakes"), fmt.Sprint(s.Wakes))
+	add(i18n.T("time asleep"), s.PausedTotal)
+	return rows
+}
+
+// summarize puts an addon's report on one line.
+func summarize(report json.RawMessage) string {
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(report, &fields) != nil {
+		return string(report)
+	}
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		parts = append(parts, name+" "+strings.Trim(string(fields[name]), `"`))
+	}
+	return strings.Join(parts, ", ")
+}

@@ -56,7 +56,8 @@ case ${1:-} in
     need ip iproute2
     ;;
   lint) from_conda golangci-lint golangci-lint=2.12.2 ;;
-  *) echo "usage: $0 run|test|lint" >&2 && exit 2 ;;
+  docs) from_conda hugo hugo=0.162.1 ;;
+  *) echo "usage: $0 run|test|lint|docs" >&2 && exit 2 ;;
 esac
 install_packages
 

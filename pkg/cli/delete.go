@@ -77,6 +77,9 @@ func (a *app) deleteProfile(ctx context.Context, name string, force bool) (exist
 		id = p.ID
 		c := a.newCluster(p)
 		defer c.Close()
+		if force {
+			a.abandonOnFailure(c)
+		}
 		err = lifecycle.Delete(ctx, c)
 	}
 	if !intact && err == nil {

@@ -16,6 +16,8 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/profile"
 )
 
+const intervalKey = "interval"
+
 // defaultWait is long enough for a machine fifty times slower than a laptop.
 // A unit that keeps crashing ends the wait much sooner.
 const defaultWait = 10 * time.Minute
@@ -82,11 +84,10 @@ func (a *app) start(ctx context.Context, request startRequest) error {
 	}
 
 	catalog := addon.Open(a.dirs)
-	plan, err := request.planAddons(a.newCluster(p), catalog)
-	if err != nil {
+	if err := a.recordAddons(ctx, p, catalog, request, isNew); err != nil {
 		return err
 	}
-	err = a.convergeWith(ctx, p, lock, catalog, plan, lifecycle.Options{UseContext: !request.keepContext.value, Timeout: request.wait.value})
+	err = a.convergeWith(ctx, p, lock, catalog, lifecycle.Options{UseContext: !request.keepContext.value, Timeout: request.wait.value})
 	if err != nil {
 		if isNew {
 			a.forgetUnborn(ctx, p, lock)
@@ -99,6 +100,55 @@ func (a *app) start(ctx context.Context, request startRequest) error {
 		a.ui.Success("Cluster %s is ready, and kubectl now uses it.", p.Name)
 	}
 	return nil
+}
+
+// recordAddons checks --addons and the interval, and puts them in the profile in memory.
+func (a *app) recordAddons(ctx context.Context, p *profile.Profile, catalog *addon.Catalog, request startRequest, isNew bool) error {
+	var change manager.Change
+	if isNew || request.addons.source.explicit() {
+		change.Enable = request.addons.value
+	}
+	// Only a flag or a variable turns auto-pause on. A default from `config set`
+	// gives the interval to a profile that has none, so it never undoes a choice.
+	_, saved := p.Addons[autoPauseAddon].Values[intervalKey]
+	if interval := request.interval; interval.source.explicit() || (interval.source == sourceConfig && !saved) {
+		parsed, err := parseInterval(catalog, interval.value)
+		if err != nil {
+			return fault.BadValue.Wrap(err, "%s", interval.label())
+		}
+		change.Values = map[string]map[string]profile.Value{autoPauseAddon: {intervalKey: parsed}}
+		if interval.source.explicit() {
+			change.Enable = append(change.Enable, autoPauseAddon)
+		}
+	}
+	if len(change.Enable)+len(change.Values) == 0 {
+		return nil
+	}
+	c := a.newCluster(p)
+	defer c.Close()
+	plan, err := manager.New(c, catalog, nil).Plan(change)
+	if err != nil {
+		return err
+	}
+	if !isNew { // A start that is refused must leave the profile as it was.
+		if err := c.RequireAPI(ctx); fault.Is(err, fault.PausedByHand) {
+			return err
+		}
+	}
+	plan.Record()
+	return nil
+}
+
+func parseInterval(catalog *addon.Catalog, text string) (profile.Value, error) {
+	autoPause, err := catalog.Get(autoPauseAddon)
+	if err != nil {
+		return profile.Value{}, err
+	}
+	setting, err := autoPause.Setting(intervalKey)
+	if err != nil {
+		return profile.Value{}, err
+	}
+	return setting.Parse(text)
 }
 
 // forgetUnborn removes the traces of a start that failed before it made a
@@ -115,10 +165,10 @@ func (a *app) forgetUnborn(ctx context.Context, p *profile.Profile, lock *profil
 
 // converge brings the cluster to what the profile says, as `start` does.
 func (a *app) converge(ctx context.Context, p *profile.Profile, lock *profile.Lock) error {
-	return a.convergeWith(ctx, p, lock, addon.Open(a.dirs), nil, lifecycle.Options{Timeout: defaultWait})
+	return a.convergeWith(ctx, p, lock, addon.Open(a.dirs), lifecycle.Options{Timeout: defaultWait})
 }
 
-func (a *app) convergeWith(ctx context.Context, p *profile.Profile, lock *profile.Lock, catalog *addon.Catalog, change *manager.Change, opts lifecycle.Options) error {
+func (a *app) convergeWith(ctx context.Context, p *profile.Profile, lock *profile.Lock, catalog *addon.Catalog, opts lifecycle.Options) error {
 	opts.Bundle = a.bundleFor(p, catalog)
 	opts.Save = func() error { return lock.Save(p) }
 	opts.Addons = func(ctx context.Context, c *cluster.Cluster) error {
@@ -126,5 +176,8 @@ func (a *app) convergeWith(ctx context.Context, p *profile.Profile, lock *profil
 	}
 	c := a.creatableCluster(p, catalog, opts.Bundle)
 	defer c.Close()
-	return lifecycle.Start(ctx, c, opts)
+	if err := lifecycle.Start(ctx, c, opts); err != nil {
+		return err
+	}
+	return a.routeKubectl(ctx, c, opts.Save)
 }

@@ -22,7 +22,7 @@ import (
 
 const (
 	containerRuntime = "containerd"
-	mostNodes        = 100
+	maxNodes         = 100
 	leastMemoryMiB   = 900
 )
 
@@ -48,6 +48,8 @@ type startRequest struct {
 	isolated, keepContext given[bool]
 	wait                  given[time.Duration]
 	login                 profile.Login
+	// mergeLogin corrects the saved way to a host with the --ssh-* settings.
+	mergeLogin func(saved profile.Login) (profile.Login, error)
 	// sshFlags are the --ssh-* settings that were given for this run.
 	sshFlags map[string]settingSource
 }
@@ -105,6 +107,7 @@ func readStartRequest(a *app, cmd *cobra.Command) (startRequest, error) {
 			request.sshFlags[name] = source
 		}
 	}
+	request.mergeLogin = func(saved profile.Login) (profile.Login, error) { return mergeSSHLogin(a, cmd, saved) }
 	var err error
 	request.login, err = sshLogin(a, cmd)
 	return request, cmp.Or(r.err, err)
@@ -127,8 +130,8 @@ func parseDriver(text string) (profile.Driver, error) {
 
 func parseNodeCount(text string) (int, error) {
 	n, err := value.ParseInt(text)
-	if err == nil && (n < 1 || n > mostNodes) {
-		err = fault.BadValue.New("a cluster has from 1 to %d nodes", mostNodes)
+	if err == nil && (n < 1 || n > maxNodes) {
+		err = fault.BadValue.New("a cluster has from 1 to %d nodes", maxNodes)
 	}
 	return n, err
 }
@@ -219,26 +222,14 @@ func (r startRequest) update(p *profile.Profile) error {
 		r.nodes.source = sourceDefault
 	}
 	if p.Driver == profile.SSH {
-		errs = append(errs, r.updateLogin(&p.Nodes[0].SSH))
+		var err error
+		p.Nodes[0].SSH, err = r.mergeLogin(p.Nodes[0].SSH)
+		errs = append(errs, err)
 	} else {
 		errs = append(errs, fixed(r.cpus, p.CPUs), fixed(r.memory, p.MemoryMiB), fixed(r.isolated, p.Isolated),
 			fixed(r.ports, slices.Sorted(slices.Values(p.Ports))), fixed(r.mounts, slices.Sorted(slices.Values(p.Mounts))))
 	}
 	return cmp.Or(errors.Join(errs...), r.checkFitsDriver(p.Driver))
-}
-
-// updateLogin lets the way to a host change. Its pinned key still says whether it is the same host.
-func (r startRequest) updateLogin(login *profile.Login) error {
-	if r.sshFlags["ssh-port"].explicit() {
-		login.Port = r.login.Port
-	}
-	if r.sshFlags["ssh-user"].explicit() {
-		login.User = r.login.User
-	}
-	if r.sshFlags["ssh-key"].explicit() {
-		login.Key = r.login.Key
-	}
-	return fixed(given[string]{r.login.Address, "ssh-ip-address", r.sshFlags["ssh-ip-address"]}, login.Address)
 }
 
 func fixed[T any](want given[T], have T) error {

@@ -50,6 +50,10 @@ func credentialFiles(c *cluster.Cluster, n *cluster.Node) ([]fileset.File, error
 
 func apiHosts(c *cluster.Cluster) []string {
 	outside, _, _ := net.SplitHostPort(c.Driver.APIAddress())
+	// kubectl may go through a tunnel for a while, which is no reason for a new certificate.
+	if d, ok := c.Driver.(interface{ APIHost() string }); ok {
+		outside = d.APIHost()
+	}
 	return []string{
 		outside, c.ControlPlane().IP, c.ControlPlane().Name, "localhost", "127.0.0.1", "::1", layout.APIService,
 		"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc." + layout.DNSDomain,

@@ -186,7 +186,7 @@ func suggest(err *fault.Error, word string, known []string) error {
 		return err.Next("Did you mean %s?", nearest)
 	}
 	if len(known) > 0 {
-		return err.Next("Choose from: %s", strings.Join(known, ", "))
+		return err.Next("Use one of: %s", strings.Join(known, ", "))
 	}
 	return err
 }

@@ -69,7 +69,11 @@ func loader(name string, f folder) func() (*Addon, error) {
 }
 
 func broken(name string, cause error) error {
-	return fault.BrokenAddon.Wrap(cause, "addon %s is broken", name)
+	err := fault.BrokenAddon.Wrap(cause, "addon %s is broken", name)
+	if hint := asProblem(cause).Hint; hint != "" {
+		return err.Next("%s", hint)
+	}
+	return err
 }
 
 // Names lists every addon in order, broken ones included.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/dozekube/dozekube/pkg/internal/i18n"
@@ -42,13 +43,14 @@ type folder struct {
 
 // diskFolder reads through an os.Root, which no link or ".." can lead out of.
 func diskFolder(dir string) folder {
-	return folder{dir: dir, label: dir, open: func() (fs.FS, func(), error) {
-		root, err := os.OpenRoot(dir)
-		if err != nil {
-			return nil, nil, err
-		}
-		return root.FS(), func() { _ = root.Close() }, nil
-	}}
+	return folder{dir: dir, label: dir, open: func() (fs.FS, func(), error) { return rootFS(os.OpenRoot(dir)) }}
+}
+
+func rootFS(root *os.Root, err error) (fs.FS, func(), error) {
+	if err != nil {
+		return nil, nil, err
+	}
+	return root.FS(), func() { _ = root.Close() }, nil
 }
 
 func embeddedFolder(all fs.FS, name string) folder {
@@ -175,6 +177,8 @@ func isLitter(dir, name string) bool {
 type content struct {
 	manifests, units, files, templates []*source
 }
+
+func (c *content) all() []*source { return slices.Concat(c.manifests, c.units, c.files, c.templates) }
 
 func (f folder) readContent() (*content, error) {
 	all, err := f.read(manifestsDir, unitsDir, filesDir, templatesDir)

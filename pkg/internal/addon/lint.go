@@ -122,7 +122,7 @@ func (l *linter) checkLayout(f folder) {
 			ignored(s.display, i18n.T("this file is ignored unless addon.yaml lists it under files"))
 		}
 	}
-	for _, s := range slices.Concat(l.content.manifests, l.content.units, l.content.files, l.content.templates) {
+	for _, s := range l.content.all() {
 		l.checkIsNotTemplate(s)
 	}
 }
@@ -198,7 +198,7 @@ func (l *linter) render(p *profile.Profile) rendering {
 }
 
 func (l *linter) syntaxErrors() (errs []error) {
-	for _, s := range slices.Concat(l.content.manifests, l.content.units, l.content.files, l.content.templates) {
+	for _, s := range l.content.all() {
 		if !s.isTemplate() {
 			continue
 		}

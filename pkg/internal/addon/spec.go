@@ -43,6 +43,7 @@ var (
 // spec is a parsed addon.yaml, kept to find the line of a fault.
 type spec struct {
 	file     string
+	source   *source
 	root     *yaml.Node
 	problems Problems
 }
@@ -70,8 +71,9 @@ func readSpec(f folder) (*Addon, *spec, Problems) {
 	if len(found) != 1 || found[0].name != specFile {
 		return nil, s, Problems{{File: s.file, Message: i18n.T("every addon needs this file")}}
 	}
+	s.source = found[0]
 	a := &Addon{BuiltIn: f.dir == "", Dir: f.dir, spec: s, content: sync.OnceValues(f.readContent)}
-	text, err := textfile.Decode(s.file, bytes.NewReader(found[0].data))
+	text, err := textfile.Decode(s.file, bytes.NewReader(s.source.data))
 	if err == nil {
 		s.root, err = textfile.ParseYAML(s.file, text)
 	}

@@ -1,0 +1,201 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dozekube/dozekube/pkg/internal/addon"
+	"github.com/dozekube/dozekube/pkg/internal/fault"
+	"github.com/dozekube/dozekube/pkg/internal/home"
+	"github.com/dozekube/dozekube/pkg/internal/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/profile"
+)
+
+// addonAuthorCommands are the addon commands that need no cluster.
+func addonAuthorCommands(a *app) []*cobra.Command {
+	return []*cobra.Command{newAddonsNewCmd(a), newAddonsLintCmd(a), newAddonsAddCmd(a), newAddonsRemoveCmd(a)}
+}
+
+func newAddonsNewCmd(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:               "new NAME",
+		Short:             i18n.T("Write a working addon into the folder NAME, to start from"),
+		Example:           "dozekube addons new greeter",
+		Args:              exactArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(_ *cobra.Command, args []string) error {
+			dir := filepath.Clean(args[0])
+			if err := addon.Open(a.dirs).Scaffold(filepath.Base(dir), dir); err != nil {
+				return err
+			}
+			a.ui.Success("Created %s. Install it with: dozekube addons add %s", dir, dir)
+			return nil
+		},
+	}
+}
+
+func completeAddonFolder(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	return nil, cobra.ShellCompDirectiveFilterDirs
+}
+
+func newAddonsLintCmd(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:               "lint DIR",
+		Short:             i18n.T("Check an addon's folder, without a cluster"),
+		Example:           "dozekube addons lint ./greeter",
+		Args:              exactArgs(1),
+		ValidArgsFunction: completeAddonFolder,
+		RunE: func(_ *cobra.Command, args []string) error {
+			checked, problems, err := addon.Open(a.dirs).Lint(args[0])
+			if err == nil {
+				err = a.reportAddonProblems(args[0], problems)
+			}
+			if err != nil {
+				return err
+			}
+			a.ui.Success("%s has no errors.", checked.Name)
+			return nil
+		},
+	}
+}
+
+// reportAddonProblems shows the warnings, and returns the errors as one failure.
+// Each takes a line that starts with FILE:LINE, which editors can follow.
+func (a *app) reportAddonProblems(source string, problems addon.Problems) error {
+	var lines strings.Builder
+	for _, p := range problems {
+		text := p.Error()
+		if p.Hint != "" {
+			text += ". " + p.Hint
+		}
+		if p.Warning {
+			a.ui.Warn("%s", text)
+		} else {
+			fmt.Fprintf(&lines, "\n%s", text)
+		}
+	}
+	if lines.Len() == 0 {
+		return nil
+	}
+	return fault.BrokenAddon.New("%s:%s", i18n.T("addon %s is broken", source), lines.String()).
+		Next("Correct the file and run the command again.")
+}
+
+func newAddonsAddCmd(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "add DIR|GIT-URL",
+		Short: i18n.T("Check an addon and install a copy of it, in place of any earlier one"),
+		Example: "dozekube addons add ./greeter\n" +
+			"dozekube addons add https://example.com/team/addons.git#v1.2:greeter",
+		Args:              exactArgs(1),
+		ValidArgsFunction: completeAddonFolder,
+		RunE:              func(cmd *cobra.Command, args []string) error { return a.addAddon(cmd.Context(), args[0]) },
+	}
+}
+
+func (a *app) addAddon(ctx context.Context, source string) error {
+	catalog := addon.Open(a.dirs)
+	checked, err := a.readAddonSource(ctx, catalog, source)
+	if err != nil {
+		return err
+	}
+	reach, err := checked.Reach()
+	if err != nil {
+		return err
+	}
+	replaces := catalog.Has(checked.Name)
+	if err := catalog.Install(ctx, checked); err != nil {
+		return err
+	}
+	if len(reach.Runs) > 0 {
+		a.ui.Warn("once enabled, %s runs these units and programs on the node as root: %s", checked.Name, strings.Join(reach.Runs, ", "))
+	}
+	if len(reach.Writes) > 0 {
+		a.ui.Warn("once enabled, %s writes these files on the node: %s", checked.Name, strings.Join(reach.Writes, ", "))
+	}
+	if checked.Default {
+		a.ui.Warn("%s is on by default, so the next start of any profile enables it", checked.Name)
+	}
+	if replaces {
+		a.ui.Success("Replaced %s. Apply it with: dozekube addons enable %s", checked.Name, checked.Name)
+	} else {
+		a.ui.Success("Added %s. Turn it on with: dozekube addons enable %s", checked.Name, checked.Name)
+	}
+	return nil
+}
+
+// readAddonSource returns the addon in a folder or a git repository, if it has no errors.
+func (a *app) readAddonSource(ctx context.Context, catalog *addon.Catalog, source string) (checked *addon.Addon, err error) {
+	var problems addon.Problems
+	switch repository, isGit := addon.ParseRepository(source); {
+	case !isGit:
+		checked, problems, err = catalog.Lint(source)
+	case a.offline && !repository.IsLocal():
+		err = fault.AddonFetch.New("cannot fetch %s", repository).Next("Leave out --offline, or add a folder.")
+	default:
+		source = repository.String()
+		// A spinner would draw over git's question for a password.
+		a.ui.Info("Fetching %s", source)
+		checked, problems, err = catalog.LintRepository(ctx, repository, a.interactive())
+	}
+	if err != nil {
+		return nil, err
+	}
+	return checked, a.reportAddonProblems(source, problems)
+}
+
+func newAddonsRemoveCmd(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:               "remove NAME",
+		Short:             i18n.T("Uninstall an addon that you added"),
+		Example:           "dozekube addons remove greeter",
+		Args:              exactArgs(1),
+		ValidArgsFunction: completeAddedAddons,
+		RunE:              func(cmd *cobra.Command, args []string) error { return a.removeAddon(cmd.Context(), args[0]) },
+	}
+}
+
+func completeAddedAddons(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	dirs, err := home.Locate()
+	if err != nil || len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	catalog := addon.Open(dirs)
+	return slices.DeleteFunc(catalog.Names(), catalog.IsBuiltIn), cobra.ShellCompDirectiveNoFileComp
+}
+
+func (a *app) removeAddon(ctx context.Context, name string) error {
+	catalog := addon.Open(a.dirs)
+	if err := catalog.CheckRemovable(name); err != nil {
+		return err
+	}
+	removed, err := catalog.Get(name)
+	if err != nil {
+		removed = &addon.Addon{Name: name} // A broken addon can still be enabled.
+	}
+	profiles, err := profile.List(a.dirs)
+	if err != nil {
+		return err
+	}
+	for _, profileName := range profiles {
+		// A damaged profile must not make the addon impossible to remove.
+		if p, err := profile.Load(a.dirs, profileName); err == nil && removed.Enabled(p) {
+			return fault.AddonInUse.New("%s is enabled in profile %s", name, profileName).
+				Next("Turn it off with: dozekube addons disable %s", name+" -p "+profileName)
+		}
+	}
+	dependants := slices.DeleteFunc(catalog.All(), func(other *addon.Addon) bool { return !slices.Contains(other.Requires, name) })
+	if err := catalog.Remove(ctx, name); err != nil {
+		return err
+	}
+	for _, other := range dependants {
+		a.ui.Warn("%s cannot be enabled until you add %s again", other.Name, name)
+	}
+	a.ui.Success("Removed %s.", name)
+	return nil
+}

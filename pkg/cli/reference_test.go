@@ -265,8 +265,8 @@ func (md *markdown) help(text string) {
 
 var (
 	helpParts = regexp.MustCompile(`(?m)(^ .*\n)+|(^\S.*\n)+`)
-	// literal finds what reads better as code: a command that ends the text, a flag, a variable or a file's name.
-	literal    = regexp.MustCompile(`(?m)(: )((?:dozekube|kubectl|ssh-add)\b[^\n]*[^.\n])$|(^|[ (])(--?[a-zA-Z][\w-]*(?:=[\w-]+)?|\w+_\w+)`)
+	// literal finds what reads better as code: a command that ends the text, a flag, or a name with an underscore.
+	literal    = regexp.MustCompile(`(?m)(: )((?:dozekube|kubectl|ssh-add)(?: [^\n]*[^.\n])?)$|(^|[ (])(--?[a-zA-Z][\w-]*(?:=[\w-]+)?|\w+_\w+)`)
 	markupSign = strings.NewReplacer(`\`, `\\`, "*", `\*`, "<", `\<`, "[", `\[`, "`", "\\`", "~", `\~`, "{{", `{\{`)
 )
 

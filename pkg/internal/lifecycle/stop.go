@@ -25,36 +25,18 @@ systemctl stop ` + kubelet + `
 if [ -S ` + layout.ContainerdSocket + ` ] && containers=$(crictl ps -q 2>/dev/null); then
   [ -z "$containers" ] || crictl stop -t 5 $containers >/dev/null
 fi
-`
-
-// stopHostScript goes on where no container's end takes the rest with it. The
-// target is disabled so that a stopped cluster stays stopped over a reboot.
-const stopHostScript = `
-if [ -S ` + layout.ContainerdSocket + ` ] && pods=$(crictl pods -q 2>/dev/null); then
-  [ -z "$pods" ] || crictl stopp $pods >/dev/null
-fi
-systemctl -q disable ` + layout.Target + `
-systemctl stop ` + layout.Target + ` ` + layout.Slice + ` ` + containerd + `
-`
+systemctl stop ` + layout.Slice
 
 // Stop stops every node and keeps all data.
 func Stop(ctx context.Context, c *cluster.Cluster) error {
-	script := stopScript + "systemctl stop " + layout.Slice
-	if c.Profile.Driver == profile.SSH {
-		script = stopScript + stopHostScript
-	}
 	return c.EachNode(func(n *cluster.Node) error {
 		step := c.UI.Step("Stopping node %s", n.Name)
-		conn, err := n.Conn(ctx)
-		if err == nil {
-			err = conn.Run(ctx, remote.Cmd{Script: script})
+		// The driver can stop even a node that does not take this gentler part.
+		if conn, err := n.Conn(ctx); err == nil {
+			_ = conn.Run(ctx, remote.Cmd{Script: stopScript})
 		}
 		n.Disconnect()
-		// An engine can stop even a node that no longer answers.
-		if err == nil || c.Profile.Driver != profile.SSH || fault.Is(err, fault.NotRunning) {
-			err = c.Driver.Stop(ctx, n.Node)
-		}
-		return step.End(err)
+		return step.End(c.Driver.Stop(ctx, n.Node))
 	})
 }
 

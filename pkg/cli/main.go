@@ -13,6 +13,7 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/fault"
 	"github.com/dozekube/dozekube/pkg/internal/i18n"
+	"github.com/dozekube/dozekube/translations"
 )
 
 // Main runs one dozekube command and returns its exit code.
@@ -21,6 +22,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	defer stop()
 	// A second Ctrl-C ends the process, even while the first is being cleaned up after.
 	context.AfterFunc(ctx, stop)
+	i18n.Select(translations.Files, os.Getenv)
 	return newApp(stdin, stdout, stderr).run(ctx, args)
 }
 

@@ -1,0 +1,4 @@
+.PHONY: translations
+
+translations: ## Bring the keys of translations/*.json into step with the code
+	go run ./pkg/internal/i18n/extract

@@ -134,3 +134,23 @@ run_step() {
 	} >"$out/steps/$step"
 	printf '  %-16s ready after %3d s\n' "$step" $((SECONDS - started))
 }
+
+# bootstrap runs mmdebstrap on the distribution's own sources, leaving third parties' out.
+bootstrap() {
+	local proxy=
+	eval "$(apt-config shell proxy Acquire::http::Proxy)"
+	TMPDIR=/var/tmp mmdebstrap ${proxy:+--aptopt="Acquire::http::Proxy \"$proxy\""} "$@" - <<<"$sources"
+}
+
+# find_sources sets $suite and $sources, which bootstrap needs.
+find_sources() {
+	local id
+	# shellcheck disable=SC1091
+	read -r id suite < <(. /etc/os-release && echo "${ID:-} ${VERSION_CODENAME:-}")
+	[[ $id == debian || $id == ubuntu ]] || die "stand-ins can be made only on Debian and Ubuntu. Elsewhere, let dozekube start download the official parts."
+	# shellcheck disable=SC2016
+	sources=$(apt-get indextargets --format '$(ORIGIN) $(REPO_URI) $(RELEASE) $(COMPONENT)' 'Identifier: Packages' |
+		awk -v id="$id" 'tolower($1) == id && $3 !~ /-(backports|proposed)/ && ($4 == "main" || $4 == "universe") {
+			print "deb [signed-by=/usr/share/keyrings/" id "-archive-keyring.gpg]", $2, $3, $4 }' | sort -u)
+	[[ $sources ]] || die "apt knows no $id packages yet. Run: sudo apt-get update"
+}

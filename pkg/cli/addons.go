@@ -1,7 +1,192 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dozekube/dozekube/pkg/internal/addon"
+	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
+	"github.com/dozekube/dozekube/pkg/internal/fault"
+	"github.com/dozekube/dozekube/pkg/internal/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/profile"
+	"github.com/dozekube/dozekube/pkg/internal/tunnel"
+	"github.com/dozekube/dozekube/pkg/internal/value"
+)
 
 func addonCommands(a *app) []*cobra.Command {
+	addons := &cobra.Command{Use: "addons", Aliases: []string{"addon"}, Short: i18n.T("Enable, configure and write addons")}
+	addons.AddCommand(
+		newAddonsListCmd(a), newAddonsShowCmd(a), newAddonsImagesCmd(a), newAddonsOpenCmd(a),
+		newAddonsEnableCmd(a), newAddonsDisableCmd(a), newAddonsConfigureCmd(a),
+	)
+	addons.AddCommand(addonAuthorCommands(a)...)
+	return []*cobra.Command{addons, newServiceCmd(a)}
+}
+
+// addonOptions are the flags that the commands which change addons share.
+type addonOptions struct {
+	set     []string
+	timeout addonTimeout
+	dryRun  bool
+}
+
+func (o *addonOptions) timeoutFlag(cmd *cobra.Command) {
+	o.timeout = addonTimeout(manager.DefaultTimeout)
+	cmd.Flags().Var(&o.timeout, "timeout", i18n.T("How long to wait for each addon"))
+	_ = cmd.RegisterFlagCompletionFunc("timeout", cobra.NoFileCompletions)
+}
+
+func (o *addonOptions) settingFlags(a *app, cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&o.set, "set", nil, i18n.T("A setting as KEY=VALUE; may be repeated"))
+	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, i18n.T("Show what would change, and change nothing"))
+	_ = cmd.RegisterFlagCompletionFunc("set", a.completeAddonSettings)
+}
+
+type addonTimeout time.Duration
+
+func (t *addonTimeout) Set(text string) error {
+	d, err := value.ParseDuration(text)
+	if err == nil && d == 0 {
+		err = fault.BadValue.New("%q is less than the minimum, %s", text, "1ms")
+	}
+	*t = addonTimeout(d)
+	return err
+}
+
+func (t *addonTimeout) String() string { return time.Duration(*t).String() }
+
+func (*addonTimeout) Type() string { return "duration" }
+
+func newAddonsEnableCmd(a *app) *cobra.Command {
+	var (
+		opts   addonOptions
+		images []string
+	)
+	cmd := &cobra.Command{
+		Use:   "enable NAME...",
+		Short: i18n.T("Turn addons on, and wait until they work"),
+		Example: "  dozekube addons enable ingress metrics-server\n" +
+			"  dozekube addons enable registry --set storage-size=20Gi --images Registry=registry:3",
+		Args:              minArgs(1),
+		ValidArgsFunction: a.completeAddons,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			cat, names := addon.Open(a.dirs), addonNames(args)
+			change := manager.Change{Enable: names}
+			addons := make([]*addon.Addon, len(names))
+			for i, name := range names {
+				var err error
+				if addons[i], err = cat.Get(name); err != nil {
+					return err
+				}
+			}
+			if err := change.AddSettings(addons, opts.set); err != nil {
+				return err
+			}
+			if err := change.AddImages(addons, images); err != nil {
+				return err
+			}
+			if a.interactive() && !opts.dryRun {
+				if err := a.askMissingSettings(addons, &change); err != nil {
+					return err
+				}
+			}
+			return a.changeAddons(cmd.Context(), cat, change, opts, func(p *profile.Profile) {
+				for _, enabled := range addons {
+					for _, route := range tunnel.Published(p, enabled) {
+						a.ui.Info("%s answers at %s", enabled.Name, route.URL())
+					}
+				}
+				a.ui.Success("Enabled %s.", strings.Join(names, ", "))
+			})
+		},
+	}
+	opts.settingFlags(a, cmd)
+	opts.timeoutFlag(cmd)
+	cmd.Flags().StringSliceVar(&images, "images", nil, i18n.T("Other images to use, as KEY=REF; an empty REF restores the default"))
+	_ = cmd.RegisterFlagCompletionFunc("images", a.completeAddonImages)
+	return cmd
+}
+
+func newAddonsDisableCmd(a *app) *cobra.Command {
+	var opts addonOptions
+	cmd := &cobra.Command{
+		Use:               "disable NAME...",
+		Short:             i18n.T("Turn addons off, and wait until they are gone"),
+		Args:              minArgs(1),
+		ValidArgsFunction: a.completeEnabledAddons,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			names := addonNames(args)
+			return a.changeAddons(cmd.Context(), addon.Open(a.dirs), manager.Change{Disable: names}, opts, func(*profile.Profile) {
+				a.ui.Success("Disabled %s.", strings.Join(names, ", "))
+			})
+		},
+	}
+	opts.timeoutFlag(cmd)
+	return cmd
+}
+
+// addonNames also takes "a,b", as `start --addons` does.
+func addonNames(args []string) []string {
+	var names []string
+	for _, arg := range args {
+		for name := range strings.SplitSeq(strings.Trim(arg, ", "), ",") {
+			// A stray KEY=VALUE is no addon, and its value must stay out of the error that says so.
+			names = append(names, beforeValue(strings.TrimSpace(name)))
+		}
+	}
+	return names
+}
+
+// changeAddons plans and applies a change, or shows it. It calls live only once a running cluster has the change.
+func (a *app) changeAddons(ctx context.Context, cat *addon.Catalog, change manager.Change, opts addonOptions, live func(*profile.Profile)) error {
+	if opts.dryRun {
+		return a.showAddonChange(ctx, cat, change)
+	}
+	c, lock, err := a.changeCluster(ctx)
+	if err != nil {
+		return err
+	}
+	defer lock.Release()
+	defer c.Close()
+	m := manager.New(c, cat, func() error { return lock.Save(c.Profile) })
+	plan, err := m.Plan(change)
+	if err != nil {
+		return err
+	}
+	if err := m.Apply(ctx, plan, time.Duration(opts.timeout)); err != nil {
+		return err
+	}
+	switch off := plan.Dormant(); {
+	case plan.Live():
+		live(c.Profile)
+	case off != "":
+		a.ui.Success("Saved. %s is off, so the change applies when you run: dozekube addons enable %s", off, off)
+	default:
+		a.ui.Success("Saved. The cluster is stopped, so the change applies at the next start.")
+	}
 	return nil
+}
+
+func (a *app) showAddonChange(ctx context.Context, cat *addon.Catalog, change manager.Change) error {
+	c, err := a.openCluster(ctx)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	plan, err := manager.New(c, cat, nil).Plan(change)
+	if err != nil {
+		return err
+	}
+	diff, err := plan.Diff()
+	if err != nil {
+		return err
+	}
+	if len(diff) == 0 {
+		a.ui.Info("Nothing would change.")
+	}
+	_, err = a.stdout.Write(diff)
+	return err
 }

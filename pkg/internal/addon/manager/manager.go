@@ -94,6 +94,12 @@ func (m *Manager) Apply(ctx context.Context, plan *Plan, timeout time.Duration) 
 	}
 	if !plan.live {
 		plan.Record()
+		// An earlier failure says nothing about a choice that has not been tried.
+		for _, name := range slices.Concat(plan.up, plan.down) {
+			entry := m.cluster.Profile.Addons[name]
+			entry.Failure = ""
+			setEntry(m.cluster.Profile, name, entry)
+		}
 		return m.save()
 	}
 	r, err := m.begin(ctx, timeout)

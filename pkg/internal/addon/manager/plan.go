@@ -27,6 +27,7 @@ type Plan struct {
 	enable, up, down []string
 	// pulledIn are the requirements that were off, each with the addon that needs it.
 	pulledIn [][2]string
+	dormant  string
 	live     bool
 }
 
@@ -64,7 +65,7 @@ func (m *Manager) Plan(change Change) (*Plan, error) {
 		}
 		if a.Enabled(p.after) {
 			p.up = append(p.up, name)
-		} else if len(a.Missing(p.after)) > 0 {
+		} else if p.dormant = name; len(a.Missing(p.after)) > 0 {
 			continue // The settings of an addon that is off may be filled in one at a time.
 		}
 		if _, err := render(a, p.after); err != nil {
@@ -215,3 +216,6 @@ func (p *Plan) Record() {
 
 // Live reports whether Apply has changed a running cluster, and not just the profile.
 func (p *Plan) Live() bool { return p.live }
+
+// Dormant names an addon whose settings the plan changes while it stays off, if there is one.
+func (p *Plan) Dormant() string { return p.dormant }

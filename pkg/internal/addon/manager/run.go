@@ -174,18 +174,7 @@ func inOrder(names []string, follows func(name string) []string, do func(name, f
 	return errors.Join(errs...)
 }
 
-// reporter shows what a step is waiting for, each time that changes.
+// reporter shows what a step is waiting for.
 func reporter(step *ui.Step) func(string) {
-	var (
-		mu   sync.Mutex
-		last string
-	)
-	return func(pending string) {
-		mu.Lock()
-		defer mu.Unlock()
-		if pending != last {
-			last = pending
-			step.Update("%s", pending)
-		}
-	}
+	return func(pending string) { step.Update("%s", pending) }
 }

@@ -1,0 +1,234 @@
+package cli
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dozekube/dozekube/pkg/internal/addon"
+	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
+	"github.com/dozekube/dozekube/pkg/internal/fault"
+	"github.com/dozekube/dozekube/pkg/internal/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/profile"
+	"github.com/dozekube/dozekube/pkg/internal/textfile"
+)
+
+type addonsConfigureOptions struct {
+	addonOptions
+	files []string
+}
+
+func newAddonsConfigureCmd(a *app) *cobra.Command {
+	var opts addonsConfigureOptions
+	cmd := &cobra.Command{
+		Use:   "configure [NAME]",
+		Short: i18n.T("Change an addon's settings, live"),
+		Long:  i18n.T("Change an addon's settings, live. Without --set or --file it asks for each. A change that fails is undone."),
+		Example: "  dozekube addons configure auto-pause\n" +
+			"  dozekube addons configure auto-pause --set interval=2m\n" +
+			"  dozekube addons configure registry-creds -f settings.yaml --dry-run",
+		Args:              rangeArgs(0, 1),
+		ValidArgsFunction: a.completeOneAddon(func(a *addon.Addon) bool { return len(a.Settings) > 0 }),
+		RunE:              func(cmd *cobra.Command, args []string) error { return a.configureAddon(cmd.Context(), args, opts) },
+	}
+	opts.settingFlags(a, cmd)
+	opts.timeoutFlag(cmd)
+	cmd.Flags().StringArrayVarP(&opts.files, "file", "f", nil, i18n.T("YAML or JSON file of settings, or - for standard input"))
+	return cmd
+}
+
+func (a *app) configureAddon(ctx context.Context, args []string, opts addonsConfigureOptions) error {
+	cat := addon.Open(a.dirs)
+	scripted := len(opts.set)+len(opts.files) > 0
+	target, err := a.chooseAddon(cat, args)
+	if err != nil {
+		return err
+	}
+	if len(target.Settings) == 0 {
+		return fault.UnknownSetting.New("%s has no settings", target.Name)
+	}
+	// The addon is checked against the cluster even if every answer is the old one.
+	change := manager.Change{Values: map[string]map[string]profile.Value{target.Name: {}}}
+	switch {
+	case scripted:
+		err = a.readSettings(target, opts, &change)
+	case a.interactive():
+		err = a.askSettings(ctx, target, opts.dryRun, &change)
+	default:
+		err = fault.Usage.New("there is no terminal to ask on").
+			Next("Give the settings with --set, as in --set %s=VALUE, or in a file with -f.", target.Settings[0].Name)
+	}
+	if err != nil {
+		return err
+	}
+	return a.changeAddons(ctx, cat, change, opts.addonOptions, func(*profile.Profile) {
+		values := change.Values[target.Name]
+		if len(values) == 0 {
+			a.ui.Success("The settings of %s are unchanged.", target.Name)
+			return
+		}
+		var pairs []string
+		for _, name := range slices.Sorted(maps.Keys(values)) {
+			setting, _ := target.Setting(name) // The plan has checked it.
+			pairs = append(pairs, name+"="+oneLine(manager.Display(setting, values[name])))
+		}
+		a.ui.Success("%s now runs with %s", target.Name, strings.Join(pairs, " "))
+	})
+}
+
+func (a *app) chooseAddon(cat *addon.Catalog, args []string) (*addon.Addon, error) {
+	if len(args) > 0 {
+		return cat.Get(beforeValue(args[0]))
+	}
+	if !a.interactive() {
+		return nil, fault.Usage.New("an argument is missing").Next("Usage: %s", "dozekube addons configure NAME --set KEY=VALUE")
+	}
+	if _, err := profile.Load(a.dirs, a.profileName); err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, candidate := range cat.All() {
+		if len(candidate.Settings) > 0 {
+			names = append(names, candidate.Name)
+		}
+	}
+	name, err := a.prompter().Select(i18n.T("Which addon?"), "", names, "")
+	if err != nil {
+		return nil, err
+	}
+	return cat.Get(name)
+}
+
+// readSettings reads the files in order and then the flags, so that the last word wins.
+func (a *app) readSettings(target *addon.Addon, opts addonsConfigureOptions, change *manager.Change) error {
+	for _, name := range opts.files {
+		var (
+			text []byte
+			err  error
+		)
+		if name == "-" {
+			name = "stdin"
+			text, err = textfile.Decode(name, a.stdin)
+		} else {
+			text, err = textfile.Read(name)
+		}
+		if err != nil {
+			return err
+		}
+		if err := change.AddFile(target, name, text); err != nil {
+			return err
+		}
+	}
+	return change.AddSettings([]*addon.Addon{target}, opts.set)
+}
+
+// askSettings holds no lock, so a question left open blocks no other command.
+// Only the answers that differ go into the change.
+func (a *app) askSettings(ctx context.Context, target *addon.Addon, dryRun bool, change *manager.Change) error {
+	c, err := a.openCluster(ctx)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	if target.Enabled(c.Profile) && !dryRun {
+		// Nobody should answer questions only to be refused.
+		if err := c.RequireAPI(ctx); fault.Is(err, fault.PausedByHand) {
+			return err
+		}
+	}
+	for _, s := range target.Settings {
+		current, valid := currentSetting(target, s, c.Profile)
+		answer, err := a.askSetting(s, current)
+		if err != nil {
+			return err
+		}
+		if !valid || s.Format(answer) != s.Format(current) {
+			change.Set(target.Name, s.Name, answer)
+		}
+	}
+	return nil
+}
+
+// currentSetting gives the default in place of a saved value that is no longer valid.
+func currentSetting(target *addon.Addon, s *addon.Setting, p *profile.Profile) (_ profile.Value, valid bool) {
+	saved, ok := p.Addons[target.Name].Values[s.Name]
+	if !ok {
+		return s.Default, true
+	}
+	if checked, err := s.Check(saved); err == nil {
+		return checked, true
+	}
+	return s.Default, false
+}
+
+// askMissingSettings asks for the required settings that have no value yet.
+func (a *app) askMissingSettings(addons []*addon.Addon, change *manager.Change) error {
+	p, err := profile.Load(a.dirs, a.profileName)
+	if err != nil {
+		return err
+	}
+	for _, target := range addons {
+		for _, s := range target.Missing(p) {
+			if _, given := change.Values[target.Name][s.Name]; given {
+				continue
+			}
+			answer, err := a.askSetting(s, s.Default)
+			if err != nil {
+				return err
+			}
+			change.Set(target.Name, s.Name, answer)
+		}
+	}
+	return nil
+}
+
+// askSetting picks the kind of prompt from the setting's type. An empty answer keeps current.
+func (a *app) askSetting(s *addon.Setting, current profile.Value) (profile.Value, error) {
+	ask, help, shown := a.prompter(), i18n.Lookup(s.Description), s.Format(current)
+	message := s.Name + ":"
+	parse := func(text string) (profile.Value, error) {
+		answer := current
+		// Not every value survives being shown and read back, as a list element with a line break does not.
+		if text != "" && text != shown {
+			var err error
+			if answer, err = s.Parse(text); err != nil {
+				return answer, err
+			}
+		}
+		if s.Required && s.Format(answer) == "" {
+			return answer, fault.BadValue.New("%s needs a value", s.Name)
+		}
+		return answer, nil
+	}
+	validate := func(text string) error {
+		_, err := parse(text)
+		return err
+	}
+	var (
+		text string
+		err  error
+	)
+	switch {
+	case s.IsSecret():
+		if shown != "" {
+			message = i18n.T("%s (Enter keeps the current one):", s.Name)
+		}
+		text, err = ask.Secret(message, help, validate)
+	case s.Type == addon.TypeEnum:
+		text, err = ask.Select(message, help, s.Values, shown)
+	case s.Type == addon.TypeBool:
+		var yes bool
+		yes, err = ask.Confirm(s.Name, help, shown == "true")
+		text = strconv.FormatBool(yes)
+	default:
+		text, err = ask.Input(message, help, shown, validate)
+	}
+	if err != nil {
+		return profile.Value{}, err
+	}
+	return parse(text)
+}

@@ -1,0 +1,200 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dozekube/dozekube/pkg/internal/addon"
+	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
+	"github.com/dozekube/dozekube/pkg/internal/fault"
+	"github.com/dozekube/dozekube/pkg/internal/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/profile"
+	"github.com/dozekube/dozekube/pkg/internal/tunnel"
+	"github.com/dozekube/dozekube/pkg/internal/ui"
+)
+
+// addonProfile reads the profile for a command that only shows things. Before the
+// first cluster exists it stands in an empty one, so that the addons can be browsed.
+func (a *app) addonProfile() (*profile.Profile, error) {
+	p, err := profile.Load(a.dirs, a.profileName)
+	if fault.Is(err, fault.NoProfile) && a.profileName == profile.DefaultName {
+		a.ui.Info("There is no cluster yet. This is what a new one would have.")
+		return &profile.Profile{Name: a.profileName}, nil
+	}
+	return p, err
+}
+
+// addonListing is one entry of `addons list -o json`. Fields are only ever added.
+type addonListing struct {
+	Profile string
+	Status  manager.State
+}
+
+func newAddonsListCmd(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "list",
+		Aliases:           []string{"ls"},
+		Short:             i18n.T("List the addons and whether each is on"),
+		Args:              noArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	output := outputFlag(cmd)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		p, err := a.addonProfile()
+		if err != nil {
+			return err
+		}
+		cat := addon.Open(a.dirs)
+		listings := map[string]addonListing{}
+		var rows, troubles [][]string
+		for _, name := range manager.Names(cat, p) {
+			state, reason := manager.StateOf(cat, p, name)
+			listings[name] = addonListing{Profile: p.Name, Status: state}
+			description := ""
+			if found, err := cat.Get(name); err == nil {
+				description = i18n.Lookup(found.Description)
+			}
+			rows = append(rows, []string{name, string(state), description})
+			if reason != "" {
+				troubles = append(troubles, []string{name, reason})
+			}
+		}
+		if output.JSON {
+			return a.ui.JSON(listings)
+		}
+		a.ui.Table([]string{i18n.T("NAME"), i18n.T("STATUS"), i18n.T("DESCRIPTION")}, rows)
+		for _, trouble := range troubles {
+			a.ui.Warn("%s: %s", trouble[0], trouble[1])
+		}
+		return nil
+	}
+	return cmd
+}
+
+func newAddonsShowCmd(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:               "show NAME",
+		Short:             i18n.T("Show an addon's status, settings and images"),
+		Args:              exactArgs(1),
+		ValidArgsFunction: a.completeOneAddon(nil),
+		RunE: func(_ *cobra.Command, args []string) error {
+			cat := addon.Open(a.dirs)
+			shown, err := cat.Get(args[0])
+			if err != nil {
+				return err
+			}
+			p, err := a.addonProfile()
+			if err != nil {
+				return err
+			}
+			a.showAddon(cat, shown, p)
+			return nil
+		},
+	}
+}
+
+func (a *app) showAddon(cat *addon.Catalog, shown *addon.Addon, p *profile.Profile) {
+	state, reason := manager.StateOf(cat, p, shown.Name)
+	var urls []string
+	for _, route := range tunnel.Published(p, shown) {
+		urls = append(urls, route.URL())
+	}
+	facts := [][]string{
+		{i18n.T("Name:"), shown.Name},
+		{i18n.T("Description:"), i18n.Lookup(shown.Description)},
+		{i18n.T("Status:"), string(state)},
+		{i18n.T("Reason:"), strings.Join(strings.Fields(reason), " ")},
+		{i18n.T("Folder:"), shown.Dir},
+		{i18n.T("Requires:"), strings.Join(shown.Requires, ", ")},
+		{i18n.T("Conflicts with:"), strings.Join(shown.Conflicts, ", ")},
+		{"URL:", strings.Join(urls, " ")},
+	}
+	a.ui.Table(nil, slices.DeleteFunc(facts, func(row []string) bool { return row[1] == "" }))
+
+	var settings [][]string
+	for _, s := range shown.Settings {
+		value, saved := p.Addons[shown.Name].Values[s.Name]
+		if !saved {
+			value = s.Default
+		}
+		settings = append(settings, []string{s.Name, settingType(s), settingCell(s, value), settingCell(s, s.Default), i18n.Lookup(s.Description)})
+	}
+	if len(settings) > 0 {
+		_, _ = fmt.Fprintln(a.stdout)
+		a.ui.Table([]string{i18n.T("SETTING"), i18n.T("TYPE"), i18n.T("VALUE"), i18n.T("DEFAULT"), i18n.T("DESCRIPTION")}, settings)
+	}
+	if len(shown.Images) > 0 {
+		_, _ = fmt.Fprintln(a.stdout)
+		printAddonImages(a.ui, shown, p)
+	}
+}
+
+func settingType(s *addon.Setting) string {
+	text := string(cmp.Or(s.Items, s.Type))
+	switch {
+	case len(s.Values) > 0:
+		text = strings.Join(s.Values, "|")
+	case s.Min != "" || s.Max != "":
+		text += " " + s.Min + ".." + s.Max
+	}
+	if s.Type == addon.TypeList {
+		return string(s.Type) + "(" + text + ")"
+	}
+	return text
+}
+
+func settingCell(s *addon.Setting, v profile.Value) string {
+	if text := manager.Display(s, v); text != "" {
+		return oneLine(text)
+	}
+	return "-"
+}
+
+// oneLine quotes text that would not show as it is.
+func oneLine(text string) string {
+	if text == "" || text != strings.TrimSpace(text) || strings.ContainsFunc(text, unicode.IsControl) {
+		return strconv.Quote(text)
+	}
+	return text
+}
+
+func newAddonsImagesCmd(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:               "images NAME",
+		Short:             i18n.T("List an addon's images, with their keys for --images"),
+		Args:              exactArgs(1),
+		ValidArgsFunction: a.completeOneAddon(func(a *addon.Addon) bool { return len(a.Images) > 0 }),
+		RunE: func(_ *cobra.Command, args []string) error {
+			shown, err := addon.Open(a.dirs).Get(args[0])
+			if err != nil {
+				return err
+			}
+			p, err := a.addonProfile()
+			if err != nil {
+				return err
+			}
+			if len(shown.Images) == 0 {
+				a.ui.Info("%s uses no images.", shown.Name)
+				return nil
+			}
+			printAddonImages(a.ui, shown, p)
+			return nil
+		},
+	}
+}
+
+func printAddonImages(u *ui.UI, shown *addon.Addon, p *profile.Profile) {
+	refs := shown.ImageRefs(p)
+	var rows [][]string
+	for _, key := range slices.Sorted(maps.Keys(refs)) {
+		rows = append(rows, []string{key, refs[key], shown.Images[key]})
+	}
+	u.Table([]string{i18n.T("KEY"), i18n.T("IMAGE"), i18n.T("DEFAULT")}, rows)
+}

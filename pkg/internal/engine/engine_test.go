@@ -83,3 +83,17 @@ func TestInfo(t *testing.T) {
 		t.Error("an engine that does not answer passed")
 	}
 }
+
+func TestInheritedLimits(t *testing.T) {
+	const limits = "Max processes             90000                96000                processes \n" +
+		"Max open files            1024                 20000                files     \n"
+	got := strings.Join(inheritedLimits("CapBnd:\t000001fffeffffff\n", limits, "32768\n"), " ")
+	if want := "--ulimit nproc=32768:32768 --ulimit nofile=20000:20000"; got != want {
+		t.Errorf("without CAP_SYS_RESOURCE: got %q, want %q", got, want)
+	}
+	for _, status := range []string{"CapBnd:\t000001ffffffffff\n", ""} {
+		if flags := inheritedLimits(status, limits, "32768\n"); flags != nil {
+			t.Errorf("status %q: got %v", status, flags)
+		}
+	}
+}

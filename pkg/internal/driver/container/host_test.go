@@ -5,7 +5,6 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/dozekube/dozekube/pkg/internal/engine"
@@ -72,20 +71,6 @@ func TestCandidateSubnets(t *testing.T) {
 	}
 	if a, b := candidateSubnets(&profile.Profile{ID: "a"}, nil), candidateSubnets(&profile.Profile{ID: "b"}, nil); a[0] == b[0] {
 		t.Errorf("two profiles both start at %v", a[0])
-	}
-}
-
-func TestInheritedLimits(t *testing.T) {
-	const limits = "Max processes             90000                96000                processes \n" +
-		"Max open files            1024                 20000                files     \n"
-	got := strings.Join(inheritedLimits("CapBnd:\t000001fffeffffff\n", limits, "32768\n"), " ")
-	if want := "--ulimit nproc=32768:32768 --ulimit nofile=20000:20000"; got != want {
-		t.Errorf("without CAP_SYS_RESOURCE: got %q, want %q", got, want)
-	}
-	for _, status := range []string{"CapBnd:\t000001ffffffffff\n", ""} {
-		if flags := inheritedLimits(status, limits, "32768\n"); flags != nil {
-			t.Errorf("status %q: got %v", status, flags)
-		}
 	}
 }
 

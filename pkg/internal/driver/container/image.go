@@ -71,8 +71,8 @@ func (d *containerDriver) buildOnce(ctx context.Context, info engine.Info, r *re
 	if _, err := d.engine.Output(ctx, "load", "--quiet", "--input", r.bundle.Base); err != nil {
 		return err
 	}
-	args := slices.Concat(d.runtimeFlags(info),
-		[]string{"build", "--force-rm", "--tag", ref, "--file", filepath.Join(dir, "Containerfile")}, d.limitFlags(info))
+	args := slices.Concat(d.engine.RuntimeFlags(info),
+		[]string{"build", "--force-rm", "--tag", ref, "--file", filepath.Join(dir, "Containerfile")}, d.engine.LimitFlags(info))
 	if d.engine.Name == profile.Podman {
 		// Only Docker's image format records a stop signal in every release of Podman.
 		args = append(args, "--pull-never", "--layers=false", "--format=docker")

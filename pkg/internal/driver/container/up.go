@@ -159,7 +159,7 @@ func (d *containerDriver) replace(ctx context.Context, old *instance, node *prof
 }
 
 func (d *containerDriver) runArgs(node *profile.Node, info engine.Info, spec []string, image string) []string {
-	args := slices.Concat(d.runtimeFlags(info), []string{
+	args := slices.Concat(d.engine.RuntimeFlags(info), []string{
 		"run", "--detach", "--pull=never", "--name", node.Name, "--hostname", node.Name,
 		"--label", labelSpec + "=" + digest(spec...),
 		// systemd must be process 1, and reports its own failures only to a terminal.
@@ -167,7 +167,7 @@ func (d *containerDriver) runArgs(node *profile.Node, info engine.Info, spec []s
 		"--privileged", "--cgroupns=private", "--pids-limit=-1",
 		"--tmpfs", "/run:exec,mode=755", "--tmpfs", "/tmp:exec,mode=1777",
 		"--env", "container=" + string(d.engine.Name),
-	}, d.labels(), spec, d.limitFlags(info))
+	}, d.labels(), spec, d.engine.LimitFlags(info))
 
 	// The node's host key is read from its log, so the user's default log driver must not apply.
 	hostName := "host.docker.internal"

@@ -53,7 +53,7 @@ trap 'rm -rf "$run"' EXIT
 mke2fs -q -t ext4 -d "$cache/stand-in" "$run/data" 12G >/dev/null
 tar -c -f "$run/kit" -C "$root/bin" dozekube -C "$root/test/vm" guest.sh main-job.sh
 
-masks=$(printf 'systemd.mask=%s ' getty.target timers.target podman{,-restart,-auto-update}.service)
+masks=$(printf 'systemd.mask=%s ' getty.target timers.target podman.socket podman{,-restart,-auto-update}.service)
 shell=null
 if [[ ${VM_KEEP:-} ]]; then
 	shell=unix:$run/shell,server=on,wait=off

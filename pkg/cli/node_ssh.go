@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"net/netip"
 	"os"
@@ -96,25 +95,21 @@ func mergeSSHLogin(a *app, cmd *cobra.Command, saved profile.Login) (profile.Log
 	return login, nil
 }
 
-// workerLogin is the login of a new worker. Machines of one cluster tend to be
-// alike, so it borrows the first node's user and key when none is given.
+// workerLogin is the login of a new worker, which is empty for a container.
 func workerLogin(a *app, cmd *cobra.Command, p *profile.Profile) (profile.Login, error) {
 	if p.Driver != profile.SSH {
 		for _, flag := range []string{sshAddressFlag, sshPortFlag, sshUserFlag, sshKeyFlag} {
 			if cmd.Flags().Changed(flag) {
-				return profile.Login{}, fault.Usage.New("--%s is for the ssh driver, and cluster %s uses %s", flag, p.Name, p.Driver)
+				return profile.Login{}, fault.Usage.New("%s is only for the ssh driver", "--"+flag)
 			}
 		}
 		return profile.Login{}, nil
 	}
 	// The variable and the saved default name the first node's machine.
 	if !cmd.Flags().Changed(sshAddressFlag) {
-		return profile.Login{}, fault.Usage.New("name the new node's machine with --ssh-ip-address")
+		return profile.Login{}, fault.Usage.New("the ssh driver needs a host").Next("Name it with --ssh-ip-address.")
 	}
-	login, err := sshLogin(a, cmd)
-	first := p.Nodes[0].SSH
-	login.User, login.Key = cmp.Or(login.User, first.User), cmp.Or(login.Key, first.Key)
-	return login, err
+	return sshLogin(a, cmd)
 }
 
 // routeKubectl ends a start on an SSH host: it points the kubeconfig at the host

@@ -80,13 +80,14 @@ func (w *work) removeFiles(s *script) {
 	stages := names{}
 	for _, file := range w.remove {
 		files = append(files, file)
-		stages.add(w.stage(file))
 		if w.before.files[file].kind == stampedFile {
 			files = append(files, stampPath(file))
 		}
 	}
-	for _, f := range w.write {
-		stages.add(w.stage(f.Path))
+	if w.before.staging {
+		for file := range w.before.files {
+			stages.add(w.stage(file))
+		}
 	}
 	s.each("rm -f", files, "")
 	s.each("rm -rf", stages.sorted(), "")

@@ -106,7 +106,7 @@ func (pl places) sync(ctx context.Context, r remote.Runner, set Set) (Result, er
 		cmd.Stdin = archive
 	}
 	err = r.Run(ctx, cmd)
-	result.Output = out.Bytes()
+	result.Output = append(result.Output, out.Bytes()...)
 	return result, err
 }
 

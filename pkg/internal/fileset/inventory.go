@@ -41,6 +41,8 @@ type inventory struct {
 	// restart and reload are owed: the files have changed, or were about to.
 	restart names
 	reload  bool
+	// staging says that files may be waiting in their stages.
+	staging bool
 }
 
 func newInventory() *inventory {
@@ -51,6 +53,7 @@ func (inv *inventory) parseLine(line string) {
 	fields := strings.Split(line, "\t")
 	if len(fields) < 2 {
 		inv.reload = inv.reload || line == "reload"
+		inv.staging = inv.staging || line == "staging"
 		return
 	}
 	switch fields[0] {
@@ -82,6 +85,9 @@ func (inv *inventory) String() string {
 	}
 	if inv.reload {
 		line("reload")
+	}
+	if inv.staging {
+		line("staging")
 	}
 	return b.String()
 }

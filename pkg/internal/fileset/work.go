@@ -44,6 +44,7 @@ func (pl places) survey(ctx context.Context, r remote.Runner, set Set) (*work, e
 		return nil, err
 	}
 	w.compareUnits()
+	w.during.staging = w.before.staging || len(w.write) > 0
 	for _, inv := range []*inventory{w.before, w.after} {
 		maps.Copy(w.during.files, inv.files)
 		maps.Copy(w.during.dirs, inv.dirs)

@@ -82,7 +82,7 @@ func (f *file) parse(data []byte) (err error) {
 	if f.config, err = clientcmd.Load(data); err != nil {
 		return err
 	}
-	err = yaml.Unmarshal(data, &f.document)
+	err = yaml.Unmarshal(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), &f.document)
 	if err == nil && len(f.document.Content) == 1 && f.root().Kind == yaml.MappingNode &&
 		f.root().Style != yaml.FlowStyle && !usesAliases(f.root()) {
 		return nil

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"strings"
+	"unicode"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -93,6 +94,9 @@ func flagError(cmd *cobra.Command, err error) error {
 		return subcommandOnly(cmd, words)
 	}
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
+		if number := unknown.GetSpecifiedShortnames(); number != "" && unicode.IsDigit(rune(number[0])) {
+			return fault.BadValue.New("%q is negative", "-"+number)
+		}
 		word, typed := unknown.GetSpecifiedName(), "--"+unknown.GetSpecifiedName()
 		if shorts := unknown.GetSpecifiedShortnames(); shorts != "" {
 			word, _, _ = strings.Cut(shorts, "=")

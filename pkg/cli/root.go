@@ -2,6 +2,7 @@ package cli
 
 import (
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -15,6 +16,8 @@ import (
 const (
 	// standalone marks a command that reads no settings, and so works whatever state they are in.
 	standalone = "standalone"
+	// ignoresDefaults marks a command whose global flags do not come from `config set`.
+	ignoresDefaults = "ignores-defaults"
 	// groupOnly marks a command that only holds others.
 	groupOnly = "group"
 )
@@ -50,6 +53,8 @@ func newRootCmd(a *app) *cobra.Command {
 	root.AddCommand(addonCommands(a)...)
 	root.AddCommand(imageCommands(a)...)
 	root.AddCommand(nodeCommands(a)...)
+	root.AddCommand(newProfileCmd(a), newConfigCmd(a), newVersionCmd(a), newCompletionCmd(a))
+	_ = root.RegisterFlagCompletionFunc("profile", a.completeProfiles)
 	a.finish(root)
 	return root
 }
@@ -61,6 +66,9 @@ func (a *app) finish(cmd *cobra.Command) {
 		cmd.Annotations = map[string]string{groupOnly: "", standalone: ""}
 		cmd.Args = subcommandOnly
 		cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	}
+	if cmd.ValidArgsFunction == nil && cmd.ValidArgs == nil && !strings.Contains(cmd.Use, " ") {
+		cmd.ValidArgsFunction = cobra.NoFileCompletions // It takes no arguments.
 	}
 	if run := cmd.RunE; run != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -95,7 +103,8 @@ func (a *app) resolveGlobals(cmd *cobra.Command) (err error) {
 	if a.dirs, err = home.Locate(); err != nil {
 		return err
 	}
-	if err := a.loadSettings(); err != nil {
+	_, ignores := cmd.Annotations[ignoresDefaults]
+	if err := a.loadSettings(!ignores); err != nil {
 		return err
 	}
 	if a.profileName, _, err = parseSetting(a, cmd, "profile", parseProfileName); err != nil {

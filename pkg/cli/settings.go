@@ -44,19 +44,25 @@ func variableFor(flagName string) string {
 const intervalSetting = "auto-pause-interval"
 
 // loadSettings layers the variables over the saved defaults.
-func (a *app) loadSettings() error {
+func (a *app) loadSettings(withDefaults bool) error {
 	a.settings = viper.New()
 	a.settings.SetEnvPrefix("dozekube")
 	a.settings.SetEnvKeyReplacer(strings.NewReplacer("-", "_"))
 	a.settings.AutomaticEnv()
+	if !withDefaults {
+		return nil
+	}
 	saved, err := config.Load(a.dirs)
 	if err != nil {
 		return err
 	}
 	layer := make(map[string]any, len(saved))
 	for name, v := range saved {
+		if _, err := a.configParser(name); err != nil { // It may be a newer release's, so it is no error.
+			a.ui.Warn("%s: %s", config.Path(a.dirs), err)
+		}
 		if layer[name] = v.Text; v.List != nil {
-			layer[name] = strings.Join(v.List, ",")
+			layer[name] = v.List
 		}
 	}
 	return a.settings.MergeConfigMap(layer)
@@ -74,15 +80,25 @@ func (a *app) setting(cmd *cobra.Command, name string) (string, settingSource) {
 	switch {
 	case flag.Changed:
 		return own, sourceFlag
-	case variable != "":
-		return a.settings.GetString(name), sourceEnv
-	case isSet && name == intervalSetting:
+	case isSet && variable == "" && name == intervalSetting:
 		// Other empty variables count as unset. Ignoring this one would quietly leave auto-pause off.
 		return "", sourceEnv
-	case a.settings.InConfig(name):
-		return a.settings.GetString(name), sourceConfig
+	case !a.settings.IsSet(name):
+		return own, sourceDefault
+	case variable != "":
+		return a.settings.GetString(name), sourceEnv
 	}
-	return own, sourceDefault
+	if list, ok := a.settings.Get(name).([]string); ok {
+		return strings.Join(list, ","), sourceConfig
+	}
+	return a.settings.GetString(name), sourceConfig
+}
+
+// warnIfOverridden says so if a variable hides the default that was just saved.
+func (a *app) warnIfOverridden(name string) {
+	if variable := variableFor(name); os.Getenv(variable) != "" {
+		a.ui.Warn("%s is set, and comes first", variable)
+	}
 }
 
 // settingList is setting for a flag that can be repeated.
@@ -90,6 +106,9 @@ func (a *app) settingList(cmd *cobra.Command, name string) ([]string, settingSou
 	text, source := a.setting(cmd, name)
 	if list, ok := cmd.Flag(name).Value.(pflag.SliceValue); ok && (source == sourceFlag || source == sourceDefault) {
 		return list.GetSlice(), source
+	}
+	if list, ok := a.settings.Get(name).([]string); ok && source == sourceConfig {
+		return list, source
 	}
 	return splitList(text), source
 }

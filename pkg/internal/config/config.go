@@ -56,7 +56,7 @@ func Load(dirs home.Dirs) (Settings, error) {
 }
 
 // Update applies change to the stored settings, in turn with other commands.
-func Update(ctx context.Context, dirs home.Dirs, change func(Settings)) error {
+func Update(ctx context.Context, dirs home.Dirs, change func(Settings) error) error {
 	path := Path(dirs)
 	if err := os.MkdirAll(dirs.Home, 0o700); err != nil {
 		return fault.LocalFile.Wrap(err, "cannot write %s", path)
@@ -70,7 +70,9 @@ func Update(ctx context.Context, dirs home.Dirs, change func(Settings)) error {
 	if err != nil {
 		return err
 	}
-	change(settings)
+	if err := change(settings); err != nil {
+		return err
+	}
 	data, err := json.MarshalIndent(stored{formatVersion, settings}, "", "  ")
 	if err == nil {
 		err = safefile.WritePrivate(path, append(data, '\n'))

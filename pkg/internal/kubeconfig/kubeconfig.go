@@ -50,6 +50,18 @@ func Merge(e Entry, setCurrent bool) error {
 	})
 }
 
+// Use makes the profile's context the current one, and reports whether it has one.
+func Use(name, id string) (found bool, err error) {
+	err = update(func(files chain, loadErr error) error {
+		f, context := files.find(contexts, name)
+		if found = context != nil && newOwner(name, id).owns(context); found && loadErr == nil {
+			files.use(name, f)
+		}
+		return loadErr
+	})
+	return found, err
+}
+
 // Remove takes the profile's entries out of every file, and nobody else's. The
 // id may be empty if it is lost. A file that cannot be read is reported after
 // the others are done.
@@ -134,15 +146,20 @@ func (c chain) merge(e Entry, setCurrent bool) error {
 		return err
 	}
 	if setCurrent {
-		// The first file with a current context decides, so no later one need be touched.
-		for _, f := range c {
-			if f == target || f.currentContext() != "" {
-				f.setCurrentContext(e.Name)
-				break
-			}
-		}
+		c.use(e.Name, target)
 	}
 	return nil
+}
+
+// use makes a context current. The first file with a current context decides,
+// so none after the context's own need be touched.
+func (c chain) use(name string, own *file) {
+	for _, f := range c {
+		if f == own || f.currentContext() != "" {
+			f.setCurrentContext(name)
+			return
+		}
+	}
 }
 
 // put updates or adds one entry and returns its name. That is the profile's,

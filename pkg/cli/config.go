@@ -1,0 +1,251 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/viper"
+
+	"github.com/dozekube/dozekube/pkg/internal/addon"
+	"github.com/dozekube/dozekube/pkg/internal/bundle"
+	"github.com/dozekube/dozekube/pkg/internal/config"
+	"github.com/dozekube/dozekube/pkg/internal/driver/container"
+	"github.com/dozekube/dozekube/pkg/internal/fault"
+	"github.com/dozekube/dozekube/pkg/internal/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/profile"
+	"github.com/dozekube/dozekube/pkg/internal/value"
+)
+
+func newConfigCmd(a *app) *cobra.Command {
+	cmd := &cobra.Command{Use: "config", Short: i18n.T("Save defaults for the global flags and the flags of start")}
+	cmd.AddCommand(newConfigGetCmd(a), newConfigSetCmd(a), newConfigUnsetCmd(a), newConfigViewCmd(a))
+	for _, sub := range cmd.Commands() {
+		// These must be able to put right a saved default that stops other commands.
+		sub.Annotations = map[string]string{ignoresDefaults: ""}
+	}
+	return cmd
+}
+
+func newConfigGetCmd(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:               "get KEY",
+		Short:             i18n.T("Print a saved default"),
+		Args:              exactArgs(1),
+		ValidArgsFunction: a.completeConfig,
+		RunE: func(_ *cobra.Command, args []string) error {
+			saved, err := config.Load(a.dirs)
+			if err != nil {
+				return err
+			}
+			if v, ok := saved[args[0]]; ok {
+				_, err = fmt.Fprintln(a.stdout, configText(v))
+				return err
+			}
+			if _, err := a.configParser(args[0]); err != nil {
+				return err
+			}
+			return fault.NotSet.New("%s has no saved default", args[0])
+		},
+	}
+}
+
+func newConfigSetCmd(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "set KEY VALUE",
+		Short: i18n.T("Save a default"),
+		Long: i18n.T("Save a default. KEY is a global flag or a flag of start, without its dashes. " +
+			"A flag, a variable and what a profile has saved all come before it."),
+		Example:           "  dozekube config set memory 4g\n  dozekube config set auto-pause-interval 5m",
+		Args:              exactArgs(2),
+		ValidArgsFunction: a.completeConfig,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			key := args[0]
+			parse, err := a.configParser(key)
+			if err != nil {
+				return err
+			}
+			v, err := parse(args[1])
+			if err != nil {
+				return fault.BadValue.Wrap(err, "%s", key)
+			}
+			if err := config.Update(cmd.Context(), a.dirs, func(s config.Settings) error { s[key] = v; return nil }); err != nil {
+				return err
+			}
+			a.ui.Success("The default for %s is now %s.", key, configText(v))
+			switch key {
+			case "profile", "offline", "keep-context", "wait-timeout":
+			case intervalSetting:
+				a.ui.Info("This does not turn auto-pause on, or change a profile's own interval. For that, run: dozekube start --auto-pause-interval=%s", v.Text)
+			default:
+				a.ui.Info("It applies to clusters that you create from now on.")
+			}
+			a.warnIfOverridden(key)
+			return nil
+		},
+	}
+}
+
+func newConfigUnsetCmd(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:               "unset KEY",
+		Short:             i18n.T("Remove a saved default"),
+		Args:              exactArgs(1),
+		ValidArgsFunction: a.completeConfig,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			key := args[0]
+			err := config.Update(cmd.Context(), a.dirs, func(s config.Settings) error {
+				if _, saved := s[key]; !saved {
+					_, err := a.configParser(key)
+					return err
+				}
+				delete(s, key)
+				return nil
+			})
+			if err == nil {
+				a.ui.Success("%s has no saved default now.", key)
+			}
+			return err
+		},
+	}
+}
+
+func newConfigViewCmd(a *app) *cobra.Command {
+	cmd := &cobra.Command{Use: "view", Short: i18n.T("List the saved defaults"), Args: noArgs}
+	output := outputFlag(cmd)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		saved, err := config.Load(a.dirs)
+		if err != nil {
+			return err
+		}
+		if output.JSON {
+			return a.ui.JSON(saved)
+		}
+		for _, key := range slices.Sorted(maps.Keys(saved)) {
+			_, _ = fmt.Fprintf(a.stdout, "- %s: %s\n", key, configText(saved[key]))
+		}
+		return nil
+	}
+	return cmd
+}
+
+func configText(v profile.Value) string {
+	if v.List != nil {
+		return strings.Join(v.List, ",")
+	}
+	return v.Text
+}
+
+// configParse checks a default with the parser of its flag, and returns what to store.
+type configParse func(text string) (profile.Value, error)
+
+func (a *app) configParser(key string) (configParse, error) {
+	parsers := a.configParsers()
+	if parse, ok := parsers[key]; ok {
+		return parse, nil
+	}
+	keys := slices.Sorted(maps.Keys(parsers))
+	err := fault.BadValue.New("unknown key %q", beforeValue(key))
+	if nearest := value.Nearest(key, keys); nearest != "" {
+		return nil, err.Next("Did you mean %s?", nearest)
+	}
+	return nil, err.Next("Use one of: %s", strings.Join(keys, ", "))
+}
+
+// configParsers has an entry for each global flag and each flag of start.
+func (a *app) configParsers() map[string]configParse {
+	catalog := addon.Open(a.dirs)
+	return map[string]configParse{
+		"profile":            asTyped(parseProfileName),
+		"offline":            canonical(value.ParseBool),
+		"isolated":           canonical(value.ParseBool),
+		"keep-context":       canonical(value.ParseBool),
+		"driver":             canonical(parseDriver),
+		"container-runtime":  canonical(parseRuntime),
+		"kubernetes-version": canonical(bundle.CheckVersion),
+		"nodes":              canonical(parseNodeCount),
+		"cpus":               asTyped(value.ParseCPUs),
+		"memory":             asTyped(parseNodeMemory),
+		"wait-timeout":       canonical(parseWait),
+		"ports":              listOf(container.ParsePort),
+		"mount-string":       listOf(container.ParseMount),
+		"addons": listOf(func(name string) (string, error) {
+			_, err := catalog.Get(name)
+			return name, err
+		}),
+		intervalSetting: func(text string) (profile.Value, error) { return parseInterval(catalog, text) },
+		sshAddressFlag:  asTyped(loginWith(sshAddressFlag)),
+		sshPortFlag:     asTyped(loginWith(sshPortFlag)),
+		sshUserFlag:     asTyped(loginWith(sshUserFlag)),
+		sshKeyFlag: func(text string) (profile.Value, error) {
+			login, err := loginWith(sshKeyFlag)(text)
+			return profile.Value{Text: login.Key}, err // An absolute path, which holds in any folder.
+		},
+	}
+}
+
+// loginWith reads one --ssh-* setting as start would, if that were the only one given.
+func loginWith(flag string) func(string) (profile.Login, error) {
+	return func(text string) (profile.Login, error) {
+		if strings.TrimSpace(text) == "" {
+			return profile.Login{}, fault.BadValue.New("the value is empty")
+		}
+		cmd := new(cobra.Command)
+		addSSHFlags(cmd)
+		if err := cmd.Flags().Set(flag, text); err != nil {
+			return profile.Login{}, err
+		}
+		login, err := sshLogin(&app{settings: viper.New()}, cmd)
+		return login, errors.Unwrap(err) // The outer error only names the flag.
+	}
+}
+
+func asTyped[T any](parse func(string) (T, error)) configParse {
+	return func(text string) (profile.Value, error) {
+		_, err := parse(text)
+		return profile.Value{Text: strings.TrimSpace(text)}, err
+	}
+}
+
+func canonical[T any](parse func(string) (T, error)) configParse {
+	return func(text string) (profile.Value, error) {
+		v, err := parse(text)
+		return profile.Value{Text: fmt.Sprint(v)}, err
+	}
+}
+
+func listOf[T any](parse func(string) (T, error)) configParse {
+	return func(text string) (list profile.Value, err error) {
+		for _, item := range splitList(text) {
+			v, err := parse(item)
+			if err != nil {
+				return list, err
+			}
+			list.List = append(list.List, fmt.Sprint(v))
+		}
+		if list.List == nil {
+			return list, fault.BadValue.New("the value is empty")
+		}
+		return list, nil
+	}
+}
+
+func (a *app) completeConfig(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	var words []string
+	switch {
+	case len(args) == 0:
+		words = slices.Sorted(maps.Keys(a.configParsers()))
+	case len(args) == 1 && cmd.Name() == "set":
+		start, _, _ := cmd.Root().Find([]string{"start"})
+		if complete, ok := start.GetFlagCompletionFunc(args[0]); ok {
+			return complete(start, nil, "")
+		}
+		if flag := start.Flag(args[0]); flag != nil && flag.Value.Type() == "bool" {
+			words = []string{"true", "false"}
+		}
+	}
+	return words, cobra.ShellCompDirectiveNoFileComp
+}

@@ -1,0 +1,190 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dozekube/dozekube/pkg/internal/config"
+	"github.com/dozekube/dozekube/pkg/internal/driver"
+	"github.com/dozekube/dozekube/pkg/internal/fault"
+	"github.com/dozekube/dozekube/pkg/internal/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/kubeconfig"
+	"github.com/dozekube/dozekube/pkg/internal/lifecycle"
+	"github.com/dozekube/dozekube/pkg/internal/profile"
+	"github.com/dozekube/dozekube/pkg/internal/value"
+)
+
+func newProfileCmd(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "profile [NAME]",
+		Short: i18n.T("Print the current profile, or switch dozekube and kubectl to another"),
+		Args:  rangeArgs(0, 1),
+		ValidArgsFunction: func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+			if len(args) > 0 {
+				return nil, cobra.ShellCompDirectiveNoFileComp
+			}
+			return a.completeProfiles(cmd, args, prefix)
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 1 {
+				return a.switchProfile(cmd.Context(), args[0])
+			}
+			_, err := fmt.Fprintln(a.stdout, a.profileName)
+			return err
+		},
+	}
+	cmd.AddCommand(newProfileListCmd(a))
+	return cmd
+}
+
+func (a *app) switchProfile(ctx context.Context, name string) error {
+	p, err := profile.Load(a.dirs, name)
+	if name == "default" && fault.Is(err, fault.NoProfile) { // minikube's way back
+		return a.switchProfile(ctx, profile.DefaultName)
+	}
+	if fault.Is(err, fault.NoProfile) {
+		if name != profile.DefaultName {
+			names, _ := profile.List(a.dirs)
+			if nearest := value.Nearest(name, append(names, "list")); nearest != "" {
+				return fault.From(err).Next("Did you mean %s?", nearest)
+			}
+			return fault.From(err).Next("Create it with: dozekube start -p %s", name)
+		}
+	} else if err != nil {
+		return err
+	}
+	err = config.Update(ctx, a.dirs, func(s config.Settings) error {
+		if s["profile"] = (profile.Value{Text: name}); name == profile.DefaultName {
+			delete(s, "profile")
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	a.warnIfOverridden("profile")
+	var switched bool
+	if p != nil {
+		if switched, err = kubeconfig.Use(name, p.ID); err != nil {
+			a.ui.Warn("%s", err)
+		}
+	}
+	if switched && err == nil {
+		a.ui.Success("dozekube and kubectl now use %s.", name)
+	} else {
+		a.ui.Success("dozekube now uses %s. kubectl's context is unchanged.", name)
+	}
+	return nil
+}
+
+// profileListing is the output of `profile list -o json`, with minikube's two lists. Fields are only ever added.
+type profileListing struct {
+	Valid   []profileSummary `json:"valid"`
+	Invalid []brokenProfile  `json:"invalid"`
+}
+
+type profileSummary struct {
+	Name              string
+	Status            string
+	Active            bool
+	Driver            profile.Driver
+	KubernetesVersion string
+	IP                string
+	Nodes             int
+}
+
+type brokenProfile struct {
+	Name   string
+	Active bool
+	// Error is an error ID.
+	Error string
+	File  string
+
+	cause error
+}
+
+func newProfileListCmd(a *app) *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: i18n.T("List the profiles, without waking any cluster"), Args: noArgs}
+	output := outputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		listing, err := a.listProfiles(cmd.Context())
+		if err != nil {
+			return err
+		}
+		if output.JSON {
+			return a.ui.JSON(listing)
+		}
+		a.showProfiles(listing)
+		return nil
+	}
+	return cmd
+}
+
+func (a *app) listProfiles(ctx context.Context) (profileListing, error) {
+	listing := profileListing{Invalid: []brokenProfile{}}
+	names, err := profile.List(a.dirs)
+	if err != nil {
+		return listing, err
+	}
+	var profiles []*profile.Profile
+	for _, name := range names {
+		if p, err := profile.Load(a.dirs, name); err == nil {
+			profiles = append(profiles, p)
+		} else if !fault.Is(err, fault.NoProfile) { // That one was deleted just now.
+			listing.Invalid = append(listing.Invalid, brokenProfile{
+				Name: name, Active: name == a.profileName, Error: fault.From(err).Kind.ID, File: profile.Path(a.dirs, name), cause: err,
+			})
+		}
+	}
+	listing.Valid = make([]profileSummary, len(profiles))
+	var asked sync.WaitGroup
+	for i, p := range profiles {
+		asked.Go(func() {
+			listing.Valid[i] = profileSummary{
+				Name: p.Name, Status: oneWord(clusterStatus(ctx, a, p)), Active: p.Name == a.profileName,
+				Driver: p.Driver, KubernetesVersion: p.KubernetesVersion, IP: p.Nodes[0].IP, Nodes: len(p.Nodes),
+			}
+		})
+	}
+	asked.Wait()
+	return listing, ctx.Err()
+}
+
+// oneWord sums up a cluster with the states that `status` uses, and tells the two kinds of pause apart.
+func oneWord(s *lifecycle.Status) string {
+	switch {
+	case s.Host != driver.Running:
+		return string(s.Host)
+	case s.APIServer == lifecycle.Paused && !s.AutoPause.Held:
+		return "Asleep"
+	}
+	return string(s.APIServer)
+}
+
+func (a *app) showProfiles(listing profileListing) {
+	if len(listing.Valid)+len(listing.Invalid) == 0 {
+		a.ui.Info("There are no profiles yet. Create one with: dozekube start")
+		return
+	}
+	mark := map[bool]string{true: "*"}
+	var rows [][]string
+	for _, p := range listing.Valid {
+		rows = append(rows, []string{p.Name, p.Status, string(p.Driver), p.KubernetesVersion, p.IP, strconv.Itoa(p.Nodes), mark[p.Active]})
+	}
+	for _, p := range listing.Invalid {
+		rows = append(rows, []string{p.Name, "Invalid", "", "", "", "", mark[p.Active]})
+	}
+	a.ui.Table([]string{i18n.T("PROFILE"), i18n.T("STATUS"), i18n.T("DRIVER"), "KUBERNETES", "IP", i18n.T("NODES"), i18n.T("CURRENT")}, rows)
+	for _, p := range listing.Invalid {
+		a.ui.Warn("%s\n%s", p.cause, fault.From(p.cause).NextStep())
+	}
+}
+
+func (a *app) completeProfiles(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	names, _ := profile.List(a.dirs)
+	return names, cobra.ShellCompDirectiveNoFileComp
+}

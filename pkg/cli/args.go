@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -122,6 +123,19 @@ func flagError(cmd *cobra.Command, err error) error {
 	}
 	return fault.Usage.New("%s", err)
 }
+
+// boolValue makes a flag take the same words as its variable, such as yes and off.
+type boolValue struct{ pflag.Value }
+
+func (b boolValue) Set(text string) error {
+	on, err := value.ParseBool(text)
+	if err != nil {
+		return err
+	}
+	return b.Value.Set(strconv.FormatBool(on))
+}
+
+func (boolValue) IsBoolFlag() bool { return true }
 
 // outputFormat is the value of -o.
 type outputFormat struct {

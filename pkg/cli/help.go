@@ -39,7 +39,8 @@ func newHelpCmd() *cobra.Command {
 }
 
 // helpText replaces cobra's templates, whose headings and "(default ...)" are English only.
-func helpText(cmd *cobra.Command) string {
+// It is wrapped to the given width, unless that is 0.
+func helpText(cmd *cobra.Command, columns int) string {
 	var text strings.Builder
 	section := func(heading string, rows [][2]string) {
 		if len(rows) == 0 {
@@ -51,10 +52,11 @@ func helpText(cmd *cobra.Command) string {
 		}
 		fmt.Fprintf(&text, "\n%s\n", heading)
 		for _, row := range rows {
-			fmt.Fprintln(&text, strings.TrimRight("  "+ui.Pad(row[0], width+3)+row[1], " "))
+			meaning := strings.ReplaceAll(ui.Wrap(row[1], columns-width-5), "\n", "\n"+ui.Pad("", width+5))
+			fmt.Fprintln(&text, strings.TrimRight("  "+ui.Pad(row[0], width+3)+meaning, " "))
 		}
 	}
-	fmt.Fprintln(&text, strings.TrimSpace(cmp.Or(cmd.Long, cmd.Short)))
+	fmt.Fprintln(&text, ui.Wrap(strings.TrimSpace(cmp.Or(cmd.Long, cmd.Short)), columns))
 	fmt.Fprintf(&text, "\n%s\n", i18n.T("Usage: %s", useLine(cmd)))
 	if len(cmd.Aliases) > 0 {
 		section(i18n.T("Aliases:"), [][2]string{{strings.Join(cmd.Aliases, ", ")}})

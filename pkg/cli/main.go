@@ -29,6 +29,9 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 // run is the one place where errors become messages and exit codes.
 func (a *app) run(ctx context.Context, args []string) int {
 	a.interrupted = ctx.Done()
+	if len(args) > 0 && args[0] == "--version" {
+		args = append([]string{"version"}, args[1:]...)
+	}
 	root := newRootCmd(a)
 	root.SetArgs(append([]string{}, args...)) // Given nil, cobra reads os.Args.
 	err := cmp.Or(root.ExecuteContext(ctx), a.helpErr)
@@ -39,7 +42,7 @@ func (a *app) run(ctx context.Context, args []string) int {
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
-	if ctx.Err() != nil {
+	if ctx.Err() != nil && !fault.Is(err, fault.Interrupted) {
 		err = fault.Interrupted.New("interrupted")
 	} else if !a.started && fault.Is(err, fault.Unexpected) {
 		err = fault.Usage.New("%s", err)

@@ -108,7 +108,7 @@ type brokenProfile struct {
 }
 
 func newProfileListCmd(a *app) *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: i18n.T("List the profiles, without waking any cluster"), Args: noArgs}
+	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: i18n.T("List the profiles, without waking any cluster"), Args: noArgs}
 	output := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		listing, err := a.listProfiles(cmd.Context())

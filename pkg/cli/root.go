@@ -5,10 +5,12 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/dozekube/dozekube/pkg/internal/home"
 	"github.com/dozekube/dozekube/pkg/internal/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/profile"
+	"github.com/dozekube/dozekube/pkg/internal/ui"
 	"github.com/dozekube/dozekube/pkg/internal/value"
 )
 
@@ -40,7 +42,7 @@ func newRootCmd(a *app) *cobra.Command {
 			a.helpErr = subcommandOnly(cmd, cmd.Flags().Args())
 		}
 		if a.helpErr == nil {
-			_, _ = io.WriteString(a.stdout, helpText(cmd))
+			_, _ = io.WriteString(a.stdout, helpText(cmd, min(ui.Columns(a.stdout), 120)))
 		}
 	})
 
@@ -69,6 +71,13 @@ func (a *app) finish(cmd *cobra.Command) {
 	}
 	if cmd.ValidArgsFunction == nil && cmd.ValidArgs == nil && !strings.Contains(cmd.Use, " ") {
 		cmd.ValidArgsFunction = cobra.NoFileCompletions // It takes no arguments.
+	}
+	for _, flags := range []*pflag.FlagSet{cmd.Flags(), cmd.PersistentFlags()} {
+		flags.VisitAll(func(f *pflag.Flag) {
+			if f.Value.Type() == "bool" {
+				f.Value = boolValue{f.Value}
+			}
+		})
 	}
 	if run := cmd.RunE; run != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {

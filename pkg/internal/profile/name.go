@@ -35,7 +35,7 @@ func reserved(name string) bool {
 	switch stem {
 	case "": // Resolvers take a number for an address.
 		return true
-	case "list", "localhost", "con", "prn", "aux", "nul": // A subcommand, a host, and Windows devices.
+	case "list", "ls", "localhost", "con", "prn", "aux", "nul": // Subcommands, a host, and Windows devices.
 		return suffix == 0
 	case "com", "lpt":
 		return suffix == 1

@@ -3,10 +3,12 @@ package ui
 import (
 	"encoding/json"
 	"io"
+	"os"
 	"strings"
 	"unicode"
 
 	"github.com/mattn/go-runewidth"
+	"golang.org/x/term"
 )
 
 // JSON writes v to standard output, indented.
@@ -57,6 +59,52 @@ func Width(text string) int { return cells.StringWidth(text) }
 
 // Pad adds spaces to make text the given number of cells wide.
 func Pad(text string, width int) string { return cells.FillRight(text, width) }
+
+// Columns is the width of the terminal that w writes to, or 0 if there is none.
+func Columns(w io.Writer) (columns int) {
+	if f, ok := w.(*os.File); ok {
+		columns, _, _ = term.GetSize(int(f.Fd()))
+	}
+	return max(columns, 0)
+}
+
+// Wrap breaks lines at spaces, and between the characters of scripts that use
+// none. A width too small to read leaves the text as it is.
+func Wrap(text string, width int) string {
+	if width < 20 {
+		return text
+	}
+	var out strings.Builder
+	for line := range strings.Lines(text) {
+		for Width(strings.TrimRight(line, "\n")) > width {
+			at := breakPoint(line, width)
+			if at == 0 {
+				break
+			}
+			out.WriteString(strings.TrimRight(line[:at], " ") + "\n")
+			line = strings.TrimLeft(line[at:], " ")
+		}
+		out.WriteString(line)
+	}
+	return out.String()
+}
+
+// breakPoint is the last place to break within width, or else the first beyond it, or else 0.
+func breakPoint(line string, width int) (at int) {
+	used := 0
+	for i, r := range line {
+		if used > width && at > 0 {
+			break
+		}
+		// French puts a space before some marks, which must not start a line.
+		space := r == ' ' && !strings.ContainsAny(line[i+1:min(i+2, len(line))], ":;?!")
+		if space || cells.RuneWidth(r) == 2 && unicode.IsLetter(r) {
+			at = i
+		}
+		used += cells.RuneWidth(r)
+	}
+	return at
+}
 
 // oneLine keeps text from moving the cursor.
 func oneLine(text string) string {

@@ -125,3 +125,17 @@ func TestTableAlignsWideCharacters(t *testing.T) {
 		"e\u0301té     2 3",
 		"short")
 }
+
+func TestWrap(t *testing.T) {
+	for text, want := range map[string]string{
+		"short\nlines":                         "short\nlines",
+		"exactly twenty cells and more":        "exactly twenty cells\nand more",
+		"a-word-that-is-too-long-to-fit stays": "a-word-that-is-too-long-to-fit\nstays",
+		"pour cela, exécutez : dozekube":       "pour cela,\nexécutez : dozekube",
+		"一二三四五六七八九十。百千":                        "一二三四五六七八九\n十。百千",
+	} {
+		if got := Wrap(text, 20); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

@@ -1,2 +1,25 @@
 #!/bin/sh
-exec "$(dirname "$0")/bundle.sh"
+# Fills the cache with all that `make run` and `make test` need: the official
+# parts, or stand-ins if DOZEKUBE_OFFLINE is set or the downloads fail.
+set -eu
+cd "$(dirname "$0")/.."
+
+case $(echo "${DOZEKUBE_OFFLINE:-}" | tr '[:upper:]' '[:lower:]') in
+"" | 0 | f | false | n | no | off) offline=false ;;
+*) offline=true ;;
+esac
+
+can_bundle() { grep -qsE '^ID="?(debian|ubuntu)"?$' /etc/os-release; }
+
+if $offline && can_bundle; then
+	exec hack/bundle.sh
+fi
+
+go build -o bin/fillcache ./pkg/internal/bundle/fillcache
+status=0
+bin/fillcache -offline=$offline || status=$?
+if [ $status = 40 ] && can_bundle; then
+	echo "The official parts cannot be had, so stand-ins take their place."
+	exec hack/bundle.sh
+fi
+exit $status

@@ -34,6 +34,8 @@ type Options struct {
 	Images []string
 	// NeedBase asks for the base image too, which only container nodes use.
 	NeedBase bool
+	// OfficialOnly makes any download that fails an error, with no stand-ins to fall back on.
+	OfficialOnly bool
 }
 
 // Part is a file in the cache and its place on a node.
@@ -84,7 +86,7 @@ func Kubectl(ctx context.Context, o Options) (string, error) {
 	want := order{releases: []release{kubernetesRelease(o.KubernetesVersion, runtime.GOOS, o.Arch, "kubectl")}}
 	// Where start had to use stand-ins, no kubectl call should wait for the network again.
 	official, standIn := shelves(o.Dirs, runtime.GOOS, o.Arch)
-	if _, missing := want.collect(official); len(missing) > 0 {
+	if _, missing := want.collect(official); len(missing) > 0 && !o.OfficialOnly {
 		if b, missing := want.collect(standIn); len(missing) == 0 {
 			return b.Parts[0].Source, nil
 		}
@@ -111,18 +113,18 @@ func (w order) fill(ctx context.Context, o Options, goos string) (*Bundle, error
 	if !o.Offline {
 		failure = w.download(ctx, o, official)
 		// A wrong checksum or a full disk is something to look into, not to work around.
-		if failure != nil && (ctx.Err() != nil || !fault.Is(failure, fault.Download)) {
+		if failure != nil && (o.OfficialOnly || ctx.Err() != nil || !fault.Is(failure, fault.Download)) {
 			return nil, failure
 		}
 	}
 	b, missing := w.collect(official)
 	if len(missing) > 0 {
 		var alsoMissing []string
-		if b, alsoMissing = w.collect(standIn); len(alsoMissing) > 0 {
+		if b, alsoMissing = w.collect(standIn); len(alsoMissing) > 0 || o.OfficialOnly {
 			if failure != nil {
 				return nil, failure
 			}
-			if len(alsoMissing) < len(missing) {
+			if len(alsoMissing) < len(missing) && !o.OfficialOnly {
 				missing = alsoMissing
 			}
 			return nil, fault.PartsMissing.New("the cache in %s lacks %s", o.Dirs.Cache, strings.Join(missing, ", "))

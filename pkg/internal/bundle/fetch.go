@@ -77,7 +77,7 @@ func (w order) jobs(s shelf) []job {
 	}
 	image := func(ref, tag, path string, optional bool) {
 		jobs = append(jobs, job{paths: []string{path}, optional: optional, run: func(ctx context.Context, c *download.Client) error {
-			return c.Image(ctx, ref, s.arch, tag, path)
+			return c.Image(ctx, ref, s.arch, tag, func(write func(io.Writer) error) error { return cache.Write(path, write) })
 		}})
 	}
 	for i, ref := range slices.Concat(w.images, w.extras) {

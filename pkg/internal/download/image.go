@@ -11,14 +11,13 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
-	"github.com/dozekube/dozekube/pkg/internal/cache"
 	"github.com/dozekube/dozekube/pkg/internal/fault"
 )
 
-// Image caches the Linux image ref at path, as an archive that `docker load`
-// and containerd read and that names the image tag. Every layer is checked
-// against the digest in the registry's manifest.
-func (c *Client) Image(ctx context.Context, ref, arch, tag, path string) error {
+// Image gets the Linux image ref as an archive that `docker load` and containerd
+// read and that names the image tag. Every layer is checked against the digest
+// in the registry's manifest. Each try calls store, which must keep nothing if write fails.
+func (c *Client) Image(ctx context.Context, ref, arch, tag string, store func(write func(io.Writer) error) error) error {
 	source, err := c.locateImage(ref)
 	if err != nil {
 		return failure(ref, err)
@@ -44,7 +43,7 @@ func (c *Client) Image(ctx context.Context, ref, arch, tag, path string) error {
 		if config.Architecture != arch {
 			return fault.Download.New("the image is for %s, not %s", config.Architecture, arch)
 		}
-		return cache.Write(path, func(w io.Writer) error { return tarball.Write(target, image, w) })
+		return store(func(w io.Writer) error { return tarball.Write(target, image, w) })
 	})
 	if err != nil {
 		return failure(source.String(), err)

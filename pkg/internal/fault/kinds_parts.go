@@ -9,5 +9,6 @@ var (
 	PartsMissing = Kind{"PARTS_MISSING", ExitDownload, i18n.Mark("Run the command with a network and without --offline, or run make bundle in dozekube's source folder.")}
 	NodePrograms = Kind{"NODE_PROGRAMS_MISSING", ExitGeneral, i18n.Mark("Install Go, or use a dozekube from a release or from make install.")}
 	NoImage      = Kind{"NO_IMAGE", ExitUsage, i18n.Mark("Check the image's name. To see the cluster's images, run: dozekube image ls")}
+	ImageInUse   = Kind{"IMAGE_IN_USE", ExitGeneral, i18n.Mark("Delete the pods that use the image, then run the command again.")}
 	ImageBuild   = Kind{"IMAGE_BUILD_FAILED", ExitGeneral, i18n.Mark("Correct what the build's output names and run the command again.")}
 )

@@ -4,7 +4,6 @@ package image
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -57,16 +56,8 @@ func Preload(ctx context.Context, r remote.Runner, dirs home.Dirs, arch string, 
 				return fault.LocalFile.Wrap(err, "cannot read %s", path)
 			}
 			defer file.Close()
-			return load(ctx, r, image.Ref, file)
+			return load(ctx, r, image.Ref, file, image.Ref)
 		})
 	}
 	return group.Wait()
-}
-
-// load imports an uncompressed archive. A name that the node already has moves to the new image.
-func load(ctx context.Context, r remote.Runner, what string, archive io.Reader) error {
-	if err := r.Run(ctx, remote.Cmd{Script: ctr + "import --local -", Stdin: archive}); err != nil {
-		return fault.Node.Wrap(err, "cannot load %s", what)
-	}
-	return nil
 }

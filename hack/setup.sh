@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what `make run`, `make test` or `make lint` needs and is missing.
+# Installs what a make target needs and is missing.
 # On Debian and Ubuntu it uses apt. Elsewhere it names what is missing.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -55,9 +55,16 @@ case ${1:-} in
     need ssh openssh-client
     need ip iproute2
     ;;
+  bundle)
+    need mmdebstrap mmdebstrap
+    need newuidmap uidmap
+    need setcap libcap2-bin
+    [ -s /etc/ssl/certs/ca-certificates.crt ] || packages+=(ca-certificates)
+    ;;
+  dist) need zip zip ;;
   lint) from_conda golangci-lint golangci-lint=2.12.2 ;;
   docs) from_conda hugo hugo=0.162.1 ;;
-  *) echo "usage: $0 run|test|lint|docs" >&2 && exit 2 ;;
+  *) echo "usage: $0 run|test|bundle|dist|lint|docs" >&2 && exit 2 ;;
 esac
 install_packages
 

@@ -89,9 +89,6 @@ func (a *app) start(ctx context.Context, request startRequest) error {
 	}
 	err = a.convergeWith(ctx, p, lock, catalog, lifecycle.Options{UseContext: !request.keepContext.value, Timeout: request.wait.value})
 	if err != nil {
-		if isNew {
-			a.forgetUnborn(ctx, p, lock)
-		}
 		return err
 	}
 	if request.keepContext.value {
@@ -149,18 +146,6 @@ func parseInterval(catalog *addon.Catalog, text string) (profile.Value, error) {
 		return profile.Value{}, err
 	}
 	return setting.Parse(text)
-}
-
-// forgetUnborn removes the traces of a start that failed before it made a
-// machine, so that the next one is free to use other flags.
-func (a *app) forgetUnborn(ctx context.Context, p *profile.Profile, lock *profile.Lock) {
-	if _, err := lock.Load(); !fault.Is(err, fault.NoProfile) {
-		return
-	}
-	if p.Subnet != "" {
-		_ = a.newCluster(p).Driver.Cleanup(context.WithoutCancel(ctx))
-	}
-	_ = lock.Remove()
 }
 
 // converge brings the cluster to what the profile says, as `start` does.

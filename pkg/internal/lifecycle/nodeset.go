@@ -30,13 +30,25 @@ const (
 	kubeProxy         = "kube-proxy.service"
 )
 
-func units(role profile.Role) []string {
-	all := []string{layout.Target, network, images, containerd, kubelet, kubeProxy}
+// earlyUnits start as soon as their files are there.
+func earlyUnits(role profile.Role) []string {
+	all := []string{layout.Target, network, images, containerd}
 	if role == profile.ControlPlane {
-		all = append(all, etcd, apiServer, controllerManager, scheduler)
+		all = append(all, etcd, apiServer, kubelet)
 	}
 	return all
 }
+
+// lateUnits first start when the API is ready. Any sooner they would be refused,
+// and their back-off would outlast the wait.
+func lateUnits(role profile.Role) []string {
+	if role == profile.ControlPlane {
+		return []string{controllerManager, scheduler, kubeProxy}
+	}
+	return []string{kubelet, kubeProxy}
+}
+
+func units(role profile.Role) []string { return slices.Concat(earlyUnits(role), lateUnits(role)) }
 
 // configs are the templates in deploy/node/config, where each goes, and who must reread it.
 var configs = []struct {
@@ -89,7 +101,7 @@ func nodeSet(c *cluster.Cluster, n *cluster.Node, h host, parts []bundle.Part) (
 	return fileset.Set{
 		Name:   "node",
 		Files:  slices.Concat(partFiles(parts, n.Role), rendered, credentials, registry),
-		Units:  units(n.Role),
+		Units:  earlyUnits(n.Role),
 		NoWait: true,
 	}, nil
 }
@@ -107,8 +119,11 @@ func renderTemplates(data templateData) ([]fileset.File, error) {
 		}
 		files = append(files, fileset.File{Path: path.Join(dir, name), Mode: mode, Data: text.Bytes(), Restart: restart})
 	}
-	for _, unit := range append(units(data.Node.Role), layout.Slice) {
+	for _, unit := range append(earlyUnits(data.Node.Role), layout.Slice) {
 		render(unit, layout.UnitDir, 0o644, nil)
+	}
+	for _, unit := range lateUnits(data.Node.Role) {
+		render(unit, layout.UnitDir, 0o644, []string{unit})
 	}
 	for _, config := range configs {
 		render(config.template, config.dir, config.mode, config.restart)

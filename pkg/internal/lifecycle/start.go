@@ -77,6 +77,12 @@ func (s *starter) prepare(ctx context.Context) error {
 	if err := s.Driver.Prepare(ctx); err != nil {
 		return err
 	}
+	// A container engine now holds a network, which only the saved profile can claim.
+	if s.Profile.Subnet != "" {
+		if err := s.Save(); err != nil {
+			return err
+		}
+	}
 	s.parts, s.programs = map[string][]bundle.Part{}, map[string][]bundle.Part{}
 	for _, n := range s.Nodes {
 		if n.Arch == "" || s.parts[n.Arch] != nil {
@@ -163,10 +169,18 @@ func (s *starter) startKubernetes(ctx context.Context) error {
 	return s.waitForAPI(ctx)
 }
 
+func (s *starter) startLateUnits(ctx context.Context) error {
+	return s.Each(ctx, func(ctx context.Context, n *cluster.Node, conn driver.Conn) error {
+		late := remote.Quote(lateUnits(n.Role)...)
+		return conn.Run(ctx, remote.Cmd{Script: "systemctl --no-block start " + late + " && systemctl -q enable --no-reload " + late})
+	})
+}
+
 // finish does in parallel all that needs the API, since each part waits mostly for Kubernetes.
 func (s *starter) finish(ctx context.Context) error {
 	group, groupCtx := errgroup.WithContext(ctx)
 	var addonErr error
+	group.Go(func() error { return s.startLateUnits(groupCtx) })
 	group.Go(func() error {
 		if err := s.applyManifests(groupCtx); err != nil {
 			return err

@@ -199,7 +199,7 @@ func killStartAt(t *testing.T, h *harness.H, text string) {
 func servesKept(t *testing.T, h *harness.H) {
 	t.Helper()
 	harness.Eventually(t, "the Service to serve the volume's file", func() error {
-		r := h.TryKubectl("exec", "first", "--", "wget", "-qO-", "-T", "5", "http://web")
+		r := h.TryKubectl("exec", "first", "--", "timeout", "5", "wget", "-qO-", "http://web")
 		if r.Stdout != "kept\n" {
 			return fmt.Errorf("%s", r)
 		}

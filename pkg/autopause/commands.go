@@ -17,15 +17,12 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/dozekube/dozekube/pkg/internal/layout"
+	"github.com/dozekube/dozekube/pkg/internal/sleep/agent"
 	"github.com/dozekube/dozekube/pkg/internal/sleep/freezer"
 	"github.com/dozekube/dozekube/pkg/internal/sleep/guard"
 	"github.com/dozekube/dozekube/pkg/internal/sleep/kubeapi"
 	"github.com/dozekube/dozekube/pkg/internal/sleep/sleepstate"
 )
-
-// awakeLock keeps the node awake for as long as a command has a shared flock
-// on it. Unlike a session with the daemon, it outlasts the daemon's restart.
-const awakeLock = layout.RunDir + "/awake.lock"
 
 // apiTimeout bounds a call to an API server or a runtime that may be broken.
 const apiTimeout = 20 * time.Second
@@ -172,7 +169,7 @@ func wake(ctx context.Context, f *freezer.Freezer) (unlock func(), err error) {
 }
 
 func lockAwake() (unlock func(), err error) {
-	lock := flock.New(awakeLock)
+	lock := flock.New(agent.AwakeLock)
 	return func() { lock.Close() }, lock.RLock()
 }
 

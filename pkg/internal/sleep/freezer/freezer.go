@@ -65,7 +65,7 @@ func Open(mount, runDir string) (*Freezer, error) {
 // Check reports a kernel that has the v2 tree but not its freezer.
 func (f *Freezer) Check() error {
 	if _, err := os.Stat(filepath.Join(f.root, "init.scope", "cgroup.freeze")); err != nil {
-		return fmt.Errorf("this kernel has no cgroup v2 freezer, which pausing needs: use Linux 5.3 or newer (%w)", err)
+		return fmt.Errorf("this kernel has no cgroup v2 freezer, which pausing needs: use Linux 5.8 or newer (%w)", err)
 	}
 	return nil
 }

@@ -117,3 +117,6 @@ type Holder struct {
 	// Name is its entry in KeptAwakeBy.
 	Name string
 }
+
+// Working returns a holder of the kind Work.
+func Working(name string) Holder { return Holder{Kind: Work, Name: name} }

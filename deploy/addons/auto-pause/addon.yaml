@@ -1,0 +1,26 @@
+name: auto-pause
+description: Pauses the cluster while it is idle, and wakes it for the next call.
+apiAccess: true
+settings:
+  - name: interval
+    type: duration
+    default: 1m
+    min: 1s
+    max: 168h
+    description: How long the cluster must be idle before it pauses.
+  - name: scope
+    type: enum
+    values: [control-plane, all]
+    default: control-plane
+    description: Whether only Kubernetes pauses, or your pods too.
+  - name: idle-watches
+    type: enum
+    values: [hold, ignore]
+    default: hold
+    description: Whether an idle connection from the host keeps the cluster awake.
+status:
+  command: [/opt/dozekube/bin/auto-pause, status]
+  match:
+    interval: Interval
+    scope: Scope
+    idle-watches: IdleWatches

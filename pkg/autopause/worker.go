@@ -1,0 +1,81 @@
+//go:build linux
+
+package autopause
+
+import (
+	"context"
+	"crypto/tls"
+	"sync"
+	"time"
+
+	"github.com/dozekube/dozekube/pkg/internal/sleep/agent"
+	"github.com/dozekube/dozekube/pkg/internal/sleep/freezer"
+	"github.com/dozekube/dozekube/pkg/internal/sleep/kubeapi"
+	"github.com/dozekube/dozekube/pkg/internal/sleep/link"
+	"github.com/dozekube/dozekube/pkg/internal/sleep/sleepstate"
+)
+
+// worker has no timer. It reports activity and does as the control plane says.
+type worker struct {
+	node    *agent.Agent
+	freezer *freezer.Freezer
+	uplink  *link.Uplink
+	address string
+	tls     *tls.Config
+	// changing orders the control plane's requests with the control socket's.
+	changing sync.Mutex
+}
+
+func newWorker(o options, config agent.Config, f *freezer.Freezer, api *kubeapi.Client) (role, *agent.Agent, error) {
+	w := &worker{freezer: f, uplink: link.NewUplink(), address: o.linkAddress(), tls: api.TLS()}
+	config.Touch, config.Stir = w.uplink.Touch, func() {}
+	var err error
+	w.node, err = agent.New(config, f)
+	return w, w.node, err
+}
+
+func (w *worker) run(ctx context.Context) error {
+	w.Thaw()
+	w.uplink.Run(ctx, w.address, w.tls, w)
+	return nil
+}
+
+func (w *worker) wake(context.Context) {
+	w.uplink.Touch(byCommand)
+	w.Thaw()
+}
+
+func (w *worker) alive(ctx context.Context) error {
+	w.changing.Lock()
+	defer w.changing.Unlock()
+	return ctx.Err()
+}
+
+func (w *worker) describe(_ context.Context, status *sleepstate.Status) {
+	if w.freezer.Frozen() {
+		status.State = sleepstate.Paused
+	}
+}
+
+// Holders implements link.Node.
+func (w *worker) Holders(ctx context.Context) []sleepstate.Holder {
+	holders := w.node.Holders()
+	if !w.freezer.Frozen() && agent.CheckRuntime(ctx) != nil {
+		holders = append(holders, runtimeDown(w.node.Node))
+	}
+	return holders
+}
+
+// Freeze implements link.Node.
+func (w *worker) Freeze(ctx context.Context) error {
+	w.changing.Lock()
+	defer w.changing.Unlock()
+	return w.node.Freeze(ctx, time.Time{}, "")
+}
+
+// Thaw implements link.Node.
+func (w *worker) Thaw() {
+	w.changing.Lock()
+	defer w.changing.Unlock()
+	w.node.Thaw()
+}

@@ -1,0 +1,125 @@
+//go:build linux
+
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/dozekube/dozekube/pkg/internal/sleep/countdown"
+)
+
+// tripwire calls a function, once, when a descriptor becomes readable. It
+// waits on any number of them with one goroutine and no timer.
+type tripwire struct {
+	epoll   *os.File
+	fd      int
+	watched []int
+	// actions has one entry for each descriptor, and carries it to the goroutine.
+	actions chan action
+	done    chan struct{}
+}
+
+type action struct {
+	fd  int
+	run func()
+}
+
+func newTripwire(size int) (*tripwire, error) {
+	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.SetNonblock(fd, true); err != nil {
+		unix.Close(fd)
+		return nil, err
+	}
+	t := &tripwire{epoll: os.NewFile(uintptr(fd), "tripwire"), fd: fd, actions: make(chan action, size), done: make(chan struct{})}
+	raw, err := t.epoll.SyscallConn()
+	if err != nil {
+		t.epoll.Close()
+		return nil, err
+	}
+	go func() {
+		defer close(t.done)
+		actions := map[int]func(){}
+		_ = raw.Read(func(uintptr) bool { // It fails when the tripwire is closed, which is how it ends.
+			for events := make([]unix.EpollEvent, 1); ; {
+				n, err := unix.EpollWait(fd, events, 0)
+				if errors.Is(err, unix.EINTR) {
+					continue
+				} else if n < 1 {
+					return false
+				}
+				for len(t.actions) > 0 {
+					a := <-t.actions
+					actions[a.fd] = a.run
+				}
+				actions[int(events[0].Fd)]()
+			}
+		})
+	}()
+	return t, nil
+}
+
+// add takes fd over. At most as many as the tripwire's size may be added.
+func (t *tripwire) add(fd int, run func()) error {
+	t.watched = append(t.watched, fd)
+	t.actions <- action{fd, run}
+	return unix.EpollCtl(t.fd, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLONESHOT, Fd: int32(fd)})
+}
+
+// addAlarm uses the wall clock. Go's timers stand still while a laptop is shut, and would ring late.
+func (t *tripwire) addAlarm(at time.Time, run func()) error {
+	fd, err := unix.TimerfdCreate(unix.CLOCK_REALTIME, unix.TFD_CLOEXEC)
+	if err != nil {
+		return err
+	}
+	return errors.Join(t.add(fd, run), unix.TimerfdSettime(fd, unix.TFD_TIMER_ABSTIME, &unix.ItimerSpec{Value: unix.NsecToTimespec(at.UnixNano())}, nil))
+}
+
+// close does nothing to a nil tripwire.
+func (t *tripwire) close() {
+	if t == nil {
+		return
+	}
+	t.epoll.Close()
+	<-t.done
+	for _, fd := range t.watched {
+		unix.Close(fd)
+	}
+}
+
+// setTripwire watches for the wakes that come with no packet.
+func (a *Agent) setTripwire(alarm time.Time, alarmName string) (err error) {
+	a.tripwire.close()
+	containers := a.Cache.Containers()
+	// The other two are the alarm and the runtime's socket.
+	if a.tripwire, err = newTripwire(len(containers) + 2); err != nil {
+		return err
+	}
+	touch := func(name string) func() { return func() { a.Touch(countdown.Cause{Name: name}) } }
+	for _, c := range containers {
+		pid, ok := mainPID(c)
+		if !ok && !exited(c) {
+			continue // Its runtime runs no process on the node.
+		}
+		fd, err := unix.PidfdOpen(pid, 0)
+		if !ok || errors.Is(err, unix.ESRCH) {
+			return countdown.ErrBusy
+		} else if err == nil {
+			err = a.tripwire.add(fd, touch("pod "+c.Pod+" has a container that exited"))
+		}
+		if err != nil {
+			return fmt.Errorf("cannot watch pod %s: %w", c.Pod, err)
+		}
+	}
+	if alarm.IsZero() {
+		return nil
+	}
+	return a.tripwire.addAlarm(alarm, touch(alarmName))
+}

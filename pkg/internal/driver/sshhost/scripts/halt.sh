@@ -25,8 +25,8 @@ if [ -e $units/dozekube.target ]; then
   find /sys/fs/cgroup/kubepods.slice /sys/fs/cgroup/*/kubepods.slice -depth -type d -exec rmdir {} + 2>/dev/null
 fi
 
-unmount '^(/var/lib/kubelet|/var/lib/dozekube|/run/dozekube|/run/containerd/io\.containerd\.[^/]*)/'
-rm -rf /run/containerd/io.containerd.* /run/containerd/runc/k8s.io /run/dozekube
+unmount '^(/var/lib/kubelet|/var/lib/dozekube/containerd|/run/dozekube|/run/containerd/io\.containerd\.[^/]*)/'
+rm -rf /run/containerd/io.containerd.* /run/containerd/s /run/containerd/runc/k8s.io /run/dozekube
 
 # A pod's network namespace is known by its address. Its interface and routes go with it.
 for namespace in /run/netns/cni-*; do

@@ -16,7 +16,7 @@ import (
 
 // watchForCrashes lets waits be long enough for a slow machine, and still end
 // soon on a broken one. A healthy start is over before its first look.
-func watchForCrashes(ctx context.Context, c *cluster.Cluster, fail context.CancelCauseFunc) {
+func watchForCrashes(ctx context.Context, c *cluster.Cluster, watched func(profile.Role) []string, fail context.CancelCauseFunc) {
 	const (
 		every   = 5 * time.Second
 		tooMany = 5
@@ -29,7 +29,7 @@ func watchForCrashes(ctx context.Context, c *cluster.Cluster, fail context.Cance
 				return nil
 			case <-time.After(every):
 			}
-			out, err := remote.Output(ctx, conn, "systemctl show -p Id,NRestarts,ActiveState "+remote.Quote(units(n.Role)...))
+			out, err := remote.Output(ctx, conn, "systemctl show -p Id,NRestarts,ActiveState "+remote.Quote(watched(n.Role)...))
 			if err != nil {
 				continue
 			}

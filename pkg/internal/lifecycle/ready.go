@@ -18,11 +18,12 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/fault"
 	"github.com/dozekube/dozekube/pkg/internal/kube"
 	"github.com/dozekube/dozekube/pkg/internal/layout"
+	"github.com/dozekube/dozekube/pkg/internal/profile"
 	"github.com/dozekube/dozekube/pkg/internal/remote"
 )
 
-// await runs wait under the timeout, and ends it early if a unit is seen to keep crashing.
-func (s *starter) await(ctx context.Context, wait func(context.Context, *kube.Client) error) error {
+// await runs wait under the timeout, and ends it early if a watched unit keeps crashing.
+func (s *starter) await(ctx context.Context, watched func(profile.Role) []string, wait func(context.Context, *kube.Client) error) error {
 	client, err := s.Kube()
 	if err != nil {
 		return err
@@ -31,7 +32,7 @@ func (s *starter) await(ctx context.Context, wait func(context.Context, *kube.Cl
 	defer cancel()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	go watchForCrashes(ctx, s.Cluster, fail)
+	go watchForCrashes(ctx, s.Cluster, watched, fail)
 	err = wait(ctx, client)
 	if crash, ok := errors.AsType[*fault.Error](context.Cause(ctx)); ok && err != nil {
 		return crash
@@ -40,7 +41,8 @@ func (s *starter) await(ctx context.Context, wait func(context.Context, *kube.Cl
 }
 
 func (s *starter) waitForAPI(ctx context.Context) error {
-	err := s.await(ctx, func(ctx context.Context, client *kube.Client) error {
+	// The other units may well give up and restart while a slow API server starts.
+	err := s.await(ctx, earlyUnits, func(ctx context.Context, client *kube.Client) error {
 		// systemd hears from the API server when it starts to listen.
 		conn, err := s.ControlPlane().Conn(ctx)
 		if err != nil {
@@ -76,7 +78,7 @@ func failedChecks(readyz string) string {
 
 // waitForNodes returns when a pod could be created and scheduled on any node.
 func (s *starter) waitForNodes(ctx context.Context) error {
-	return s.await(ctx, func(ctx context.Context, client *kube.Client) error {
+	return s.await(ctx, units, func(ctx context.Context, client *kube.Client) error {
 		group, ctx := errgroup.WithContext(ctx)
 		for _, n := range s.Nodes {
 			group.Go(func() error { return waitForNode(ctx, client, n.Name) })
@@ -138,7 +140,7 @@ func whyNotReady(node *corev1.Node) string {
 // waitForDNS resolves a Service from each node, through the Service address that
 // pods use. That proves the name server, kube-proxy and the routes between nodes.
 func (s *starter) waitForDNS(ctx context.Context) error {
-	err := s.await(ctx, func(ctx context.Context, client *kube.Client) error {
+	err := s.await(ctx, units, func(ctx context.Context, client *kube.Client) error {
 		servers, err := client.Dynamic.Resource(kube.Services).List(ctx, metav1.ListOptions{FieldSelector: "spec.clusterIP=" + layout.DNSService})
 		if err != nil || len(servers.Items) == 0 {
 			return err // The user may have turned cluster DNS off.

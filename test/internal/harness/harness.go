@@ -4,6 +4,7 @@ package harness
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -15,6 +16,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/gofrs/flock"
 )
 
 // Patience bounds one command or one wait. It is long because tests share a
@@ -200,7 +203,20 @@ func (h *H) must(r Result) string {
 // Start starts an isolated cluster of container nodes.
 func (h *H) Start(args ...string) {
 	h.T.Helper()
+	defer StartingTurn(h.T)()
 	h.Must(append([]string{"start", "--offline", "--isolated"}, args...)...)
+}
+
+// StartingTurn waits until no other test process of this user is starting a
+// cluster. A start keeps every core busy, and several at once starve the running ones.
+func StartingTurn(t testing.TB) (done func()) {
+	t.Helper()
+	turn := flock.New(filepath.Join(os.TempDir(), fmt.Sprintf("dozekube-e2e-%d.lock", os.Getuid())))
+	// A start that hangs holds up the others for only so long.
+	ctx, cancel := context.WithTimeout(context.Background(), 90*time.Second)
+	defer cancel()
+	_, _ = turn.TryLockContext(ctx, 50*time.Millisecond)
+	return func() { _ = turn.Close() }
 }
 
 // Eventually calls check until it returns nil, and fails the test with its last error after Patience.

@@ -97,6 +97,12 @@ dozekube stop
 exits 7 dozekube status
 dozekube start
 eventually is hello page
+
+step "start after Docker has pruned the network"
+dozekube stop
+docker network prune --force | grep dozekube
+dozekube start
+eventually is hello page
 eventually resolves outside.test 203.0.113.7
 is 45s status .AutoPause.Interval
 is "$settings" kernel_settings

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"os/exec"
+	"regexp"
 	"strings"
 	"time"
 
@@ -125,8 +126,12 @@ func Said(err error, phrases ...string) bool {
 
 // IsNotFound reports whether a call failed because its object does not exist.
 func IsNotFound(err error) bool {
-	return Said(err, "no such container", "no such object", "no such image", "no such volume", "no such network",
-		"no container with", "image not known", "not found")
+	failure, ok := errors.AsType[*Error](err)
+	if !ok {
+		return false
+	}
+	const phrases = `(?i)no such (container|object|image|volume|network)|no container with|image not known|network (\S+ )?not found`
+	return regexp.MustCompile(phrases).MatchString(failure.Stderr)
 }
 
 // Tail is the last lines of a program's output, which is where the cause of a failure stands.

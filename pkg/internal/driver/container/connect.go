@@ -108,8 +108,12 @@ func (d *containerDriver) checkAlive(ctx context.Context, node *profile.Node, lo
 }
 
 func (d *containerDriver) bootFailure(node *profile.Node, cause error) error {
-	return fault.Driver.Wrap(cause, "node %s did not boot", node.Name).As(fault.Driver).
-		Next("See its output with: %s logs %s", d.engine.Name, node.Name)
+	err := fault.Driver.Wrap(cause, "node %s did not boot", node.Name).As(fault.Driver)
+	// All nodes share the host's inotify instances, of which a user has only 128 by default.
+	if strings.Contains(cause.Error(), "Too many open files") {
+		return err.Next("Stop another cluster, or raise the host's limit with: sudo sysctl fs.inotify.max_user_instances=1024")
+	}
+	return err.Next("See its output with: %s logs %s", d.engine.Name, node.Name)
 }
 
 // parseAnnouncement reads the latest boot's announcement in a container's log.

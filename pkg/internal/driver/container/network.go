@@ -19,25 +19,21 @@ import (
 const (
 	firstSubnet = 180
 	subnetCount = 70
-	// maxNodes leaves out the gateway and .254, where the node's entry point puts Docker's resolver.
-	maxNodes = 250
 )
 
 func gateway(subnet netip.Prefix) netip.Addr { return subnet.Addr().Next() }
 
+// nodeAddress stays below .254, where a node's entry point puts Docker's resolver, for any cluster that the CLI allows.
 func nodeAddress(subnet netip.Prefix, index int) netip.Addr {
 	address := subnet.Addr().As4()
 	address[3] = byte(2 + index)
 	return netip.AddrFrom4(address)
 }
 
-// ensureNetwork returns the subnet of the profile's network, and creates it if need
-// be. The engine refuses a subnet that it has given out, which settles a race
-// between two starts: the loser goes on to its next candidate.
-func (d *containerDriver) ensureNetwork(ctx context.Context, info engine.Info) (netip.Prefix, error) {
-	if subnet, err := d.networkSubnet(ctx); !engine.IsNotFound(err) {
-		return subnet, err
-	}
+// createNetwork returns the new network's subnet. The engine refuses a subnet that
+// it has given out, which settles a race between two starts: the loser goes on
+// to its next candidate.
+func (d *containerDriver) createNetwork(ctx context.Context, info engine.Info) (netip.Prefix, error) {
 	args := append([]string{"network", "create", "--driver", "bridge"}, d.labels()...)
 	mtuOption := "com.docker.network.driver.mtu"
 	if d.engine.Name == profile.Podman {
@@ -58,12 +54,16 @@ func (d *containerDriver) ensureNetwork(ctx context.Context, info engine.Info) (
 		Next("Delete a cluster, or remove unused networks from the container engine.")
 }
 
+// networkSubnet is not valid if the profile has no network.
 func (d *containerDriver) networkSubnet(ctx context.Context) (netip.Prefix, error) {
 	format := "{{range .IPAM.Config}}{{.Subnet}} {{end}}"
 	if d.engine.Name == profile.Podman {
 		format = "{{range .Subnets}}{{.Subnet}} {{end}}"
 	}
 	out, err := d.engine.Output(ctx, "network", "inspect", "--format", format, d.networkName())
+	if engine.IsNotFound(err) {
+		return netip.Prefix{}, nil
+	}
 	if err != nil {
 		return netip.Prefix{}, err
 	}

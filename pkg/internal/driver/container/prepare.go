@@ -1,6 +1,7 @@
 package container
 
 import (
+	"cmp"
 	"context"
 	"net/netip"
 	"net/url"
@@ -14,13 +15,15 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/profile"
 )
 
-// Prepare costs one call of the engine when every node has its container.
+// Prepare costs one round of calls to the engine when every node has its container.
 func (d *containerDriver) Prepare(ctx context.Context) error {
 	nodes := d.Profile.Nodes
-	if err := d.survey(ctx); err != nil {
+	subnet, err := d.survey(ctx)
+	if err != nil {
 		return err
 	}
-	creating := false
+	// Docker's prune removes the network of stopped containers.
+	creating := subnet.String() != d.Profile.Subnet
 	for i := range nodes {
 		node := &nodes[i]
 		c := d.seen[node.Name]
@@ -51,16 +54,14 @@ func (d *containerDriver) Prepare(ctx context.Context) error {
 	if _, err := d.nodeImage(ctx); err != nil {
 		return err
 	}
-	subnet, err := d.ensureNetwork(ctx, info)
-	if err != nil {
-		return err
+	if !subnet.IsValid() {
+		if subnet, err = d.createNetwork(ctx, info); err != nil {
+			return err
+		}
 	}
 	d.Profile.Subnet = subnet.String()
 	for i := range nodes {
 		node := &nodes[i]
-		if node.Index >= maxNodes {
-			return fault.BadValue.New("a cluster has at most %d nodes", maxNodes)
-		}
 		if ip := nodeAddress(subnet, node.Index).String(); node.IP != ip {
 			node.IP, node.HostIP = ip, gateway(subnet).String()
 		}
@@ -69,9 +70,10 @@ func (d *containerDriver) Prepare(ctx context.Context) error {
 	return nil
 }
 
-// survey fills seen. The engine's description is slow to get, so it is asked
-// for at the same time if a new node is sure to need it.
-func (d *containerDriver) survey(ctx context.Context) error {
+// survey fills seen, and returns the network's subnet, which is not valid if there
+// is none. The engine's description is slow to get, so it is asked for at the
+// same time if a new node is sure to need it.
+func (d *containerDriver) survey(ctx context.Context) (subnet netip.Prefix, err error) {
 	var names []string
 	for _, node := range d.Profile.Nodes {
 		names = append(names, node.Name)
@@ -86,15 +88,17 @@ func (d *containerDriver) survey(ctx context.Context) error {
 			return d.checkEngine(info)
 		})
 	}
+	group.Go(func() (err error) {
+		subnet, err = d.networkSubnet(ctx)
+		return err
+	})
 	found, err := d.inspect(ctx, names...)
-	if infoErr := group.Wait(); infoErr != nil {
-		return infoErr
-	}
+	err = cmp.Or(group.Wait(), err)
 	d.seen = map[string]*instance{}
 	for _, name := range names {
 		d.seen[name] = found[name]
 	}
-	return err
+	return subnet, err
 }
 
 // checkEngine refuses an engine on which the profile's nodes cannot run.
@@ -109,7 +113,7 @@ func (d *containerDriver) checkEngine(info engine.Info) error {
 		return fault.NoEngine.New("DOCKER_HOST names another machine, whose loopback ports cannot be reached from here").
 			Next("Unset DOCKER_HOST, or use that machine with --driver=ssh.")
 	case name == profile.Docker && len(p.Name) < 2:
-		return fault.BadValue.New("Docker needs a profile name of at least two characters") //nolint:staticcheck // A proper name.
+		return fault.BadValue.New("with Docker, a profile's name needs at least two characters")
 	case p.CPUs > info.CPUs:
 		return fault.BadValue.New("--cpus is %d, but %s has only %d", p.CPUs, name, info.CPUs)
 	case p.MemoryMiB > info.MemoryMiB:

@@ -54,15 +54,9 @@ func (d *containerDriver) resume(ctx context.Context, c *instance, node *profile
 		_, err := d.engine.Output(ctx, "unpause", c.ID)
 		return true, err
 	}
-	if _, err := d.engine.Output(ctx, "start", c.ID); err == nil || ctx.Err() != nil {
-		return true, err
-	}
-	// A new container cures a pruned network, and reports any other cause itself.
-	info, err := d.engineInfo(ctx)
-	if err == nil {
-		_, err = d.ensureNetwork(ctx, info)
-	}
-	return false, err
+	// If this fails, a new container cures a network that was made anew, and reports any other cause itself.
+	_, err := d.engine.Output(ctx, "start", c.ID)
+	return err == nil, ctx.Err()
 }
 
 // fits reports whether c was created with the settings that the node has now.

@@ -32,7 +32,8 @@ type entry struct {
 }
 
 // inventory is a node's record of one set. It is stored as lines of
-// tab-separated fields, of which the first says what the line is.
+// tab-separated fields, of which the first says what the line is. The ssh
+// driver's remove-sets.sh reads it too.
 type inventory struct {
 	files map[string]entry
 	// dirs were made by a set, and so go when they are empty.

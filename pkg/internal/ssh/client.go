@@ -18,6 +18,9 @@ import (
 // default MaxSessions of 10, since sshd frees a session a little after we do.
 const maxSessions = 8
 
+// startPatience is how many times the connection's timeout a script may take to begin.
+const startPatience = 3
+
 // Client is a connection to one node. It is safe for concurrent use.
 type Client struct {
 	target Target
@@ -67,6 +70,17 @@ func (c *Client) run(ctx context.Context, cmd remote.Cmd, sudo bool) error {
 	stdout, stderr := &afterMarker{to: cmd.Stdout}, &afterMarker{to: tail}
 	if cmd.Stderr != nil {
 		stderr.to = io.MultiWriter(tail, cmd.Stderr)
+	}
+	if h := c.node(); c.target.Signer == nil {
+		// sshd answers keep-alives even while a start-up file or sudo hangs.
+		var giveUp context.CancelCauseFunc
+		ctx, giveUp = context.WithCancelCause(ctx)
+		defer giveUp(nil)
+		defer time.AfterFunc(startPatience*h.timeout, func() {
+			if !stdout.started() {
+				giveUp(fault.SSHTimeout.New("%s took the connection but did not answer within %s", h.address(), startPatience*h.timeout))
+			}
+		}).Stop()
 	}
 	err = c.execute(ctx, session, line, stdin, stdout, stderr)
 	exit, failed := errors.AsType[*remote.ExitError](err)

@@ -89,6 +89,14 @@ func TestSudo(t *testing.T) {
 	}
 }
 
+func TestShellThatHangs(t *testing.T) {
+	c := mustDial(t, Target{Login: (&server{allowed: newHome(t).PublicKey(), startup: "sleep 60"}).start(t).login()})
+	c.node().timeout = 50 * time.Millisecond
+	if err := c.Run(t.Context(), remote.Cmd{Script: ":"}); !fault.Is(err, fault.SSHTimeout) {
+		t.Fatalf("got %v", err)
+	}
+}
+
 // hold starts a script that reads its input until the test ends, and returns once it runs.
 func hold(ctx context.Context, t *testing.T, c *Client, script string) <-chan error {
 	stdin, keep := io.Pipe()

@@ -84,6 +84,12 @@ func (w *afterMarker) Write(p []byte) (int, error) {
 	return n, nil
 }
 
+func (w *afterMarker) started() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.found
+}
+
 // detach drops all later writes.
 func (w *afterMarker) detach() {
 	w.mu.Lock()

@@ -152,7 +152,7 @@ func (f facts) judge(node *profile.Node, owner string, controlPlane netip.Addr) 
 		overlaps := f.overlaps()
 		report(overlaps != "", i18n.T("its network %s overlaps the cluster's %s or %s", overlaps, layout.PodCIDR, layout.ServiceCIDR))
 	default:
-		report(true, i18n.T("it is already the dozekube node %s", name))
+		report(true, i18n.T("it is already the dozekube node %s (if that profile is lost, run %s on the host)", name, layout.ConfigDir+"/uninstall"))
 	}
 	if busy := f.busyPorts(node.Role); !f.running {
 		report(busy != "", i18n.T("these ports are in use: %s", busy))

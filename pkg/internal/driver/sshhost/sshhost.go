@@ -12,7 +12,6 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/driver"
 	"github.com/dozekube/dozekube/pkg/internal/fault"
-	"github.com/dozekube/dozekube/pkg/internal/fileset"
 	"github.com/dozekube/dozekube/pkg/internal/home"
 	"github.com/dozekube/dozekube/pkg/internal/profile"
 	"github.com/dozekube/dozekube/pkg/internal/remote"
@@ -30,6 +29,8 @@ var (
 	claimScript string
 	//go:embed scripts/halt.sh
 	haltScript string
+	//go:embed scripts/remove-sets.sh
+	removeSetsScript string
 	//go:embed scripts/wipe.sh
 	wipeScript string
 )
@@ -136,7 +137,8 @@ func (d *Driver) admit(node *profile.Node, v *visit) error {
 	return nil
 }
 
-// Up claims the host, noting how it was for Delete.
+// Up claims the host, noting how it was for Delete. It leaves a copy of Delete's
+// script there, for when the profile is lost.
 func (d *Driver) Up(ctx context.Context, node *profile.Node) (driver.Conn, error) {
 	d.mu.Lock()
 	v := d.visits[node.Name]
@@ -148,7 +150,9 @@ func (d *Driver) Up(ctx context.Context, node *profile.Node) (driver.Conn, error
 		}
 	}
 	if v.err == nil && v.facts.owner == "" {
-		v.err = v.client.Run(ctx, d.script(node, claimScript))
+		claim := d.script(node, claimScript)
+		claim.Stdin = strings.NewReader("#!/bin/sh\n# Removes dozekube and all the node's data from this host.\nPATH=/opt/dozekube/bin:$PATH\n" + d.uninstall(node).Script)
+		v.err = v.client.Run(ctx, claim)
 	}
 	if v.err != nil {
 		if v.client != nil {
@@ -199,9 +203,7 @@ if [ -L $units/multi-user.target.wants/dozekube.target ]; then echo Running; els
 
 // Stop leaves no process, mount, route or packet rule of dozekube's on the host.
 func (d *Driver) Stop(ctx context.Context, node *profile.Node) error {
-	return d.withOwnHost(ctx, node, func(client *ssh.Client) error {
-		return client.Run(ctx, d.script(node, haltScript))
-	})
+	return d.runOnOwnHost(ctx, node, d.script(node, haltScript))
 }
 
 // Delete leaves the host as Up found it.
@@ -209,26 +211,11 @@ func (d *Driver) Delete(ctx context.Context, node *profile.Node) error {
 	if node.Arch == "" {
 		return nil // The host never passed its check.
 	}
-	return d.withOwnHost(ctx, node, func(client *ssh.Client) error {
-		if err := client.Run(ctx, d.script(node, haltScript)); err != nil {
-			return err
-		}
-		sets, err := fileset.List(ctx, client)
-		if err != nil {
-			return err
-		}
-		// Addons' sets sort before the node's, whose programs their units may need in order to stop.
-		for _, name := range sets {
-			if err := fileset.Remove(ctx, client, name); err != nil {
-				return err
-			}
-		}
-		return client.Run(ctx, d.script(node, wipeScript))
-	})
+	return d.runOnOwnHost(ctx, node, d.uninstall(node))
 }
 
-// withOwnHost does nothing on a host that has been wiped, or that another profile has claimed since.
-func (d *Driver) withOwnHost(ctx context.Context, node *profile.Node, do func(*ssh.Client) error) error {
+// runOnOwnHost does nothing on a host that has been wiped, or that another profile has claimed since.
+func (d *Driver) runOnOwnHost(ctx context.Context, node *profile.Node, cmd remote.Cmd) error {
 	client, state, err := d.open(ctx, node)
 	if err != nil {
 		return err
@@ -237,7 +224,7 @@ func (d *Driver) withOwnHost(ctx context.Context, node *profile.Node, do func(*s
 	if state == driver.Nonexistent {
 		return nil
 	}
-	return do(client)
+	return client.Run(ctx, cmd)
 }
 
 // Cleanup has nothing to do, since hosts share nothing.
@@ -249,6 +236,10 @@ func (d *Driver) dial(ctx context.Context, node *profile.Node) (*ssh.Client, err
 
 // owner is the line by which a host says whose it is.
 func (d *Driver) owner(node *profile.Node) string { return d.opts.Profile.ID + " " + node.Name }
+
+func (d *Driver) uninstall(node *profile.Node) remote.Cmd {
+	return d.script(node, "ours || exit\n"+haltScript+removeSetsScript+wipeScript)
+}
 
 func (d *Driver) script(node *profile.Node, body string) remote.Cmd {
 	return remote.Cmd{Script: "owner=" + remote.Quote(d.owner(node)) + "\n" + commonScript + body}

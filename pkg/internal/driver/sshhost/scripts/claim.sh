@@ -1,5 +1,6 @@
 # shellcheck shell=sh disable=SC2154
 # Marks the host as this node's, and notes what delete has to keep or put back.
+# The uninstall script comes on standard input.
 set -e
 mkdir -p /etc/dozekube
 {
@@ -15,4 +16,7 @@ mkdir -p /etc/dozekube
 } >$claim.$$
 # Unlike a rename, a link fails if another profile has got there first.
 ln $claim.$$ $claim || ours
+cat >$claim.$$.uninstall
+chmod 700 $claim.$$.uninstall
+mv $claim.$$.uninstall /etc/dozekube/uninstall
 rm $claim.$$

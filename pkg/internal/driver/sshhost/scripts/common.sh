@@ -17,13 +17,13 @@ was() { grep -qxF "$*" $claim; }
 
 is_empty() { ! ls -A "$1" 2>/dev/null | grep -qvx lost+found; }
 
-# chains prints "PROGRAM TABLE CHAIN" for each packet filter chain of Kubernetes or a CNI plugin.
+# chains prints "PROGRAM TABLE CHAIN" for each packet filter chain of Kubernetes or the portmap plugin.
 chains() {
   for family in iptables ip6tables; do
     $family-save 2>/dev/null | while read -r word _; do
       case $word in
         \**) table=${word#?} ;;
-        :KUBE-* | :CNI-*) echo "$family $table ${word#?}" ;;
+        :KUBE-* | :CNI-HOSTPORT-* | :CNI-DN-*) echo "$family $table ${word#?}" ;;
       esac
     done
   done

@@ -38,8 +38,18 @@ ip -4 -o address show to 10.244.0.0/16 | while read -r _ link _; do
 done
 [ ! -x /etc/dozekube/network ] || /etc/dozekube/network down || exit
 
-# Only the chains that are new since the claim go, with the rules that jump to them.
-new=$(chains | while read -r chain; do was chain "$chain" || echo "$chain"; done)
+# Podman may use the portmap plugin too. Its rules name the network that they are for.
+foreign=$(iptables-save -t nat 2>/dev/null | grep 'dnat name: ' | grep -v 'name: ."dozekube."')
+is_our_chain() {
+  case $3 in
+    CNI-HOSTPORT-*) [ -z "$foreign" ] || return ;;
+    CNI-DN-*) case $foreign in *"$3"*) return 1 ;; esac ;;
+  esac
+  ! was chain "$@"
+}
+
+# Our chains go, with the rules that jump to them.
+new=$(chains | while read -r family table name; do if is_our_chain "$family" "$table" "$name"; then echo "$family $table $name"; fi; done)
 echo "$new" | cut -d' ' -f1,2 | sort -u | while read -r family table; do
   [ -n "$table" ] || continue
   names=$(echo "$new" | sed -n "s/^$family $table //p")
@@ -51,4 +61,4 @@ echo "$new" | cut -d' ' -f1,2 | sort -u | while read -r family table; do
     for name in $names; do echo "-X $name"; done
     echo COMMIT
   } | "$family-restore" -w --noflush || exit
-done
+done || exit

@@ -95,16 +95,20 @@ func Load(ctx context.Context, r remote.Runner, a *Archive) error {
 	return nil
 }
 
-// load imports an uncompressed archive. A name that the node already has moves
-// to the new image. The runtime interface learns of an import a moment later,
-// so load waits until it knows the names.
+// load imports an uncompressed archive, and waits until the runtime interface has
+// taken up the names. A name that the node already has moves to the new image.
+//
+// The runtime interface labels each name that it takes up, and then also records
+// the image under its ID, which keeps it for its containers when the name moves
+// on. A replaced name keeps its label and would get no such record, so the label is cleared.
 func load(ctx context.Context, r remote.Runner, what string, archive io.Reader, names ...string) error {
 	script := ctr + "import --local - >/dev/null || exit\n" +
 		"for name in " + remote.Quote(names...) + `; do
+	` + ctr + `label "$name" io.cri-containerd.image= >/dev/null || exit
 	tries=0
-	until ` + crictl + `inspecti -q "$name" >/dev/null 2>&1; do
+	until [ -n "$(` + ctr + `ls -q "name==\"$name\",labels.\"io.cri-containerd.image\"==managed")" ]; do
 		tries=$((tries + 1))
-		[ $tries -lt 100 ] || exec ` + crictl + `inspecti -q "$name" >/dev/null
+		[ $tries -lt 600 ] || exec ` + crictl + `inspecti -q "$name" >/dev/null
 		sleep 0.1
 	done
 done`

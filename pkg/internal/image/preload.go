@@ -17,7 +17,8 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/remote"
 )
 
-const ctr = "ctr -n k8s.io images "
+// The warnings, about cgroup v1 for one, would bury the cause of a failure.
+const ctr = "CONTAINERD_SUPPRESS_DEPRECATION_WARNINGS=1 ctr -n k8s.io images "
 
 // Preload loads those of the images that the cache has and the node lacks. The
 // others are left for the node to pull. A node made of official parts never gets a stand-in.

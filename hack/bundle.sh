@@ -6,6 +6,7 @@
 set -euo pipefail
 shopt -s inherit_errexit
 umask 022
+PATH=$PATH:/usr/sbin
 
 here=$(cd "$(dirname "$0")" && pwd)
 # shellcheck source=hack/bundle-lib.sh
@@ -131,10 +132,7 @@ check_tools() {
 	local step missing=()
 	for step in "$@"; do
 		case $step in
-		base | debian)
-			command -v mmdebstrap >/dev/null || missing+=("mmdebstrap: sudo apt-get install mmdebstrap")
-			((EUID == 0)) || command -v newuidmap >/dev/null || missing+=("newuidmap: sudo apt-get install uidmap")
-			;;
+		base | debian) ;;
 		kubernetes | traefik)
 			command -v micromamba >/dev/null ||
 				missing+=("micromamba, which gets Kubernetes and Traefik from conda-forge: install it as the Mamba project's manual says, and put it on PATH")
@@ -142,7 +140,6 @@ check_tools() {
 		*) command -v go >/dev/null || missing+=("go: install Go 1.26 or later") ;;
 		esac
 	done
-	[[ -s /etc/ssl/certs/ca-certificates.crt ]] || missing+=("the certificate authorities: sudo apt-get install ca-certificates")
 	((${#missing[@]} == 0)) || die "make bundle needs:$(printf '\n  %s' "${missing[@]}" | sort -u)"
 }
 
@@ -167,8 +164,11 @@ for step in "$@"; do
 	is_done "$step" || todo+=("$step")
 done
 if ((${#todo[@]})); then
-	[[ " ${todo[*]} " != *" base "* && " ${todo[*]} " != *" debian "* ]] || find_sources
 	check_tools "${todo[@]}"
+	if [[ " ${todo[*]} " == *" base "* || " ${todo[*]} " == *" debian "* ]]; then
+		! command -v apt-get >/dev/null || "$here/setup.sh" bundle
+		find_sources
+	fi
 
 	# Beside the cache, so that moving a file in is a rename. What a killed run left goes first.
 	scratch=$out/.scratch

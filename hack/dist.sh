@@ -67,7 +67,7 @@ deb() {
 release() {
 	local version=$1 platform os arch name program shell
 	shift
-	[[ $* != *windows/* ]] || command -v zip >/dev/null || die "make dist needs zip for the Windows archives. Install it, or leave them out of PLATFORMS."
+	[[ $* != *windows/* ]] || hack/setup.sh dist
 	[[ $* != *linux/* ]] || command -v dpkg-deb >/dev/null || die "make dist needs dpkg-deb for the .deb packages. Install dpkg."
 	stage=$(mktemp -d)
 	trap 'rm -rf "$stage"' EXIT

@@ -1,0 +1,116 @@
+// Package image_test covers where a node's parts come from, and the image commands.
+package image_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/dozekube/dozekube/test/internal/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+// suite is one cluster of two nodes, made of what a local mirror serves.
+type suite struct {
+	*harness.H
+	t      *testing.T
+	mirror *mirror
+	// driver is the engine, and hostIP this machine as the nodes see it.
+	driver, hostIP string
+}
+
+func (s *suite) run(name string, test func(*suite)) bool {
+	return s.t.Run(name, func(t *testing.T) {
+		sub := *s
+		sub.H, sub.t = s.With(t), t
+		test(&sub)
+	})
+}
+
+// online lets commands download, from the mirror alone.
+func (s *suite) online() { s.Env = append(s.Env, "DOZEKUBE_OFFLINE=false") }
+
+func (s *suite) engine(args ...string) harness.Result {
+	return harness.Finish(exec.Command(s.driver, args...))
+}
+
+func (s *suite) mustEngine(args ...string) string {
+	s.t.Helper()
+	r := s.engine(args...)
+	if r.Code != 0 {
+		s.t.Fatal(r)
+	}
+	return strings.TrimSpace(r.Stdout)
+}
+
+func (s *suite) nodes() []string { return []string{s.Profile, s.Profile + "-m02"} }
+
+func TestFromAnEmptyCache(t *testing.T) {
+	s := &suite{t: t, mirror: newMirror(t)}
+	cache := t.TempDir()
+	var nodeImage string
+	t.Cleanup(func() { // Registered first, so that it runs after the cluster has been deleted.
+		if nodeImage != "" {
+			s.mustEngine("rmi", nodeImage)
+			s.engine("rmi", "localhost/dozekube-base:official-"+arch)
+		}
+	})
+	s.H = harness.New(t)
+	s.Env = []string{"DOZEKUBE_CACHE=" + cache, "DOZEKUBE_MIRROR=" + s.mirror.URL}
+
+	s.run("failed downloads", failedDownloads)
+	online := s.With(t)
+	online.Env = append(online.Env, "DOZEKUBE_OFFLINE=false")
+	r := online.Run("start", "--isolated", "--nodes", "2")
+	var saved struct {
+		Driver string
+		Nodes  []struct{ HostIP string }
+	}
+	if config, err := os.ReadFile(filepath.Join(s.Home, "profiles", s.Profile, "config.json")); err == nil {
+		check(json.Unmarshal(config, &saved))
+		s.driver, s.hostIP = saved.Driver, saved.Nodes[0].HostIP
+		nodeImage = strings.TrimSpace(s.engine("container", "inspect", "--format", "{{.Config.Image}}", s.Profile).Stdout)
+	}
+	if r.Code != 0 || !strings.Contains(r.Stderr, "Downloading") || strings.Contains(r.Stderr, "stand-in") {
+		t.Fatal(r)
+	}
+
+	s.run("archives", archives)
+	s.run("engine", fromTheEngine)
+	s.run("registry", fromARegistry)
+	s.run("bad input", badInput)
+	s.run("proxy and extra authority", containerdProxy)
+}
+
+func failedDownloads(s *suite) {
+	start := []string{"start", "--isolated", "--nodes", "2"}
+	s.Fails(40, start, "PARTS_MISSING", "kubernetes v1.34.3", "make bundle")
+	s.Fails(14, append(start, "--kubernetes-version", "1.20.0"), "1.20.0", "1.32-1.36")
+
+	s.online()
+	defer s.mirror.setTrouble(nil)
+	runc := func(answer http.HandlerFunc) {
+		s.mirror.setTrouble(func(w http.ResponseWriter, r *http.Request) {
+			if strings.HasSuffix(r.URL.Path, "/runc."+arch) {
+				answer(w, r)
+			} else {
+				s.mirror.serve(w, r)
+			}
+		})
+	}
+	runc(http.NotFound)
+	s.Fails(40, start, "DOWNLOAD_FAILED", "runc."+arch+": 404 Not Found")
+	runc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "another program") })
+	s.Fails(40, start, "CHECKSUM_MISMATCH", "runc."+arch)
+	runc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", "1000")
+		fmt.Fprint(w, "the start")
+	})
+	s.Fails(40, start, "DOWNLOAD_FAILED", "runc."+arch+": unexpected EOF")
+}

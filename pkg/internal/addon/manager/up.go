@@ -184,7 +184,11 @@ func (j *job) apply(ctx context.Context) error {
 	if err := set.Wait(ctx, j.runningContainers); err != nil {
 		return err
 	}
-	return set.WaitRoutes(ctx, func(ctx context.Context) ([]string, error) { return j.outputs(ctx, "iptables -w -t nat -S") })
+	err = set.WaitRoutes(ctx, func(ctx context.Context) ([]string, error) { return j.outputs(ctx, "iptables -w -t nat -S") })
+	if err == nil && !j.starting {
+		set.WaitReplaced(ctx)
+	}
+	return err
 }
 
 // objectsToApply returns nil if the cluster is known to hold these very objects,

@@ -37,6 +37,23 @@ func (s *Set) Wait(ctx context.Context, running RunningContainers) error {
 	return s.awaitAPIs(ctx)
 }
 
+// WaitReplaced gives the pods that a rollout has replaced time to end, so that
+// nothing answers with the old settings. One that takes longer is no failure.
+func (s *Set) WaitReplaced(ctx context.Context) {
+	if !slices.ContainsFunc(s.members, func(m *member) bool { return stageOf(m.groupKind()) == stageWorkloads }) {
+		return
+	}
+	_ = kube.Until(ctx, s.client.kube, kube.Pods, "", ownedBy(s.addon), func(pods []*corev1.Pod) (bool, error) {
+		for _, pod := range pods {
+			if pod.DeletionTimestamp != nil && len(pod.Finalizers) == 0 && !slices.Contains(s.client.down, pod.Spec.NodeName) {
+				s.progress(lingering(podRef(pod), pod))
+				return false, nil
+			}
+		}
+		return true, nil
+	})
+}
+
 // watcher judges an addon again whenever one of its objects or pods changes.
 type watcher struct {
 	set     *Set

@@ -90,7 +90,7 @@ func (r *run) fail(ctx context.Context, name string, cause error) error {
 
 // failed gives e the exit code for addons, whichever part failed, unless the cause is a conflict.
 func failed(cause error, e *fault.Error) *fault.Error {
-	if fault.Is(cause, fault.AddonConflict) {
+	if fault.From(cause).Kind.Exit == fault.ExitRefused {
 		return e
 	}
 	return e.As(fault.AddonFailed)

@@ -136,14 +136,17 @@ func (s *Set) awaitGone(ctx context.Context, ref Ref, old *Object) error {
 	if live, err := s.client.get(ctx, ref); err != nil || live == nil {
 		return err
 	}
-	latest := old
+	latest, shown := old, ""
 	err := s.await(ctx, ref, func(live *Object) string {
 		if live == nil || live.GetUID() != old.GetUID() {
 			return ""
 		}
 		latest = live
-		s.progress(lingering(ref, live))
-		return lingering(ref, live)
+		if pending := lingering(ref, live); pending != shown {
+			shown = pending
+			s.progress(pending)
+		}
+		return shown
 	})
 	if stall, ok := errors.AsType[*Stalled](err); ok && !errors.Is(ctx.Err(), context.Canceled) {
 		if cause := s.blocker(ctx, ref, latest); cause != "" {
@@ -182,9 +185,11 @@ func lingering(ref Ref, o metav1.Object) string {
 	return i18n.T("%s is still being deleted", ref)
 }
 
-// finalizersOf leaves out the one that only stands for the object's dependents.
+// finalizersOf leaves out those that only stand for the object's dependents.
 func finalizersOf(o metav1.Object) []string {
-	return slices.DeleteFunc(slices.Clone(o.GetFinalizers()), func(f string) bool { return f == metav1.FinalizerDeleteDependents })
+	return slices.DeleteFunc(slices.Clone(o.GetFinalizers()), func(f string) bool {
+		return f == metav1.FinalizerDeleteDependents || f == "customresourcecleanup.apiextensions.k8s.io"
+	})
 }
 
 func podRef(pod metav1.Object) Ref {

@@ -76,10 +76,10 @@ status:
 
 // The Deployment's own status says ready in every case, as it does after a restart.
 func TestJudgeLooksAtThePods(t *testing.T) {
-	const ready = `{conditions: [{type: Ready, status: "True"}], containerStatuses: [{ready: true, containerID: "containerd://ID", state: {running: {}}}]}`
+	const ready = `{conditions: [{type: Ready, status: "True"}], containerStatuses: [{ready: true, containerID: "containerd://?", state: {running: {}}}]}`
 	for _, test := range []struct{ status, want string }{
-		{strings.Replace(ready, "ID", "new", 1), ""},
-		{strings.Replace(ready, "ID", "old", 1), "Pod default/web-1 is not ready"},
+		{strings.Replace(ready, "?", "new", 1), ""},
+		{strings.Replace(ready, "?", "old", 1), "Pod default/web-1 is not ready"},
 		{`{containerStatuses: [{name: c, state: {terminated: {reason: Unknown, exitCode: 255}}}]}`, "Pod default/web-1 is not ready"},
 		{
 			`{containerStatuses: [{image: a/b, state: {waiting: {reason: ErrImagePull, message: "pull: resolve: lookup a: no such host"}}}]}`,

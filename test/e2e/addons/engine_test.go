@@ -143,7 +143,7 @@ func configures(r rig) {
 }
 
 func prunes(r rig) {
-	web := r.podOf("web")
+	bystander := r.podOf("bystander")
 	r.addons("configure shop --set extra=yes")
 	r.kubectl("-n shop get deployment/extra clusterrole/shop-extra")
 	r.SSH("systemctl is-active shop-extra && test -f /etc/shop/extra/file")
@@ -151,7 +151,8 @@ func prunes(r rig) {
 	r.absent("-n shop deployment/extra clusterrole/shop-extra")
 	r.equal("the dropped pod", r.podOf("extra"), "")
 	r.SSH("! systemctl is-active shop-extra && ! test -e /etc/shop/extra && ! test -e /etc/systemd/system/shop-extra.service")
-	r.equal("the unrelated pod", r.podOf("web"), web)
+	r.equal("the dropped key", r.kubectl("-n shop get secret token -o jsonpath={.data.extra}"), "")
+	r.equal("the unrelated pod", r.podOf("bystander"), bystander)
 }
 
 // failsWith repeats a command that must exit 10, with more time each round, until it gets far enough to name the cause.

@@ -20,7 +20,7 @@ func TestCompletion(t *testing.T) {
 		"addons configure ticker --set mode=":       "mode=run mode=crash mode=lie",
 		"addons enable shop --images S":             "Server=",
 		"addons open s":                             "shop",
-		"start --addons ingress,metr":               "ingress,metrics-server",
+		"addons enable ingress,metr":                "ingress,metrics-server",
 		"addons configure auto-pause --set interva": "interval=",
 	} {
 		offers := descriptions.ReplaceAllString(r.Must(words("__complete "+line)...), "")

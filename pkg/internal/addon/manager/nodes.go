@@ -2,6 +2,7 @@ package manager
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -60,16 +61,27 @@ func (j *job) syncNodes(ctx context.Context) ([]daemon, error) {
 		}
 		result, err := fileset.Sync(ctx, n.conn, set)
 		daemons[i].restarted, daemons[i].status = result.Restarted, result.Output
-		if _, failed := errors.AsType[*remote.ExitError](err); failed {
-			// systemctl's own message says no more than where to look.
-			if units, _ := inspectUnits(ctx, n, sortedSet(set.Units, result.Restarted)); len(units) > 0 {
-				if i := slices.IndexFunc(units, unit.broken); i >= 0 {
-					return unitFailure(ctx, n, units[i])
-				}
-			}
+		if _, failed := errors.AsType[*remote.ExitError](err); failed || (err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded)) {
+			return cmp.Or(blame(ctx, n, sortedSet(set.Units, result.Restarted)), err)
 		}
 		return err
 	})
+}
+
+// blame finds the unit that failed or hung, since systemctl's own message says no more than where to look.
+func blame(ctx context.Context, n *node, names []string) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), journalTimeout)
+	defer cancel()
+	units, _ := inspectUnits(ctx, n, names)
+	if i := slices.IndexFunc(units, unit.broken); i >= 0 {
+		return unitFailure(ctx, n, units[i])
+	}
+	for _, u := range units {
+		if u["ActiveState"] == "activating" || u["ActiveState"] == "deactivating" {
+			return fault.AddonFailed.New("%s is not ready (%s)", u["Id"], u["ActiveState"])
+		}
+	}
+	return nil
 }
 
 func (j *job) hasStatus(n *node) bool { return j.Status != nil && j.RunsOn(n.Role) }
@@ -192,7 +204,7 @@ func inspectUnits(ctx context.Context, n *node, names []string) ([]unit, error) 
 	if len(names) == 0 {
 		return nil, nil
 	}
-	out, err := remote.Output(ctx, n.conn, "systemctl show -p Id,LoadState,ActiveState,SubState,Result,NRestarts,InvocationID "+remote.Quote(names...))
+	out, err := remote.Output(ctx, n.conn, "systemctl show -p Id,LoadState,ActiveState,SubState,Result,NRestarts "+remote.Quote(names...))
 	var units []unit
 	for block := range strings.SplitSeq(strings.TrimSpace(string(out)), "\n\n") {
 		u := unit{}

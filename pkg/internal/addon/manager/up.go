@@ -16,9 +16,6 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/profile"
 )
 
-// undoTimeout is the least time that going back gets, however short the user's timeout.
-const undoTimeout = time.Minute
-
 // job is one addon being brought up.
 type job struct {
 	*run
@@ -112,7 +109,8 @@ func (r *run) goBack(ctx context.Context, a *addon.Addon, wish *profile.Profile,
 	if j.hasty {
 		undoCtx = context.WithoutCancel(ctx)
 	}
-	if err := step.End(j.attempt(undoCtx, a, old, max(r.timeout, undoTimeout))); err != nil {
+	// A short timeout is meant for the change, not for going back.
+	if err := step.End(j.attempt(undoCtx, a, old, max(r.timeout, DefaultTimeout))); err != nil {
 		return errors.Join(failed(cause, fault.AddonFailed.Wrap(cause, "the change to %s failed", a.Name)), r.fail(ctx, a.Name, err), saveErr)
 	}
 	return errors.Join(failed(cause, fault.AddonFailed.Wrap(cause, "the change to %s failed and was undone", a.Name)), saveErr)

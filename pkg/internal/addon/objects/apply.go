@@ -143,8 +143,7 @@ func (s *Set) put(ctx context.Context, m *member) error {
 			return err
 		}
 	}
-	// A bare pod has no controller to roll it when its configuration changes.
-	restart := m.groupKind() == kindPod && m.live != nil && !m.unchanged(configAnnotation)
+	restart := m.needsRestart()
 	err := s.send(ctx, m)
 	if (err == nil && restart) || (apierrors.IsInvalid(err) && s.replaceable(ctx, m)) {
 		if err := s.deleteOne(ctx, m.Ref, m.live); err != nil {
@@ -167,6 +166,19 @@ func (s *Set) put(ctx context.Context, m *member) error {
 		}
 		return ""
 	})
+}
+
+// needsRestart is for what no controller starts again: a Job or a bare pod that
+// has failed, and a bare pod whose configuration has changed.
+func (m *member) needsRestart() bool {
+	switch {
+	case m.live == nil:
+		return false
+	case m.groupKind() == kindJob:
+		failed, _ := condition(m.live, "Failed")
+		return failed
+	}
+	return m.groupKind() == kindPod && (!m.unchanged(configAnnotation) || text(m.live.Object, "status", "phase") == string(corev1.PodFailed))
 }
 
 func (s *Set) send(ctx context.Context, m *member) error {

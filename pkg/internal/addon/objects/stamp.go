@@ -3,6 +3,7 @@ package objects
 import (
 	"crypto/hmac"
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
 	"slices"
@@ -45,6 +46,9 @@ type Stamp struct {
 func (s Stamp) Apply(all []*Object) string {
 	for _, o := range all {
 		child(o.Object, "metadata", "labels")[layout.AddonLabel] = s.Addon
+		if kindOf(o) == kindSecret {
+			encodeStringData(o)
+		}
 	}
 	for _, o := range all {
 		path, ok := templatePaths[kindOf(o)]
@@ -68,6 +72,22 @@ func (s Stamp) Apply(all []*Object) string {
 	return s.digest(all)
 }
 
+// encodeStringData does the server's job for it. Server-side apply does not track
+// the keys that come from stringData, so one that an addon drops would stay.
+func encodeStringData(secret *Object) {
+	plain, _ := secret.Object["stringData"].(map[string]any)
+	for key, value := range plain {
+		// Anything but text is left for the server to refuse.
+		if value, ok := value.(string); ok {
+			child(secret.Object, "data")[key] = base64.StdEncoding.EncodeToString([]byte(value))
+			delete(plain, key)
+		}
+	}
+	if plain != nil && len(plain) == 0 {
+		delete(secret.Object, "stringData")
+	}
+}
+
 func (s Stamp) digest(v any) string {
 	mac := hmac.New(sha256.New, []byte(s.Key))
 	_ = json.NewEncoder(mac).Encode(v) // The value was decoded from JSON.
@@ -81,7 +101,7 @@ func configOf(spec any, namespace string, all []*Object) []any {
 	var content []any
 	for _, o := range all {
 		if namespaceOf(o) == namespace && slices.Contains(used[kindOf(o)], o.GetName()) {
-			content = append(content, o.Object["data"], o.Object["stringData"], o.Object["binaryData"])
+			content = append(content, o.Object["data"], o.Object["binaryData"])
 		}
 	}
 	return content

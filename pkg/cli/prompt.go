@@ -128,6 +128,11 @@ func (p *terminalPrompter) askOnce(prompt survey.Prompt) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	defer func() { _ = term.Restore(int(c.in.Fd()), state) }()
+	// survey shows a secret's question before it turns echo off, which would show a quick answer.
+	if err := terminal.NewRuneReader(terminal.Stdio{In: c.in, Out: c.out}).SetTermMode(); err != nil {
+		return "", err
+	}
 	var answer string
 	done := make(chan error, 1)
 	go func() { done <- survey.AskOne(prompt, &answer, survey.WithStdio(consoleIn{c}, consoleOut{c}, c.out)) }()
@@ -139,7 +144,6 @@ func (p *terminalPrompter) askOnce(prompt survey.Prompt) (string, error) {
 	case <-p.app.interrupted:
 		err = terminal.InterruptErr
 	}
-	_ = term.Restore(int(c.in.Fd()), state)
 	_ = (&terminal.Cursor{In: c.in, Out: c.out}).Show()
 	_, _ = fmt.Fprintln(c.out)
 	if errors.Is(err, terminal.InterruptErr) || errors.Is(err, io.EOF) {

@@ -101,7 +101,7 @@ func (p *terminalPrompter) ask(help string, validate func(string) error, prompt 
 	defer p.mu.Unlock()
 	defer a.ui.Suspend()()
 	if p.console == nil {
-		p.console = &console{in: a.stdin.(*os.File), out: a.stderr.(*os.File)}
+		p.console = &console{in: a.stdin.(*os.File), out: a.stderr.(*os.File), interrupted: a.interrupted}
 	}
 	if help != "" {
 		_, _ = fmt.Fprintln(a.stderr, help)
@@ -134,15 +134,8 @@ func (p *terminalPrompter) askOnce(prompt survey.Prompt) (string, error) {
 		return "", err
 	}
 	var answer string
-	done := make(chan error, 1)
-	go func() { done <- survey.AskOne(prompt, &answer, survey.WithStdio(consoleIn{c}, consoleOut{c}, c.out)) }()
-	select {
-	case err = <-done:
-		if err == nil {
-			return answer, nil
-		}
-	case <-p.app.interrupted:
-		err = terminal.InterruptErr
+	if err = survey.AskOne(prompt, &answer, survey.WithStdio(consoleIn{c}, consoleOut{c}, c.out)); err == nil {
+		return answer, nil
 	}
 	_ = (&terminal.Cursor{In: c.in, Out: c.out}).Show()
 	_, _ = fmt.Fprintln(c.out)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/AlecAivazis/survey/v2/terminal"
 	"golang.org/x/term"
 
 	"github.com/dozekube/dozekube/pkg/internal/ui"
@@ -19,7 +20,8 @@ import (
 // and drops keys typed before the answer. So the console answers instead, and
 // hands over input a line at a time, which keeps pasted answers for the next prompts.
 type console struct {
-	in, out *os.File
+	in, out     *os.File
+	interrupted <-chan struct{}
 	// reply is read before typed.
 	reply, typed []byte
 	// line is the text on the cursor's line, and inCorner is set while survey measures the screen.
@@ -46,11 +48,11 @@ func (c consoleIn) Read(p []byte) (int, error) {
 		return n, nil
 	}
 	if len(c.typed) == 0 {
-		n, err := c.in.Read(p)
-		if n == 0 {
+		keys, err := c.await()
+		if len(keys) == 0 {
 			return 0, err
 		}
-		c.typed = bytes.ReplaceAll(p[:n], []byte("\r\n"), []byte("\r"))
+		c.typed = bytes.ReplaceAll(keys, []byte("\r\n"), []byte("\r"))
 	}
 	if end := bytes.IndexAny(c.typed, "\r\n"); end >= 0 {
 		p = p[:min(len(p), end+1)]
@@ -58,6 +60,23 @@ func (c consoleIn) Read(p []byte) (int, error) {
 	n := copy(p, c.typed)
 	c.typed = c.typed[n:]
 	return n, nil
+}
+
+// await turns a signal into Ctrl-C, so that survey ends in good order. The read
+// itself cannot be cancelled, and lasts until the process ends.
+func (c *console) await() ([]byte, error) {
+	keys, done := make([]byte, 4096), make(chan error, 1)
+	go func() {
+		n, err := c.in.Read(keys)
+		keys = keys[:n]
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return keys, err
+	case <-c.interrupted:
+		return []byte{terminal.KeyInterrupt}, nil
+	}
 }
 
 type consoleOut struct{ *console }

@@ -2,6 +2,7 @@ package textfile
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,7 +19,7 @@ func UnmarshalJSON(name string, data []byte, out any) error {
 		return fault.BadFile.New("%s is empty", name)
 	}
 	if err := json.Unmarshal(data, new(json.RawMessage)); err != nil {
-		return jsonError(name, data, err)
+		return cmp.Or(pasteError(name, data), jsonError(name, data, err))
 	}
 	tree := jsonTree{name: name, data: data, decoder: json.NewDecoder(bytes.NewReader(data)), line: 1}
 	tree.decoder.UseNumber()

@@ -11,6 +11,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"regexp"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -96,6 +97,18 @@ func lineOf(data []byte, offset int) int {
 
 func notText(name string, data []byte, offset int) error {
 	return At(name, lineOf(data, offset), fault.BadFile.New("this is not UTF-8 or UTF-16 text").Next("Save the file as UTF-8."))
+}
+
+// pasteError explains a syntax error that comes of copying from a web page, which
+// a parser blames on something else. It is nil if the text shows no sign of that.
+func pasteError(name string, data []byte) error {
+	if at := regexp.MustCompile("(?m)^```").FindIndex(data); at != nil {
+		return At(name, lineOf(data, at[0]), fault.BadFile.New("remove this Markdown fence"))
+	}
+	if at := regexp.MustCompile(`(?m)^[ -]*("?[\w.-]+"?:)?\x{A0}`).FindIndex(data); at != nil {
+		return At(name, lineOf(data, at[0]), fault.BadFile.New("replace the no-break space (U+00A0) on this line with a plain one"))
+	}
+	return nil
 }
 
 func tooLarge(name string) error {

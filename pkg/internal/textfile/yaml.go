@@ -2,6 +2,7 @@ package textfile
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"reflect"
@@ -45,7 +46,7 @@ func ParseYAMLStream(name string, data []byte) ([]*yaml.Node, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
-			return nil, yamlError(name, err)
+			return nil, cmp.Or(pasteError(name, data), yamlError(name, err))
 		}
 		if err := walk.children(&document, 0); err != nil {
 			return nil, err
@@ -123,7 +124,7 @@ func yamlError(name string, err error) error {
 	if typeErr, ok := errors.AsType[*yaml.TypeError](err); ok && len(typeErr.Errors) > 0 {
 		text = typeErr.Errors[0]
 	}
-	line := 0
+	line := 1 // The library leaves the first line's number out.
 	if rest, ok := strings.CutPrefix(text, "line "); ok {
 		number, message, _ := strings.Cut(rest, ": ")
 		line, _ = strconv.Atoi(number)
@@ -133,7 +134,9 @@ func yamlError(name string, err error) error {
 	case strings.Contains(text, "exceeded max depth"):
 		return tooDeep(name, line)
 	case strings.HasPrefix(text, "unknown anchor"): // It quotes the value: a password that starts with *, perhaps.
-		text = "unknown anchor"
+		text, line = "unknown anchor", 0
+	case strings.HasPrefix(text, "control characters"):
+		line = 0
 	case strings.Contains(text, "`"):
 		text, _, _ = strings.Cut(text, " `")
 	}

@@ -97,6 +97,9 @@ func isGroup(cmd *cobra.Command) bool {
 
 // prepare resolves the global flags, and checks the profile's name before anything is written.
 func (a *app) prepare(cmd *cobra.Command) error {
+	if output := cmd.Flag("output"); output != nil && output.Value.String() == "json" {
+		i18n.UseEnglish() // JSON never changes with the language, and it may hold the text of an error.
+	}
 	if _, ok := cmd.Annotations[standalone]; ok {
 		return nil
 	}

@@ -8,10 +8,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/dozekube/dozekube/pkg/internal/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/value"
 )
 
@@ -212,4 +214,14 @@ func TestConfigCommands(t *testing.T) {
 	wantRun(t, "profile", 38, path)
 	wantRun(t, "version", 0, "dozekube version: ")
 	wantRun(t, "completion bash", 0, "__complete")
+}
+
+func TestJSONIsAlwaysEnglish(t *testing.T) {
+	emptyHome(t)
+	catalog := `{"messages": {"Flags:": "FLAGS", "profile %q does not exist": "NO %q"}}`
+	i18n.Select(fstest.MapFS{"xx.json": {Data: []byte(catalog)}}, func(string) string { return "xx" })
+	t.Cleanup(i18n.UseEnglish)
+	wantRun(t, "status --help", 0, "FLAGS")
+	wantRun(t, "status", 85, `[NO_PROFILE]: NO "dozekube"`)
+	wantRun(t, "status -o json", 85, "does not exist")
 }

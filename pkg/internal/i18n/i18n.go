@@ -30,7 +30,7 @@ var messages atomic.Pointer[func() map[string]string]
 func Select(files fs.FS, getenv func(string) string) {
 	name := choose(files, getenv)
 	if name == "" {
-		messages.Store(nil)
+		UseEnglish()
 		return
 	}
 	messages.Store(new(sync.OnceValue(func() map[string]string {
@@ -41,6 +41,9 @@ func Select(files fs.FS, getenv func(string) string) {
 		return catalog.Messages
 	})))
 }
+
+// UseEnglish undoes Select.
+func UseEnglish() { messages.Store(nil) }
 
 // choose returns a catalog's file name, or "" for English. As in gettext, LANGUAGE
 // is a list of preferences that overrides any locale but the C locale.

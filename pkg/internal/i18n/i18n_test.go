@@ -22,7 +22,7 @@ func TestSelect(t *testing.T) {
 	for _, tag := range []string{"fr", "de", "zh-CN"} {
 		files[tag+".json"] = &fstest.MapFile{Data: []byte(`{"messages": {"en %d": "` + tag + ` %d", "empty": ""}}`)}
 	}
-	t.Cleanup(func() { Select(files, environment("")) })
+	t.Cleanup(UseEnglish)
 	for env, want := range map[string]string{
 		"":                                 "en",
 		"LANG=fr_FR.UTF-8":                 "fr",

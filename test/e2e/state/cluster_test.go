@@ -156,12 +156,16 @@ func TestOneClusterThroughEveryMishap(t *testing.T) {
 	step("the offered copy restores a damaged profile", func(t *testing.T, h *harness.H) {
 		write(t, profilePath(h), "")
 		r := h.Fails(38, []string{"status"}, profilePath(h), "last good copy")
-		if logs := h.Run("logs"); !strings.Contains(logs.Stdout, "kube-apiserver") {
-			t.Errorf("no logs for a damaged profile: %s", logs)
-		}
 		_, restore, _ := strings.Cut(r.Stderr, "with: ")
 		check(t, harness.Finish(exec.Command("sh", "-c", restore)).Err())
 		h.Must("status")
+	})
+
+	step("logs works on a broken cluster", func(t *testing.T, h *harness.H) {
+		h.Must("addons", "disable", "auto-pause")
+		h.SSH("systemctl kill --signal=KILL etcd kube-apiserver; systemctl stop --no-block etcd kube-apiserver")
+		h.Fails(2, []string{"status"})
+		contains(t, h.Must("logs"), "etcd.service", "status=9/KILL")
 	})
 
 	step("delete works with both copies lost, and takes only our entries", func(t *testing.T, h *harness.H) {

@@ -68,7 +68,7 @@ func (s *Step) Progress(done, total int64) {
 	s.ui.mu.Lock()
 	defer s.ui.mu.Unlock()
 	s.done, s.total = done, total
-	if time.Since(s.logged) >= plainInterval {
+	if done > 0 && time.Since(s.logged) >= plainInterval {
 		s.logged = time.Now()
 		s.log(s.amount())
 	}

@@ -90,6 +90,7 @@ image() {
 # All steps download at once, but only a few compile at once.
 go_build() (
 	export CGO_ENABLED=0 GOBIN=$tmp/bin GOWORK=off GOFLAGS=
+	export GOGC=400 # The compiler trades memory for time.
 	unset GOOS GOARCH
 	cd "$(mktemp -d -p "$tmp")" || exit
 	go mod init scratch

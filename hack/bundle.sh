@@ -17,6 +17,7 @@ steps=(base kubernetes debian etcd containerd crictl coredns local_path metrics_
 packages=systemd,systemd-sysv,dbus,openssh-server,sudo,iptables,conntrack,iproute2,libseccomp2,ca-certificates,kmod,procps,curl
 declare -A inputs=([base]=$packages)
 
+# shellcheck disable=SC2016 # The hook is for the shell that mmdebstrap starts.
 make_base() {
 	bootstrap --variant=minbase --include="$packages" \
 		--dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-include=/usr/share/doc/*/copyright' \

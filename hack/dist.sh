@@ -106,7 +106,7 @@ cross() {
 		[[ $platform != "$(go env GOHOSTOS)/$(go env GOHOSTARCH)" ]] || gcflags=
 		[[ $platform != linux/* ]] || packages=./cmd/...
 		echo "Compiling for $platform"
-		# The compiler spends a third of its time collecting garbage otherwise.
+		# With GOGC, the compiler trades memory for time.
 		GOGC=400 GOOS=${platform%/*} GOARCH=${platform#*/} go build -buildvcs=false -gcflags="$gcflags" -ldflags='-s -w' -o "$stage/" "$packages"
 	done
 }

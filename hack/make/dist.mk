@@ -1,17 +1,19 @@
 PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 
-.PHONY: install uninstall dist cross test-install
+.PHONY: build-all-nodes install uninstall dist cross test-install
 
-install dist: NODE_ARCHES = amd64 arm64
+# A make of its own, since `build` may already have run with fewer architectures.
+build-all-nodes:
+	@$(MAKE) --no-print-directory build NODE_ARCHES='amd64 arm64'
 
-install: build ## Install dozekube and its completions under PREFIX
+install: build-all-nodes ## Install dozekube and its completions under PREFIX
 	@hack/dist.sh install '$(DESTDIR)$(PREFIX)'
 
 uninstall: ## Remove what make install put under PREFIX
 	@hack/dist.sh uninstall '$(DESTDIR)$(PREFIX)'
 
-dist: build ## Make the archives, .deb packages and checksums of a release in dist/
+dist: build-all-nodes ## Make the archives, .deb packages and checksums of a release in dist/
 	@LDFLAGS='$(LDFLAGS)' hack/dist.sh release '$(VERSION)' $(PLATFORMS)
 
 cross: ## Check that the CLI compiles and links for every platform

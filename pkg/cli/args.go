@@ -90,7 +90,7 @@ func insteadOf(command string) *fault.Error {
 
 // flagError rewords what pflag reports.
 func flagError(cmd *cobra.Command, err error) error {
-	// In "dozekube strat --cpus 2" the command is at fault, not the flag.
+	// In "dozekube sttart --cpus 2" the command is at fault, not the flag.
 	if words := cmd.Flags().Args(); len(words) > 0 && isGroup(cmd) {
 		return subcommandOnly(cmd, words)
 	}

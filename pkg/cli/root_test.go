@@ -47,10 +47,10 @@ func wantRun(t *testing.T, line string, code int, text string) {
 func TestMistakesExit14WithAWayOn(t *testing.T) {
 	dir := emptyHome(t)
 	for line, want := range map[string]string{
-		"strat":                   "Error [USAGE]: unknown command \"strat\"\nDid you mean dozekube start?",
-		"strat --cpus 2":          "Did you mean dozekube start?",
-		"strat --help":            "Did you mean dozekube start?",
-		"help strat":              "Did you mean dozekube start?",
+		"sttart":                  "Error [USAGE]: unknown command \"sttart\"\nDid you mean dozekube start?",
+		"sttart --cpus 2":         "Did you mean dozekube start?",
+		"sttart --help":           "Did you mean dozekube start?",
+		"help sttart":             "Did you mean dozekube start?",
 		"addons enabel x":         "Did you mean dozekube addons enable?",
 		"enable x":                "Did you mean dozekube addons enable?",
 		"config zzz":              "Use one of: get, set, unset, view",

@@ -125,7 +125,7 @@ func TestJSONRefusals(t *testing.T) {
 		"{\n\"Name\": \"a":                    "f:2: this is not valid JSON",
 		"{\n\"Name\": \"a\",\n}":              "f:3: this is not valid JSON",
 		"{}\n{}":                              "f:2: this is not valid JSON",
-		"{\n\"Nmae\": 1}":                     `f:2: unknown key "Nmae" / Did you mean Name?`,
+		"{\n\"Naem\": 1}":                     `f:2: unknown key "Naem" / Did you mean Name?`,
 		"{\"Name\": \"a\",\n\"name\": \"b\"}": `f:2: key "name" is already on line 1`,
 		"{\n\n\"Count\": \"2\"}":              "f:3: expected a whole number",
 		`{"On": "yes"}`:                       "f:1: expected true or false",

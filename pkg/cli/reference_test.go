@@ -70,7 +70,7 @@ func commandReference(t *testing.T, md *markdown) {
 			md.block("%s %s", heading, cmd.CommandPath())
 			md.help(cmp.Or(cmd.Long, cmd.Short+"."))
 			if !isGroup(cmd) {
-				md.block("```text\n%s\n```", useLine(cmd))
+				md.block("Usage: %s", codeSpan(useLine(cmd)))
 			}
 			if len(cmd.Aliases) > 0 {
 				md.block("Also spelt %s.", codeSpans(cmd.Aliases))

@@ -153,7 +153,7 @@ func addFile(archive *tar.Writer, name string, data []byte) {
 // open reads an image archive. Its layers are served uncompressed inside gzip, which costs no time.
 func open(file string) v1.Image {
 	source := must(tarball.ImageFromPath(file, nil))
-	image := v1.Image(empty.Image)
+	image := empty.Image
 	for _, layer := range must(source.Layers()) {
 		image = must(mutate.AppendLayers(image, must(tarball.LayerFromOpener(layer.Uncompressed, tarball.WithCompressionLevel(gzip.NoCompression)))))
 	}

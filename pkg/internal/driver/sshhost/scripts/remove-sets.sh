@@ -6,7 +6,7 @@ listed() { cat $sets/* 2>/dev/null | sed -n "s/^$1$tab//p"; }
 
 # Units of the host's own that were restarted for one of our files must forget it again.
 affected=$({ listed file; listed secret; } | cut -sf2- | tr '\t' '\n' | sort -u)
-for unit in $(listed unit); do
+for unit in $({ listed unit; listed file | cut -f1 | sed -n "s,^$units/\([^/]*\)\$,\1,p"; } | sort -u); do
   systemctl -q disable --no-reload "$unit" 2>/dev/null
   systemctl stop "$unit" 2>/dev/null
 done
@@ -14,7 +14,6 @@ for set in "$sets"/*; do
   [ ! -e "$set" ] || while IFS=$tab read -r kind path _; do
     case $kind in file | secret | stamped) ;; *) continue ;; esac
     dir=${path%/*} name=${path##*/}
-    [ "$dir" != $units ] || systemctl stop "$name" 2>/dev/null
     [ "$kind" != stamped ] || rm -f "$dir/.$name.sha256"
     rm -f "$path" && rm -rf "$dir/.dozekube-${set##*/}" || exit
   done <"$set"

@@ -1,0 +1,238 @@
+//go:build linux
+
+package sshhost
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/dozekube/dozekube/test/internal/harness"
+)
+
+const server = "mkdir -p /www; echo hello >/www/index.html; httpd -f -p 8080 -h /www"
+
+// TestLifeOfAHost takes two machines from plain Debian to a cluster and back.
+func TestLifeOfAHost(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	first, second := l.newMachine(), l.newMachine()
+	// The hosts have things of their own, which must all survive.
+	first.run(t, "mkdir -p /home/dev/data/inner; echo precious >/home/dev/data/inner/file; iptables -N MINE; iptables -A INPUT -j MINE")
+	firstBefore, secondBefore := first.snapshot(t), second.snapshot(t)
+	l.write("config", fmt.Sprintf(`Host spare
+  HostName %s
+Host behind
+  HostName %s
+  ProxyJump spare
+Host *
+  User dev
+  IdentityFile ~/.ssh/lab
+  ConnectTimeout 60
+`, first.ip, second.ip))
+	start := []string{"start", "--driver=ssh", "--ssh-ip-address=spare", "--auto-pause-interval=1h"}
+
+	step := func(name string, do func(t *testing.T, h *harness.H)) {
+		if !t.Run(name, func(t *testing.T) { do(t, l.With(t)) }) {
+			t.FailNow()
+		}
+	}
+
+	step("a lost connection is reported", func(t *testing.T, h *harness.H) {
+		// The first upload finds a tar that ends its own session part of the way through.
+		first.run(t, `printf '#!/bin/sh\nrm $0\nhead -c 3000000 | /usr/bin/tar "$@" 2>/dev/null\nfor pid in $(grep -l "^sshd.*: dev" /proc/[0-9]*/cmdline | cut -d/ -f3); do kill -KILL $pid; done\nexit 1\n' >/usr/local/bin/tar
+chmod +x /usr/local/bin/tar`)
+		h.Fails(80, start, "SSH_CONNECTION_LOST", "Trusting the host key of "+first.ip)
+	})
+
+	step("running it again finishes the start", func(t *testing.T, h *harness.H) {
+		r := h.Run(start...)
+		if r.Code != 0 || regexp.MustCompile("Trusting|tunnel|Welcome|mail").MatchString(r.Stdout+r.Stderr) {
+			t.Fatal(r)
+		}
+		want(t, h.Kubectl("config", "view", "--minify", "-o", "jsonpath={..server}"), "https://"+first.ip+":8443")
+		want(t, h.Must("ssh", "--", "id -un"), "dev")
+		// A subPath is a mount of the user's own folder inside the kubelet's.
+		h.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: web, labels: {app: web}}, spec: {terminationGracePeriodSeconds: 1,
+  volumes: [{name: data, hostPath: {path: /home/dev/data}}],
+  containers: [{name: web, image: "` + harness.Busybox + `", command: [sh, -c, "` + server + `"],
+    ports: [{containerPort: 8080, hostPort: 8080}], volumeMounts: [{name: data, mountPath: /data, subPath: inner}]}]}}`)
+		h.Kubectl("expose", "pod/web", "--port=8080", "--type=NodePort")
+		h.Kubectl("wait", "--for=condition=Ready", "--timeout=5m", "pod/web")
+		want(t, h.Kubectl("exec", "web", "--", "cat", "/data/file"), "precious")
+	})
+
+	step("a second start uploads and restarts nothing", func(t *testing.T, h *harness.H) {
+		const identity = "find /opt/dozekube /etc/dozekube -type f -printf '%i %C@ %p\n' | sort; systemctl show -p InvocationID kubelet kube-apiserver containerd auto-pause"
+		before := first.run(t, identity)
+		h.Must("start")
+		want(t, first.run(t, identity), before)
+	})
+
+	step("another profile cannot take the host", func(t *testing.T, _ *harness.H) {
+		l.user(t).Fails(80, start, "already the dozekube node "+l.Profile)
+	})
+
+	step("the interval changes live", func(t *testing.T, h *harness.H) {
+		h.Must("addons", "configure", "auto-pause", "--set", "interval=3s")
+		want(t, h.Status().AutoPause.Interval, "3s")
+		h.WaitFrozen()
+		want(t, h.Kubectl("get", "pod/web", "-o", "name"), "pod/web")
+		h.WaitFrozen()
+	})
+
+	step("behind a firewall, start prints a tunnel that wakes the cluster", func(t *testing.T, h *harness.H) {
+		rule := "INPUT -s " + l.subnet + "1 -p tcp --dport 8443 -j DROP"
+		first.run(t, "iptables -I "+rule)
+		r := h.Run("start")
+		forward := regexp.MustCompile(`ssh -N -L (127.0.0.1:\d+):(\S+) spare`).FindStringSubmatch(r.Stderr)
+		if r.Code != 0 || forward == nil {
+			t.Fatal(r)
+		}
+		closeTunnel := l.tunnel(t, first, forward[1], forward[2])
+		h.WaitFrozen()
+		want(t, h.Kubectl("get", "pod/web", "-o", "name"), "pod/web")
+		closeTunnel()
+		first.run(t, "iptables -D "+rule)
+		h.Must("start", "--auto-pause-interval=1h")
+		want(t, h.Kubectl("config", "view", "--minify", "-o", "jsonpath={..server}"), "https://"+first.ip+":8443")
+	})
+
+	worker := l.Profile + "-m02"
+	step("a worker joins through a jump host", func(t *testing.T, h *harness.H) {
+		second.run(t, "iptables -I INPUT -s "+l.subnet+"1 -p tcp --dport 22 -j REJECT")
+		h.Fails(14, []string{"node", "add"}, "--ssh-ip-address")
+		h.Fails(80, []string{"node", "add", "--ssh-ip-address=spare"}, "already the dozekube node")
+		h.Must("node", "add", "--ssh-ip-address=behind")
+		h.RunPod("client", "sleep 3600", "--overrides", `{"spec":{"nodeName":"`+worker+`"}}`)
+		wantGreeting(t, h, "client")
+	})
+
+	step("an unreachable worker is named, and catches up", func(t *testing.T, h *harness.H) {
+		second.run(t, "systemctl stop ssh")
+		if r := h.Run("start", "--auto-pause-interval=2h"); r.Code == 0 || !strings.Contains(r.Stderr, worker) {
+			t.Fatal(r)
+		}
+		h.Fails(80, []string{"node", "delete", "m02"}, worker, "--force")
+		second.run(t, "systemctl start ssh")
+		h.Must("start", "--auto-pause-interval=2h")
+		want(t, second.run(t, "systemctl is-active auto-pause"), "active")
+		want(t, h.Status().AutoPause.Interval, "2h0m0s")
+	})
+
+	step("a forgotten worker can be given back by hand", func(t *testing.T, h *harness.H) {
+		second.run(t, "systemctl stop ssh")
+		if r := h.Run("node", "delete", "m02", "--force"); r.Code != 0 || !strings.Contains(r.Stderr, "left as it is") {
+			t.Fatal(r)
+		}
+		want(t, h.Kubectl("get", "nodes,pods", "-o", "name"), "node/"+l.Profile+"\npod/web")
+		second.run(t, "systemctl start ssh; /etc/dozekube/uninstall")
+		second.run(t, "iptables -D INPUT -s "+l.subnet+"1 -p tcp --dport 22 -j REJECT")
+		second.wantAsItWas(t, secondBefore)
+		want(t, first.run(t, "ip route show 10.244.1.0/24"), "")
+	})
+
+	step("a changed host key is refused", func(t *testing.T, h *harness.H) {
+		const key = "/etc/ssh/ssh_host_ed25519_key"
+		first.run(t, "mkdir /tmp/old; mv "+key+"* /tmp/old; ssh-keygen -q -t ed25519 -N '' -f "+key+"; systemctl restart ssh")
+		h.Fails(80, []string{"start"}, "SSH_HOST_KEY", "has changed")
+		h.Fails(80, []string{"delete"}, "SSH_HOST_KEY")
+		first.run(t, "mv /tmp/old/* /etc/ssh; rmdir /tmp/old; systemctl restart ssh")
+	})
+
+	step("the cluster comes back after a reboot", func(t *testing.T, h *harness.H) {
+		mustEngine(t, "kill", first.name)
+		mustEngine(t, "wait", first.name)
+		mustEngine(t, "start", first.name)
+		first.waitForBoot(t)
+		first.run(t, "iptables -N MINE; iptables -A INPUT -j MINE")
+		wantGreeting(t, h, "web")
+	})
+
+	step("stop ends only the node", func(t *testing.T, h *harness.H) {
+		h.Must("stop")
+		want(t, first.run(t, `cat /proc/[0-9]*/comm 2>/dev/null | grep -E 'kube|containerd|etcd|pause|httpd'
+grep kubelet /proc/1/mountinfo; iptables-save 2>/dev/null | grep ^-A; systemctl is-active ssh`), "-A INPUT -j MINE\nactive")
+		if status := h.Status(); status.Code != 7 || status.Host != "Stopped" {
+			t.Fatalf("%+v", status)
+		}
+		h.Must("start", "--auto-pause-interval=3s")
+		wantGreeting(t, h, "web")
+	})
+
+	step("delete leaves a sleeping host as it was", func(t *testing.T, h *harness.H) {
+		h.WaitFrozen()
+		h.Must("delete")
+		first.wantAsItWas(t, firstBefore)
+		want(t, first.run(t, "cat /home/dev/data/inner/file"), "precious")
+		if config, _ := os.ReadFile(h.Kubeconfig); bytes.Contains(config, []byte(h.Profile)) {
+			t.Errorf("the kubeconfig still names the cluster:\n%s", config)
+		}
+		if _, err := os.Stat(filepath.Join(l.Dir, ".ssh", "known_hosts")); err == nil {
+			t.Error("known_hosts was written to")
+		}
+	})
+}
+
+func want(t *testing.T, got, want string) {
+	t.Helper()
+	if got = strings.TrimSpace(got); got != want {
+		t.Fatalf("got:\n%s\nwant:\n%s", got, want)
+	}
+}
+
+func wantGreeting(t *testing.T, h *harness.H, pod string) {
+	t.Helper()
+	harness.Eventually(t, pod+" to reach the Service by name", func() error {
+		return h.TryKubectl("exec", pod, "--", "sh", "-c", "timeout 5 wget -qO- web:8080 | grep hello").Err()
+	})
+}
+
+// tunnel does what `ssh -L local:target` does. The ssh program itself would read the real ~/.ssh.
+func (l *lab) tunnel(t *testing.T, m machine, local, target string) (closeTunnel func()) {
+	t.Helper()
+	signer, _ := ssh.NewSignerFromKey(l.key)
+	hostKey, _, _, _, err := ssh.ParseAuthorizedKey([]byte(m.run(t, "cat /etc/ssh/ssh_host_ed25519_key.pub")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	client, err := ssh.Dial("tcp", m.ip+":22", &ssh.ClientConfig{User: "dev", Auth: []ssh.AuthMethod{ssh.PublicKeys(signer)}, HostKeyCallback: ssh.FixedHostKey(hostKey)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	listener, err := net.Listen("tcp", local)
+	if err != nil {
+		t.Fatal(err)
+	}
+	go func() {
+		for {
+			near, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go func() {
+				defer near.Close()
+				if far, err := client.Dial("tcp", target); err == nil {
+					defer far.Close()
+					go func() { _, _ = io.Copy(near, far) }()
+					_, _ = io.Copy(far, near)
+				}
+			}()
+		}
+	}()
+	closeTunnel = sync.OnceFunc(func() {
+		_ = listener.Close()
+		_ = client.Close()
+	})
+	t.Cleanup(closeTunnel)
+	return closeTunnel
+}

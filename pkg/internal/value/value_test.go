@@ -65,7 +65,7 @@ func TestParseNumbersAndBooleans(t *testing.T) {
 func TestNearest(t *testing.T) {
 	names := []string{"start", "status", "stop", "metrics-server", "auto-pause", "ip"}
 	for word, want := range map[string]string{
-		"sttart": "start", "STATUS": "status", "stpo": "stop", "autopause": "auto-pause", "metrics": "metrics-server",
+		"sttart": "start", "STATUS": "status", "sotp": "stop", "autopause": "auto-pause", "metrics": "metrics-server",
 		"metric-server": "metrics-server", "banana": "", "x": "", "": "",
 	} {
 		if got := Nearest(word, names); got != want {

@@ -79,7 +79,7 @@ release() {
 		program=$stage/$name/dozekube$(GOOS=$os go env GOEXE)
 		echo "Building $name"
 		GOOS=$os GOARCH=$arch go build -ldflags "${LDFLAGS:-}" -o "$program" ./cmd/dozekube
-		cp LICENSE README.md "$stage/$name/"
+		cp LICENSE "$stage/$name/"
 		for shell in bash zsh fish; do
 			completion "$shell" "$stage/$name/completions/dozekube.$shell"
 		done

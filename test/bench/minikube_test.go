@@ -1,0 +1,141 @@
+package bench
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/dozekube/dozekube/test/internal/harness"
+)
+
+// versusFigure is one row of the comparison.
+type versusFigure struct {
+	name, unit string
+	// better is how many times lower than the reference our median should be.
+	better float64
+}
+
+var (
+	versusNew       = versusFigure{"New cluster, until a pod resolves a Service", "s", 2.5}
+	versusRestart   = versusFigure{"`stop` then `start`, to the same point", "s", 2.5}
+	versusLogs      = versusFigure{"First `kubectl logs` after a pause", "ms", 4}
+	versusAwake     = versusFigure{"Idle CPU, awake", "%", 1 / 0.6}
+	versusAsleep    = versusFigure{"Idle CPU, asleep", "%", 1}
+	versusAsleepAll = versusFigure{"Idle CPU, asleep with `scope=all`", "%", 10}
+	versusMemory    = versusFigure{"Memory of the idle node", "MiB", 1}
+	versusStatus    = versusFigure{"`status`", "ms", 2}
+	versusAddons    = versusFigure{"`addons list`", "ms", 2}
+	versusConfigure = versusFigure{"`addons configure auto-pause --set`, until it is live", "ms", 1.0 / 5}
+)
+
+type versusSamples map[versusFigure][]float64
+
+func (s versusSamples) add(f versusFigure, value float64) { s[f] = append(s[f], value) }
+
+func (s versusSamples) addTime(f versusFigure, d time.Duration) {
+	if f.unit == "ms" {
+		d *= 1000
+	}
+	s.add(f, d.Seconds())
+}
+
+// BenchmarkMinikube runs both tools in turns, on the same Kubernetes binaries and
+// with warm caches. minikube gets a machine that has booted, and runs no addons.
+func BenchmarkMinikube(b *testing.B) {
+	peer, dozekube := newMinikube(b), newDozekube(b)
+	ours, theirs, bare := versusSamples{}, versusSamples{}, versusSamples{}
+	for range sized(3, 1) {
+		peer.shell("systemctl start containerd")
+		peer.play(theirs, func() {})
+		dozekube.play(ours, func() { dozekube.playAlone(ours, bare) })
+	}
+	theirs[versusAsleepAll] = theirs[versusAsleep]
+
+	var rows [][]string
+	for _, f := range []versusFigure{
+		versusNew, versusRestart, versusLogs, versusAwake, versusAsleep, versusAsleepAll, versusMemory, versusStatus, versusAddons,
+	} {
+		ratio := harness.Median(theirs[f]) / harness.Median(ours[f])
+		rows = append(rows, []string{f.name, f.spread(ours), f.spread(theirs),
+			fmt.Sprintf("%.1fx", ratio), fmt.Sprintf("%.3gx", f.better), harness.Verdict(ratio >= f.better)})
+	}
+	harness.Table(fmt.Sprintf("dozekube and minikube %s: median (lowest-highest), CPU as a share of one core", minikubeVersion),
+		[]string{"", "dozekube", "minikube", "Times lower", "Target", ""}, rows...)
+
+	f := versusConfigure
+	ratio := harness.Median(ours[f]) / harness.Median(bare[f])
+	harness.Table("A live change, against one `dozekube ssh -- true`", []string{"", "dozekube", "Bare command", "Times longer", "Target", ""},
+		[]string{f.name, f.spread(ours), f.spread(bare), fmt.Sprintf("%.1fx", ratio), "5x at most", harness.Verdict(ratio <= 1/f.better)})
+}
+
+func (f versusFigure) spread(s versusSamples) string {
+	median := harness.Median(s[f])
+	digits := 0
+	for bound := 100.0; median < bound && digits < 3; bound /= 10 {
+		digits++
+	}
+	return fmt.Sprintf("%.*f %s (%.[1]*[4]f-%.[1]*[5]f)", digits, median, f.unit, slices.Min(s[f]), slices.Max(s[f]))
+}
+
+// versusResolve starts a new pod, and ends when that pod has resolved a Service.
+func versusResolve(pod string) string {
+	const inPod = `trap exit TERM; until timeout 1 nslookup -type=a kubernetes.default.svc.cluster.local; do sleep 0.1; done; echo resolved; sleep 3600 & wait`
+	return fmt.Sprintf(`
+		until kubectl run %[1]s --image %[2]s --command -- sh -c '%[3]s'; do sleep 0.1; done
+		kubectl wait --for=condition=Ready --timeout=5m pod/%[1]s
+		until kubectl logs %[1]s | grep -x resolved; do sleep 0.1; done`, pod, harness.Busybox, inPod)
+}
+
+// play takes one cluster from creation to deletion. extra runs before its restart, when it has just been woken.
+func (c *contestant) play(s versusSamples, extra func()) {
+	s.addTime(versusNew, c.time(c.start+versusResolve("first")))
+
+	settled := time.After(sized(15*time.Second, 5*time.Second))
+	for range 7 {
+		s.addTime(versusStatus, c.time(`"$tool" status`))
+		s.addTime(versusAddons, c.time(`"$tool" addons list`))
+	}
+	<-settled
+	s.add(versusAwake, c.cpu())
+	s.add(versusMemory, c.memory())
+
+	c.sleep()
+	time.Sleep(3 * time.Second) // Work that was under way when the pause began is not idle use.
+	s.add(versusAsleep, c.cpu())
+	s.addTime(versusLogs, c.time(c.wake+"; until kubectl logs first; do sleep 0.05; done"))
+	extra()
+
+	s.addTime(versusRestart, c.time(`"$tool" stop; `+c.start+versusResolve("second")))
+	c.shell(c.remove)
+}
+
+// playAlone measures what minikube has no counterpart for.
+func (c *contestant) playAlone(s, bare versusSamples) {
+	c.node.Must("addons", "configure", "auto-pause", "--set", "scope=all")
+	c.node.WaitFrozen()
+	s.add(versusAsleepAll, c.cpu())
+
+	c.node.Must("addons", "configure", "auto-pause", "--set", "scope=control-plane", "--set", "interval=1h")
+	c.shell("kubectl logs first")
+	for minutes := range 7 {
+		bare.addTime(versusConfigure, c.time(`"$tool" ssh -- true`))
+		s.addTime(versusConfigure, c.time(fmt.Sprintf(`"$tool" addons configure auto-pause --set interval=%dm`, 10+minutes)))
+	}
+}
+
+// cpu is in percent. Its window holds one of each of the kubelet's ten-second chores.
+func (c *contestant) cpu() float64 { return 100 * c.node.CPU(10*time.Second) }
+
+// memory adds up the proportional set sizes of all the node's processes, in MiB.
+// The cgroup's own count would depend on which node first read a shared file.
+func (c *contestant) memory() float64 {
+	out := c.node.SSH(`cat /proc/[0-9]*/smaps_rollup 2>/dev/null | awk '$1 == "Pss:" { sum += $2 } END { print sum }'`)
+	kib, err := strconv.ParseFloat(strings.TrimSpace(out), 64)
+	if err != nil {
+		c.node.T.Fatal(err)
+	}
+	return kib / 1024
+}

@@ -76,7 +76,7 @@ func (w *world) start(concurrency int) {
 	r := newReaper(api{fakeAPI{w: w}, testNode}, runtime{fakeRuntime{w: w}},
 		func(busy bool) { w.locked(func() { w.busy = busy }) },
 		func(change func(*status)) { w.locked(func() { change(&w.status) }) },
-		log.New(&w.log, "", 0))
+		log.New(w, "", 0))
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -88,6 +88,13 @@ func (w *world) start(concurrency int) {
 
 // finish stops whichever reaper is running by then.
 func (w *world) finish() { w.stop() }
+
+// Write takes the reaper's log.
+func (w *world) Write(line []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.log.Write(line)
+}
 
 func (w *world) locked(f func()) {
 	w.mu.Lock()
@@ -107,8 +114,10 @@ func (w *world) do(changes ...func()) {
 	w.pass(0)
 }
 
+// pass lets time go by. The reaper is at rest afterwards, so the test may read the world freely.
 func (w *world) pass(d time.Duration) {
 	w.t.Helper()
+	w.locked(func() {}) // Orders those reads before what a timer now sets off.
 	time.Sleep(d)
 	synctest.Wait()
 	if len(w.violations) > 0 {

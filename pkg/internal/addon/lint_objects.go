@@ -45,6 +45,7 @@ func podSpec(o *unstructured.Unstructured) (map[string]any, []any) {
 func under(at []any, steps ...any) []any { return slices.Concat(at, steps) }
 
 func (l *linter) checkObject(o object) {
+	l.checkSchema(o)
 	spec, at := podSpec(o.Unstructured)
 	for _, list := range []string{"initContainers", "containers"} {
 		containers, _ := spec[list].([]any)

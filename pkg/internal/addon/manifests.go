@@ -122,6 +122,10 @@ func splitDocuments(out *output) []document {
 }
 
 func (d document) objects() ([]object, error) {
+	if !bytes.HasSuffix(d.text, []byte("\n")) {
+		// A closing block of text must read the same with or without a final newline.
+		d.text = append(bytes.Clone(d.text), '\n')
+	}
 	if bytes.ContainsRune(d.text, '&') {
 		// Aliases must be bounded before anything expands them.
 		if _, err := textfile.ParseYAML("", d.text); err != nil {

@@ -145,6 +145,8 @@ func (s *Setting) Check(v profile.Value) (profile.Value, error) {
 	switch {
 	case v.List != nil:
 		return s.ParseList(v.List)
+	case s.Type == TypeList && s.Items.isOneWord():
+		return s.ParseList(splitList(strings.Join(strings.Fields(v.Text), ",")))
 	case s.Type == TypeList:
 		return s.ParseList(splitList(v.Text))
 	case v.Text == "" && s.mayBeEmpty():
@@ -186,6 +188,9 @@ func (s *Setting) Format(v profile.Value) string {
 	items := make([]string, len(v.List))
 	for i, item := range v.List {
 		items[i] = strings.ReplaceAll(item, ",", `\,`)
+		if strings.HasSuffix(item, `\`) {
+			items[i] += " " // Or the backslash would escape the separator.
+		}
 	}
 	return strings.Join(items, ",")
 }

@@ -68,7 +68,8 @@ func (t Type) parse(text string, choices []string) (string, error) {
 		return parseEnum(trimmed, choices)
 	case TypeCertificate:
 		if _, err := tls.X509KeyPair([]byte(text), []byte(text)); err != nil {
-			return "", fault.BadValue.Wrap(err, "it is not a PEM certificate with its private key")
+			// The library's error may quote from the text, so it is left out.
+			return "", fault.BadValue.New("it is not a PEM certificate with its private key")
 		}
 		return text, nil
 	case TypeInt:
@@ -125,6 +126,11 @@ func (t Type) example() string {
 		return "db.example.com=192.0.2.1"
 	}
 	return "example"
+}
+
+// isOneWord reports whether no value of the type holds a space.
+func (t Type) isOneWord() bool {
+	return t == TypeInt || t == TypeIP || t == TypeCIDR || t == TypeAddress || t == TypeHost
 }
 
 func (t Type) ordered() bool { return t == TypeInt || t == TypeDuration || t == TypeSize }
@@ -202,7 +208,9 @@ func parseAddress(text string) (string, bool) {
 	return address.String(), err == nil && address.Port() != 0 && address.Addr().Zone() == ""
 }
 
+// parseHost also takes a host as it is copied from a browser's address bar.
 func parseHost(text string) (string, bool) {
+	text = strings.TrimSuffix(strings.TrimPrefix(strings.TrimPrefix(text, "https://"), "http://"), "/")
 	if address, ok := parseAddress(text); ok {
 		return address, true
 	}

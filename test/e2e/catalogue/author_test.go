@@ -18,6 +18,7 @@ func write(t *testing.T, path, text string) {
 
 func TestWritingAnAddonNeedsNoCluster(t *testing.T) {
 	h := harness.New(t)
+	h.Profile = "dozekube" // Only the default profile can be browsed before it exists.
 	h.Must("addons", "new", "greeter")
 	h.Fails(14, []string{"addons", "new", "greeter"}, "already exists")
 	h.Fails(14, []string{"addons", "new", "ingress"}, "built-in")
@@ -47,6 +48,7 @@ func TestWritingAnAddonNeedsNoCluster(t *testing.T) {
 
 func TestAddingFromGit(t *testing.T) {
 	h := harness.New(t)
+	h.Profile = "dozekube" // Only the default profile can be browsed before it exists.
 	h.Must("addons", "new", filepath.Join("team", "greeter"))
 	repository := filepath.Join(h.Dir, "team")
 	for _, args := range [][]string{{"init"}, {"add", "."}, {"-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "Add"}} {

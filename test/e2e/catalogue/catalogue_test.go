@@ -99,6 +99,7 @@ apiVersion: v1
 kind: Pod
 metadata: {name: web, labels: {app: web}}
 spec:
+  hostname: not-the-service
   terminationGracePeriodSeconds: 1
   containers:
     - name: web

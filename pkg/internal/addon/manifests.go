@@ -170,11 +170,16 @@ func (d document) collect(parsed any, path []any) ([]object, error) {
 	return []object{o}, nil
 }
 
-// syntaxProblem moves the line number out of a YAML library's message.
+// syntaxProblem moves the line number out of a YAML library's message. The
+// messages that have none quote from the document, which may hold a secret.
 func (d document) syntaxProblem(err error) Problem {
-	match := regexp.MustCompile(`(?:line |^:)(\d+): (.*)`).FindStringSubmatch(err.Error())
+	numbered := regexp.MustCompile(`^(?::|yaml: (?:unmarshal errors:\s+)?line )(\d+): (.*)`)
+	match := numbered.FindStringSubmatch(err.Error())
+	if _, err := textfile.ParseYAML("", d.text); match == nil && err != nil {
+		match = numbered.FindStringSubmatch(err.Error())
+	}
 	if match == nil {
-		return d.file.problem(d.firstLine, err.Error())
+		return d.file.problem(d.firstLine, i18n.T("the document that starts here is not valid YAML"))
 	}
 	line, _ := strconv.Atoi(match[1])
 	return d.file.problem(d.firstLine-1+line, match[2])

@@ -176,6 +176,18 @@ func TestEveryEditorsFilesRenderAlike(t *testing.T) {
 	}
 }
 
+func TestACarelessTemplateDoesNotShowTheSecret(t *testing.T) {
+	a := tree{
+		specFile:                minimalSpec + "settings: [{name: token, type: secret}]",
+		"manifests/a.yaml.tmpl": configMap + "data:\n  a: {{ .Values.token }}\n",
+	}.load(t)
+	for _, token := range []string{"*hunter2", "{{hunter2}}", "!!int hunter2", "hunter2: a: b", "{~: hunter2}"} {
+		if _, err := a.RenderManifests(withValues(a, map[string]string{"token": token})); err == nil || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s: %v", token, err)
+		}
+	}
+}
+
 func TestRenderingBlamesTheRightParty(t *testing.T) {
 	a := tree{
 		specFile:                minimalSpec + "settings: [{name: user, required: true}, {name: n, type: int, default: 1}]",

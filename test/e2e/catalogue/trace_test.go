@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -98,17 +99,36 @@ func leavesNoTrace(t *testing.T, h *harness.H, args []string, use func(), kept .
 	})
 }
 
+// The unit and its script write down the message as it arrives in an argument, the environment and a script.
+const (
+	greeterUnit = `[Service]
+Type=oneshot
+RemainAfterExit=yes
+RuntimeDirectory=greeter
+Environment={{ print "MESSAGE=" .Values.message | env }}
+ExecStart=/opt/greeter/greet {{ .Values.message | arg }}
+`
+	greeterScript = `#!/bin/sh
+printf '<%s>' "$1" "$MESSAGE" {{ .Values.message | shell }} >/run/greeter/heard
+`
+)
+
 // testOthersLeaveNoTrace covers every addon that is off by default and has no test
 // of its own here. That takes in any new one, and the one that `addons new` writes.
 func testOthersLeaveNoTrace(t *testing.T, h *harness.H) {
 	h.Must("addons", "new", "greeter")
+	write(t, filepath.Join(h.Dir, "greeter", "units", "greeter.service.tmpl"), greeterUnit)
+	write(t, filepath.Join(h.Dir, "greeter", "files", "opt", "greeter", "greet.tmpl"), greeterScript)
 	h.Must("addons", "add", "greeter")
-	const message = "\"a\" $$ $(b) %n # c: {{d}}\n日本語 007"
+	const message = "$HOME \"a\" it's \\ $$ $(b) %n # c: {{d}}\n日本語 007"
 	uses := map[string]func(*testing.T, *harness.H){
 		"greeter": func(t *testing.T, h *harness.H) {
 			h.Must("addons", "configure", "greeter", "--set", "message="+message)
 			if got := h.Kubectl("exec", "web", "--", "wget", "-qO-", "http://web.addon-greeter"); got != message {
 				t.Errorf("it serves %q, not %q", got, message)
+			}
+			if got := h.SSH("cat /run/greeter/heard"); got != strings.Repeat("<"+message+">", 3) {
+				t.Errorf("the unit heard %q, not three times %q", got, message)
 			}
 			h.Fails(11, []string{"addons", "remove", "greeter"}, h.Profile)
 		},

@@ -174,7 +174,27 @@ func inOrder(names []string, follows func(name string) []string, do func(name, f
 	return errors.Join(errs...)
 }
 
-// reporter shows what a step is waiting for.
+// reporter shows what a step is waiting for. It holds each message back for a
+// moment, which leaves out the states that an addon only passes through.
 func reporter(step *ui.Step) func(string) {
-	return func(pending string) { step.Update("%s", pending) }
+	const moment = time.Second
+	var (
+		mu     sync.Mutex
+		latest string
+		booked bool
+	)
+	return func(pending string) {
+		mu.Lock()
+		defer mu.Unlock()
+		if latest = pending; booked {
+			return
+		}
+		booked = true
+		time.AfterFunc(moment, func() {
+			mu.Lock()
+			defer mu.Unlock()
+			booked = false
+			step.Update("%s", latest) // A step that has ended shows nothing.
+		})
+	}
 }

@@ -239,8 +239,7 @@ func diagnose(pod *corev1.Pod) *problem {
 			return p
 		case waiting != nil && waiting.Message != "" && waiting.Reason != "CrashLoopBackOff":
 			return pendingOn(ref, waiting.Reason+": "+brief(waiting.Message))
-		// The reason Unknown marks a container that went down with its node.
-		case ended != nil && ended.Reason != "Unknown" && (ended.ExitCode != 0 || c.RestartCount > 0):
+		case ended != nil && (!wasStopped(ended) || (waiting != nil && waiting.Reason == "CrashLoopBackOff")):
 			reason := ended.Reason
 			if waiting != nil {
 				reason = waiting.Reason
@@ -253,6 +252,12 @@ func diagnose(pod *corev1.Pod) *problem {
 		}
 	}
 	return p
+}
+
+// wasStopped reports whether a container ended as it would when its node stops, which is no fault of its own.
+func wasStopped(ended *corev1.ContainerStateTerminated) bool {
+	const killed, terminated = 128 + 9, 128 + 15
+	return ended.Reason == "Unknown" || (ended.Reason != "OOMKilled" && slices.Contains([]int32{0, killed, terminated}, ended.ExitCode))
 }
 
 // rootCause is the end of a chain of wrapped errors.

@@ -81,6 +81,7 @@ func TestJudgeLooksAtThePods(t *testing.T) {
 		{strings.Replace(ready, "?", "new", 1), ""},
 		{strings.Replace(ready, "?", "old", 1), "Pod default/web-1 is not ready"},
 		{`{containerStatuses: [{name: c, state: {terminated: {reason: Unknown, exitCode: 255}}}]}`, "Pod default/web-1 is not ready"},
+		{`{containerStatuses: [{name: c, restartCount: 1, state: {running: {}}, lastState: {terminated: {exitCode: 143}}}]}`, "Pod default/web-1 is not ready"},
 		{
 			`{containerStatuses: [{image: a/b, state: {waiting: {reason: ErrImagePull, message: "pull: resolve: lookup a: no such host"}}}]}`,
 			"Pod default/web-1 cannot pull a/b (ErrImagePull: lookup a: no such host)",

@@ -35,12 +35,12 @@ func (w *work) script() string {
 	recorded := w.before.String()
 	record := func(inv *inventory) {
 		text, file := inv.String(), path.Join(w.sets, w.set.Name)
-		switch draft := remote.Quote(path.Join(w.sets, "."+w.set.Name)); {
-		case text == recorded:
-		case text == "":
+		switch text {
+		case recorded:
+		case "":
 			s.each("rm -f", []string{file}, "")
 		default:
-			dir := remote.Quote(w.sets)
+			dir, draft := remote.Quote(w.sets), remote.Quote(path.Join(w.sets, "."+w.set.Name))
 			s.WriteString("[ -d " + dir + " ] || mkdir -p " + dir + "\n")
 			s.each("printf %s", []string{text}, " >"+draft)
 			s.each("mv -f "+draft, []string{file}, "")

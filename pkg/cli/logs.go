@@ -9,6 +9,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/fault"
 	"github.com/dozekube/dozekube/pkg/internal/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/profile"
 	"github.com/dozekube/dozekube/pkg/internal/report"
 )
 
@@ -23,6 +24,13 @@ func newLogsCmd(a *app) *cobra.Command {
 		Args:  noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c, err := a.openCluster(cmd.Context())
+			if fault.Is(err, fault.DamagedProfile) {
+				// The last good copy still leads to the nodes.
+				if p := profile.Salvage(a.dirs, a.profileName); p != nil {
+					a.ui.Warn("%v", err)
+					c, err = a.newCluster(p), nil
+				}
+			}
 			if err != nil {
 				return err
 			}

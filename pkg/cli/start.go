@@ -59,9 +59,7 @@ func newStartCmd(a *app) *cobra.Command {
 	}
 	complete("driver", driverNames...)
 	complete("container-runtime", containerRuntime)
-	_ = cmd.RegisterFlagCompletionFunc("addons", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-		return addon.Open(a.dirs).Names(), cobra.ShellCompDirectiveNoFileComp
-	})
+	_ = cmd.RegisterFlagCompletionFunc("addons", a.completeAddons)
 	return cmd
 }
 
@@ -162,6 +160,9 @@ func (a *app) convergeWith(ctx context.Context, p *profile.Profile, lock *profil
 	c := a.creatableCluster(p, catalog, opts.Bundle)
 	defer c.Close()
 	if err := lifecycle.Start(ctx, c, opts); err != nil {
+		return err
+	}
+	if err := spreadImages(ctx, c); err != nil {
 		return err
 	}
 	return a.routeKubectl(ctx, c, opts.Save)

@@ -42,6 +42,12 @@ func snapshot(h *harness.H) (map[string]string, error) {
 		metadata, _ := o["metadata"].(map[string]any)
 		delete(o, "status")
 		delete(metadata, "resourceVersion")
+		if o["kind"] == "Endpoints" || o["kind"] == "EndpointSlice" {
+			// These only count and date changes in readiness, which a restart of the
+			// kubelet causes. The addresses and their readiness are still compared.
+			delete(metadata, "generation")
+			delete(metadata, "annotations")
+		}
 		namespace, _ := metadata["namespace"].(string)
 		state[fmt.Sprintf("%s %s/%s", o["kind"], namespace, metadata["name"])] = fmt.Sprint(o)
 	}

@@ -77,7 +77,7 @@ func (a *app) showStatus(s *lifecycle.Status) {
 		rows = append(rows, autoPauseRows(s.AutoPause)...)
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Addons)) {
-		rows = append(rows, [2]string{name, summarize(s.Addons[name])})
+		rows = append(rows, addonRows(name, s.Addons[name])...)
 	}
 	for _, n := range s.Nodes[1:] {
 		rows = append(rows, [2]string{n.Name, fmt.Sprintf("%s, kubelet %s", n.Host, n.Kubelet)})
@@ -135,6 +135,19 @@ func autoPauseRows(s sleepstate.Status) [][2]string {
 	add(i18n.T("last woken by"), s.LastWokenBy)
 	add(i18n.T("wakes"), fmt.Sprint(s.Wakes))
 	add(i18n.T("time asleep"), s.PausedTotal)
+	return rows
+}
+
+// addonRows gives each node a line if the addon reports from several.
+func addonRows(name string, report json.RawMessage) [][2]string {
+	var spread struct{ Nodes map[string]json.RawMessage }
+	if json.Unmarshal(report, &spread) != nil || len(spread.Nodes) == 0 {
+		return [][2]string{{name, summarize(report)}}
+	}
+	var rows [][2]string
+	for _, node := range slices.Sorted(maps.Keys(spread.Nodes)) {
+		rows = append(rows, [2]string{name + " (" + node + ")", summarize(spread.Nodes[node])})
+	}
 	return rows
 }
 

@@ -62,7 +62,6 @@ var configs = []struct {
 	{"kubelet.yaml", layout.ConfigDir, 0o644, []string{kubelet}},
 	{"kube-proxy.yaml", layout.ConfigDir, 0o644, []string{kubeProxy}},
 	{"pods.conflist", layout.ConfigDir + "/cni", 0o644, nil},
-	{"crictl.yaml", layout.BinDir, 0o644, nil},
 }
 
 // templateData is what the templates in deploy/node see.
@@ -127,6 +126,12 @@ func renderTemplates(data templateData) ([]fileset.File, error) {
 	}
 	for _, config := range configs {
 		render(config.template, config.dir, config.mode, config.restart)
+	}
+	// crictl grumbles when it has to look beside itself, but on the user's own host /etc is not ours.
+	if data.Profile.Driver == profile.SSH {
+		render("crictl.yaml", layout.BinDir, 0o644, nil)
+	} else {
+		render("crictl.yaml", "/etc", 0o644, nil)
 	}
 	return files, err
 }

@@ -1,0 +1,106 @@
+package autopause
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/dozekube/dozekube/test/internal/harness"
+)
+
+// testCycles aims 20 callers at the moment of freezing until the cluster has
+// paused and woken 200 times. Each makes a new connection and never retries.
+func testCycles(t *testing.T, c cluster) {
+	const cycles, callers = 200, 20
+	config, err := clientcmd.BuildConfigFromFlags("", c.Kubeconfig)
+	if err != nil {
+		t.Fatal(err)
+	}
+	credentials, err := rest.TLSConfigFor(config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	client := http.Client{Timeout: harness.Patience, Transport: &http.Transport{TLSClientConfig: credentials, DisableKeepAlives: true}}
+	call := func() error {
+		response, err := client.Get(config.Host + "/api/v1/namespaces/default")
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		body, err := io.ReadAll(response.Body)
+		if err == nil && (response.StatusCode != http.StatusOK || !strings.Contains(string(body), `"Active"`)) {
+			err = fmt.Errorf("%s: %s", response.Status, body)
+		}
+		return err
+	}
+
+	// The daemon takes a shorter interval than the addon allows. The next change of a setting puts the unit right.
+	const short = 50 * time.Millisecond
+	c.SSH(fmt.Sprintf("sed -i 's/--interval=[^ ]*/--interval=%s/' /etc/systemd/system/auto-pause.service; systemctl daemon-reload; systemctl restart auto-pause", short))
+	wakes := c.wakeCounter()
+	c.asleep()
+
+	// The delay shrinks after a round that found the cluster asleep, and grows
+	// after one that came too early. So it hovers at the moment of freezing.
+	random := rand.New(rand.NewPCG(1, 2))
+	first, delay, early := wakes(), 2*short, 0
+	for seen := first; seen < first+cycles; {
+		errs := make([]error, callers)
+		var wg sync.WaitGroup
+		for i := range errs {
+			wait := delay + time.Duration(random.Int64N(int64(10*time.Millisecond)))
+			wg.Go(func() {
+				time.Sleep(wait)
+				errs[i] = call()
+			})
+		}
+		wg.Wait()
+		if err := errors.Join(errs...); err != nil {
+			t.Fatalf("in cycle %d: %v", seen-first, err)
+		}
+		if now := wakes(); now > seen {
+			seen, delay = now, delay*95/100
+		} else if early, delay = early+1, delay*130/100+time.Millisecond; delay > harness.Patience/10 {
+			t.Fatalf("it no longer sleeps: %+v", c.Status().AutoPause)
+		}
+	}
+	t.Logf("%d cycles, and %d rounds that came just before the freeze; the last delay was %s", cycles, early, delay)
+	if early == 0 {
+		t.Fatal("no round came close to the moment of freezing")
+	}
+}
+
+// wakeCounter reads the daemon's count through one open session, which is much quicker than a login each time.
+func (c cluster) wakeCounter() func() int {
+	cmd := c.Command("ssh", "--", "while read -r _; do /opt/dozekube/bin/auto-pause status; done")
+	input, inErr := cmd.StdinPipe()
+	output, outErr := cmd.StdoutPipe()
+	if err := errors.Join(inErr, outErr, cmd.Start()); err != nil {
+		c.T.Fatal(err)
+	}
+	c.T.Cleanup(func() {
+		input.Close()
+		_ = cmd.Wait()
+	})
+	decoder := json.NewDecoder(output)
+	return func() int {
+		var status struct{ Wakes int }
+		if _, err := fmt.Fprintln(input); err != nil {
+			c.T.Fatal(err)
+		}
+		if err := decoder.Decode(&status); err != nil {
+			c.T.Fatal(err)
+		}
+		return status.Wakes
+	}
+}

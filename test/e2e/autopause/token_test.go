@@ -1,0 +1,43 @@
+//go:build long
+
+package autopause
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/dozekube/dozekube/test/internal/harness"
+)
+
+// No token lives for less than ten minutes, which is why this test has a build tag.
+func TestExpiredTokensAreRenewed(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	c.Apply(fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: holder}, spec: {
+  volumes: [{name: token, projected: {sources: [{serviceAccountToken: {path: token, expirationSeconds: 600}}]}}],
+  containers: [{name: main, image: %q, command: [sleep, "9999"], volumeMounts: [{name: token, mountPath: /token}]}]}}`, harness.Busybox))
+	c.waitReady("holder")
+	valid := func(token string) bool {
+		cmd := c.KubectlCommand("create", "--validate=false", "-f", "-", "-o", "jsonpath={.status.authenticated}")
+		cmd.Stdin = strings.NewReader(fmt.Sprintf(`{apiVersion: authentication.k8s.io/v1, kind: TokenReview, spec: {token: %q}}`, token))
+		return harness.Finish(cmd).Stdout == "true"
+	}
+	old := c.inPod("holder", "cat /token/token")
+	equal(t, "the first token's validity", valid(old), true)
+	before := c.history()
+
+	wakes := c.asleep()
+	// The API server allows a minute beyond the expiry.
+	time.Sleep(11*time.Minute + 5*time.Second)
+	c.stillAsleep(wakes)
+
+	// One short call is all the waking that it gets.
+	c.answers()
+	c.asleep()
+	renewed := c.inPod("holder", "cat /token/token")
+	equal(t, "the first token's validity", valid(old), false)
+	equal(t, "the present token's validity", valid(renewed), true)
+	equal(t, "the history", c.history(), before)
+}

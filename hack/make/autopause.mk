@@ -1,4 +1,4 @@
 .PHONY: test-long
 
-test-long: build ## Test what needs a sleep of over ten minutes
-	go test -tags long -run TestExpiredTokens -timeout 30m ./test/e2e/autopause
+test-long: build ## Test the sleeps that are too long for make test
+	go test -tags long -run 'ExpiredTokens|LongPause' -timeout 30m ./test/e2e/autopause

@@ -43,7 +43,15 @@ func printStatus(ctx context.Context, stdout io.Writer) error {
 	if status.KeptAwakeBy == nil {
 		status.KeptAwakeBy = []string{}
 	}
-	return json.NewEncoder(stdout).Encode(status)
+	return json.NewEncoder(stdout).Encode(status.Status)
+}
+
+func printGoroutines(ctx context.Context, stdout io.Writer) error {
+	status, err := askDaemon(ctx, requestStatus)
+	if err == nil {
+		_, err = fmt.Fprintln(stdout, status.Goroutines)
+	}
+	return err
 }
 
 func hold(ctx context.Context, f *freezer.Freezer, allPods bool) error {

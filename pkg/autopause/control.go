@@ -10,6 +10,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -30,10 +31,16 @@ const (
 	requestWake request = "wake"
 )
 
+// answer has the daemon's own figures beside the status, which scripts depend on.
+type answer struct {
+	sleepstate.Status
+	Goroutines int
+}
+
 var errNoDaemon = errors.New("the daemon is not running")
 
-func askDaemon(ctx context.Context, r request) (sleepstate.Status, error) {
-	var status sleepstate.Status
+func askDaemon(ctx context.Context, r request) (answer, error) {
+	var status answer
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", controlSocket)
 	if err == nil {
 		defer conn.Close()
@@ -44,7 +51,7 @@ func askDaemon(ctx context.Context, r request) (sleepstate.Status, error) {
 	}
 	for _, gone := range []error{syscall.ENOENT, syscall.ECONNREFUSED, syscall.ECONNRESET, syscall.EPIPE, io.EOF} {
 		if errors.Is(err, gone) {
-			return sleepstate.Status{}, errNoDaemon
+			return answer{}, errNoDaemon
 		}
 	}
 	if err != nil {
@@ -63,7 +70,7 @@ func listenControl() (net.Listener, error) {
 }
 
 // serveControl answers requests until ctx ends.
-func serveControl(ctx context.Context, listener net.Listener, answer func(context.Context, request) sleepstate.Status) error {
+func serveControl(ctx context.Context, listener net.Listener, handle func(context.Context, request) sleepstate.Status) error {
 	defer context.AfterFunc(ctx, func() { listener.Close() })()
 	for {
 		conn, err := listener.Accept()
@@ -79,7 +86,7 @@ func serveControl(ctx context.Context, listener net.Listener, answer func(contex
 			defer cancel()
 			var r request
 			if conn.SetDeadline(time.Now().Add(controlTimeout)) == nil && json.NewDecoder(io.LimitReader(conn, 64)).Decode(&r) == nil {
-				_ = json.NewEncoder(conn).Encode(answer(ctx, r)) // The caller may have left.
+				_ = json.NewEncoder(conn).Encode(answer{handle(ctx, r), runtime.NumGoroutine()}) // The caller may have left.
 			}
 		}()
 	}

@@ -28,6 +28,7 @@ const usage = `Usage:
   auto-pause release               end a hold and thaw everything
   auto-pause keep-awake            thaw, print "awake" and stay so until input ends
   auto-pause recover               undo what a daemon that died left behind
+  auto-pause goroutines            print how many the daemon has, to check for leaks
 `
 
 const (
@@ -68,6 +69,8 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) 
 	switch strings.Join(args, " ") {
 	case "status":
 		return printStatus(ctx, stdout)
+	case "goroutines":
+		return printGoroutines(ctx, stdout)
 	case "hold":
 		command = func(f *freezer.Freezer) error { return hold(ctx, f, false) }
 	case "hold --all":

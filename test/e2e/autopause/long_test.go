@@ -11,7 +11,7 @@ import (
 	"github.com/dozekube/dozekube/test/internal/harness"
 )
 
-// No token lives for less than ten minutes, which is why this test has a build tag.
+// No token lives for less than ten minutes, which is why this file has a build tag.
 func TestExpiredTokensAreRenewed(t *testing.T) {
 	t.Parallel()
 	c := start(t)
@@ -39,5 +39,20 @@ func TestExpiredTokensAreRenewed(t *testing.T) {
 	renewed := c.inPod("holder", "cat /token/token")
 	equal(t, "the first token's validity", valid(old), false)
 	equal(t, "the present token's validity", valid(renewed), true)
+	equal(t, "the history", c.history(), before)
+}
+
+func TestALongPauseByHandLeavesTheNodeReady(t *testing.T) {
+	t.Parallel()
+	c := cluster{harness.New(t)}
+	c.Start()
+	c.RunPod("web", server)
+	before := c.history()
+	c.Must("pause")
+	time.Sleep(longSleep)
+	c.Must("unpause")
+	c.RunPod("late", "sleep 9999")
+	// The controller manager and the kubelet each get time to pass judgement.
+	time.Sleep(15 * time.Second)
 	equal(t, "the history", c.history(), before)
 }

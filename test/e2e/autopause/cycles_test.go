@@ -1,6 +1,7 @@
 package autopause
 
 import (
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -30,6 +31,8 @@ func testCycles(t *testing.T, c cluster) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	// Thousands of full handshakes would be most of this test's work.
+	credentials.ClientSessionCache, credentials.CurvePreferences = tls.NewLRUClientSessionCache(1), []tls.CurveID{tls.X25519}
 	client := http.Client{Timeout: harness.Patience, Transport: &http.Transport{TLSClientConfig: credentials, DisableKeepAlives: true}}
 	call := func() error {
 		response, err := client.Get(config.Host + "/api/v1/namespaces/default")
@@ -69,8 +72,8 @@ func testCycles(t *testing.T, c cluster) {
 			t.Fatalf("in cycle %d: %v", seen-first, err)
 		}
 		if now := wakes(); now > seen {
-			seen, delay = now, delay*95/100
-		} else if early, delay = early+1, delay*130/100+time.Millisecond; delay > harness.Patience/10 {
+			seen, delay = now, delay*90/100
+		} else if early, delay = early+1, delay*140/100+time.Millisecond; delay > harness.Patience/10 {
 			t.Fatalf("it no longer sleeps: %+v", c.Status().AutoPause)
 		}
 	}

@@ -73,7 +73,7 @@ func testFailures(c cluster) {
 			t.Fatalf("the pause did not hold: %s", r)
 		}
 		equal(t, "the exit code of status", c.Status().Code, 2)
-		c.Fails(11, []string{"addons", "disable", "storage-provisioner"}, "dozekube unpause")
+		c.Fails(11, []string{"addons", "disable", "pod-reaper"}, "dozekube unpause")
 		c.Must("unpause")
 		c.answers()
 		equal(t, "whether pods are frozen", c.podsFrozen(), false)

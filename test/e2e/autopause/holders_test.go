@@ -53,7 +53,7 @@ func TestSleepsWhenSafeAndWakesWhenNeeded(t *testing.T) {
 	c.step("a container's exit wakes it", func(t *testing.T, c cluster) {
 		wakes := c.asleep()
 		c.inPod("web", "touch /tmp/exit")
-		c.wokenBy(wakes, "pod default/web has a container that exited")
+		c.wokenBy(wakes, "pod default/web (a container exited)")
 		c.asleep()
 		equal(t, "the running container's attempt", c.SSH(`crictl inspect -o go-template --template '{{.status.metadata.attempt}}' $(crictl ps -q --label io.kubernetes.pod.name=web)`), "1\n")
 	})

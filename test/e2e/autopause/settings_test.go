@@ -13,7 +13,8 @@ import (
 )
 
 // operator is a real client of leader election. It exits if a renewal takes it 20 s.
-const operator = `echo '{apiVersion: kubescheduler.config.k8s.io/v1, kind: KubeSchedulerConfiguration, profiles: [{schedulerName: none}],
+const operator = `echo '---
+{apiVersion: kubescheduler.config.k8s.io/v1, kind: KubeSchedulerConfiguration, profiles: [{schedulerName: none}],
   leaderElection: {resourceName: operator, resourceNamespace: default, leaseDuration: 25s, renewDeadline: 20s, retryPeriod: 1s}}' >/tmp/config
 kube-scheduler --config /tmp/config --secure-port=0`
 

@@ -125,9 +125,10 @@ func (a *Agent) Holders() []sleepstate.Holder {
 	unlock, holders := a.locks.take()
 	unlock()
 	holders = slices.Concat(holders, a.Cache.Holders(), a.connections())
+	// Ignored pods count here: after a reboot, cluster DNS looks ready before it has been started.
 	for _, c := range a.Cache.Containers() {
 		if exited(c) {
-			holders = append(holders, sleepstate.Working("pod "+c.Pod+" has a container that exited"))
+			holders = append(holders, sleepstate.Working("pod "+c.Pod.Name+" has a container that exited"))
 		}
 	}
 	return holders

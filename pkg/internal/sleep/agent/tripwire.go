@@ -105,17 +105,18 @@ func (a *Agent) setTripwire(alarm time.Time, alarmName string) (err error) {
 	touch := func(name string) func() { return func() { a.Touch(countdown.Cause{Name: name}) } }
 	for _, c := range containers {
 		pid, ok := mainPID(c)
-		if !ok && !exited(c) {
-			continue // Its runtime runs no process on the node.
+		// A runtime that uses virtual machines may have no process to watch.
+		if c.Pod.Ignored || !ok && !exited(c) {
+			continue
 		}
 		fd, err := unix.PidfdOpen(pid, 0)
 		if !ok || errors.Is(err, unix.ESRCH) {
 			return countdown.ErrBusy
 		} else if err == nil {
-			err = a.tripwire.add(fd, touch("pod "+c.Pod+" has a container that exited"))
+			err = a.tripwire.add(fd, touch("pod "+c.Pod.Name+" (a container exited)"))
 		}
 		if err != nil {
-			return fmt.Errorf("cannot watch pod %s: %w", c.Pod, err)
+			return fmt.Errorf("cannot watch pod %s: %w", c.Pod.Name, err)
 		}
 	}
 	if alarm.IsZero() {

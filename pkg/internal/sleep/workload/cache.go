@@ -49,8 +49,13 @@ type Pod struct {
 	Ignored bool
 }
 
-// Container is a running container of a pod that is not ignored.
-type Container struct{ Pod, ID string }
+func (p *pod) identity() Pod { return Pod{Name: p.name(), Ignored: p.ignored()} }
+
+// Container is a container that its pod's status gives as running.
+type Container struct {
+	Pod Pod
+	ID  string
+}
 
 // New returns a cache that is empty until Run.
 func New(nodeName string, controlPlane bool, events Events) *Cache {
@@ -153,7 +158,7 @@ func (c *Cache) PodAt(addr netip.Addr) Pod {
 	found := Pod{Name: addr.String()}
 	for _, p := range c.pods.rows {
 		if p.Status.PodIP == addr && !p.finished() {
-			found = Pod{Name: p.name(), Ignored: p.ignored()}
+			found = p.identity()
 			if p.Metadata.DeletionTimestamp.IsZero() {
 				break
 			}
@@ -167,18 +172,18 @@ func (c *Cache) PodWithUID(uid string) Pod {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if p, ok := c.pods.rows[uid]; ok {
-		return Pod{Name: p.name(), Ignored: p.ignored()}
+		return p.identity()
 	}
 	return Pod{Name: uid}
 }
 
-// Containers lists this node's containers whose exit must wake the cluster.
+// Containers lists this node's containers that are meant to keep running.
 func (c *Cache) Containers() []Container {
 	var containers []Container
 	c.eachLocal(func(p *pod) {
 		for _, status := range p.running() {
-			if _, id, ok := strings.Cut(status.ContainerID, "://"); ok && !p.ignored() && p.Metadata.DeletionTimestamp.IsZero() {
-				containers = append(containers, Container{Pod: p.name(), ID: id})
+			if _, id, ok := strings.Cut(status.ContainerID, "://"); ok && p.Metadata.DeletionTimestamp.IsZero() {
+				containers = append(containers, Container{Pod: p.identity(), ID: id})
 			}
 		}
 	})

@@ -185,11 +185,11 @@ func TestLookUps(t *testing.T) {
 		t.Errorf("a finished pod kept its address: %+v", got)
 	}
 	cache.pods.Put(newPod(t, "labels: {dozekube.io/auto-pause: freeze}", ready+", podIP: 10.244.0.5"))
-	if got := cache.PodAt(addr); got != (Pod{"default/p", true}) || len(cache.Containers()) != 0 || !slices.Equal(cache.PodsToFreeze(), []string{"p"}) {
+	if got := cache.PodAt(addr); got != (Pod{"default/p", true}) || !cache.Containers()[0].Pod.Ignored || !slices.Equal(cache.PodsToFreeze(), []string{"p"}) {
 		t.Errorf("a labelled pod is %+v, with containers %v", got, cache.Containers())
 	}
 	cache.pods.Put(newPod(t, "", ready))
-	if got := cache.Containers(); !slices.Equal(got, []Container{{"default/p", "abc"}}) {
+	if got := cache.Containers(); !slices.Equal(got, []Container{{Pod{Name: "default/p"}, "abc"}}) {
 		t.Errorf("the containers are %v", got)
 	}
 	cache.services.Put(parse[service](t, `{spec: {ports: [{nodePort: 30080}, {port: 53}]}}`))

@@ -82,6 +82,15 @@ func testFailures(c cluster) {
 		c.asleep()
 		c.Must("addons", "configure", "pod-reaper", "--set", "concurrency=2")
 	})
+	c.step("starting a component wakes it", func(t *testing.T, c cluster) {
+		watch := c.stream("get", "nodes", "--watch")
+		watch.expect("Ready")
+		c.SSH("systemctl stop pod-reaper")
+		watch.close()
+		wakes := c.asleep()
+		c.SSH("systemctl start pod-reaper")
+		c.wokenBy(wakes, "a unit starting")
+	})
 	c.step("the engine restarts during a sleep", func(t *testing.T, c cluster) {
 		c.asleep()
 		harness.Engine(t, "restart", "--time=0", c.Profile)

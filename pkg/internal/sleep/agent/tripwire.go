@@ -5,6 +5,7 @@ package agent
 import (
 	"errors"
 	"fmt"
+	"log"
 	"os"
 	"time"
 
@@ -82,6 +83,16 @@ func (t *tripwire) addAlarm(at time.Time, run func()) error {
 	return errors.Join(t.add(fd, run), unix.TimerfdSettime(fd, unix.TFD_TIMER_ABSTIME, &unix.ItimerSpec{Value: unix.NsecToTimespec(at.UnixNano())}, nil))
 }
 
+// addNewEntry waits for something to be created in a folder.
+func (t *tripwire) addNewEntry(dir string, run func()) error {
+	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC)
+	if err != nil {
+		return err
+	}
+	_, err = unix.InotifyAddWatch(fd, dir, unix.IN_CREATE)
+	return errors.Join(err, t.add(fd, run))
+}
+
 // close does nothing to a nil tripwire.
 func (t *tripwire) close() {
 	if t == nil {
@@ -98,11 +109,16 @@ func (t *tripwire) close() {
 func (a *Agent) setTripwire(alarm time.Time, alarmName string) (err error) {
 	a.tripwire.close()
 	containers := a.Cache.Containers()
-	// The other two are the alarm and the runtime's socket.
-	if a.tripwire, err = newTripwire(len(containers) + 2); err != nil {
+	// The others are the slice, the alarm and the runtime's socket.
+	if a.tripwire, err = newTripwire(len(containers) + 3); err != nil {
 		return err
 	}
 	touch := func(name string) func() { return func() { a.Touch(countdown.Cause{Name: name}) } }
+	// A unit that starts in the frozen slice would hang, and systemctl with it.
+	// The host may be out of inotify instances, which is no reason to stay awake.
+	if err := a.tripwire.addNewEntry(a.freezer.SliceDir(), touch("a unit starting on node "+a.Node)); err != nil {
+		log.Printf("cannot watch for new units: %v", err)
+	}
 	for _, c := range containers {
 		pid, ok := mainPID(c)
 		// A runtime that uses virtual machines may have no process to watch.

@@ -73,6 +73,9 @@ func (f *Freezer) Check() error {
 // Frozen reports whether the node's Kubernetes components are stopped.
 func (f *Freezer) Frozen() bool { return stopped(f.path(layout.Slice)) }
 
+// SliceDir is the folder that has a cgroup for each component.
+func (f *Freezer) SliceDir() string { return f.path(layout.Slice) }
+
 // Held reports whether the node is paused by hand.
 func (f *Freezer) Held() bool {
 	_, err := os.Stat(f.holdFile())

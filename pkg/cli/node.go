@@ -58,11 +58,6 @@ func (a *app) addNode(cmd *cobra.Command) error {
 	if err := a.converge(ctx, p, lock); err != nil {
 		return err
 	}
-	grown := a.newCluster(p)
-	defer grown.Close()
-	if err := spreadImages(ctx, grown); err != nil {
-		return err
-	}
 	a.ui.Success("Node %s is ready.", name)
 	return nil
 }

@@ -36,6 +36,9 @@ const (
 	// headStart is how long the API server has the CPU to itself after a long
 	// sleep. Every other component's timers are overdue, and would slow the first call.
 	headStart = 150 * time.Millisecond
+	// maxHeadStart is for a slow machine. It is shorter than the API server's
+	// timeouts for a kubelet or an extension server, which are still frozen.
+	maxHeadStart = 3 * time.Second
 	// After a sleep shorter than longSleep, few timers are overdue.
 	longSleep     = 5 * time.Second
 	surveyTimeout = 8 * time.Second
@@ -232,10 +235,7 @@ func (l *leader) Stir() {
 func (l *leader) Wake(cause countdown.Cause) {
 	l.node.ThawAPI()
 	l.endWaking()
-	var delay time.Duration
-	if cause.APIFirst && !l.stirred && time.Since(l.frozenAt) > longSleep {
-		delay = headStart
-	}
+	apiFirst := cause.APIFirst && !l.stirred && time.Since(l.frozenAt) > longSleep
 	l.stirred = false
 	ctx, hurry := context.WithCancel(context.Background())
 	w := &waking{hurry: hurry, tried: make(chan struct{}), done: make(chan struct{})}
@@ -244,7 +244,9 @@ func (l *leader) Wake(cause countdown.Cause) {
 	l.mu.Unlock()
 	go func() {
 		defer close(w.done)
-		pause(ctx, delay)
+		if apiFirst {
+			l.giveHeadStart(ctx)
+		}
 		l.node.Thaw()
 		l.hub.Thaw()
 		l.saveTotals()
@@ -255,6 +257,16 @@ func (l *leader) Wake(cause countdown.Cause) {
 			err = l.lowerGuard(ctx)
 		}
 	}()
+}
+
+// giveHeadStart times one call of its own, and leaves the caller time for a few.
+func (l *leader) giveHeadStart(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, maxHeadStart)
+	defer cancel()
+	start := time.Now()
+	_ = l.guardAPI.Get(ctx, "/version", new(struct{})) // Only the time matters.
+	took := time.Since(start)
+	pause(ctx, max(headStart-took, 2*took))
 }
 
 func (l *leader) lowerGuard(ctx context.Context) error {

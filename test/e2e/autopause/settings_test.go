@@ -119,6 +119,6 @@ func TestSettingsAndFailures(t *testing.T) {
 		defer response.Body.Close()
 		equal(t, "the status", response.StatusCode, http.StatusOK)
 	})
-	c.Kubectl("delete", "pod", "operator")
+	c.Kubectl("delete", "pod", "operator", "--ignore-not-found")
 	testFailures(c)
 }

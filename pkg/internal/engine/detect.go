@@ -50,7 +50,7 @@ func Detect(ctx context.Context, want profile.Driver) (*Engine, error) {
 }
 
 func (e *Engine) probe(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, probeTimeout, errors.New("no answer within a minute"))
 	defer cancel()
 	out, err := e.Output(ctx, "version", "--format", "{{json .}}")
 	if fault.Is(err, fault.NoEngine) {

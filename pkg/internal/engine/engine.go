@@ -49,7 +49,7 @@ func (e *Engine) Pipe(ctx context.Context, stdin io.Reader, args ...string) ([]b
 	case err == nil:
 		return stdout.Bytes(), nil
 	case ctx.Err() != nil:
-		return nil, ctx.Err()
+		return nil, context.Cause(ctx)
 	case errors.Is(err, exec.ErrNotFound):
 		return nil, fault.NoEngine.New("%s is not installed", e.Name)
 	}

@@ -51,7 +51,7 @@ func (d *containerDriver) assignPorts(node *profile.Node, isNew bool) error {
 		reserved = append(reserved, single(host, 0))
 	}
 	renew := func(host int) (int, error) {
-		err := error(fs.ErrInvalid)
+		err := fs.ErrInvalid
 		if host != 0 {
 			err = bindable(single(host, 0))
 		}

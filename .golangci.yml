@@ -1,6 +1,7 @@
 version: "2"
 run:
   timeout: 20m
+  build-tags: [install, long]
 linters:
   default: standard
   enable:

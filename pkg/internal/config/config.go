@@ -46,7 +46,7 @@ func Load(dirs home.Dirs) (Settings, error) {
 		err = textfile.UnmarshalJSON(path, data, &file)
 	}
 	if err != nil {
-		return nil, fault.DamagedConfig.Wrap(err, "the saved defaults are damaged").As(fault.DamagedConfig).
+		return nil, fault.DamagedConfig.Wrap(err, "the saved defaults are damaged").WithKind(fault.DamagedConfig).
 			Next("Correct the file, or remove it to go back to the defaults.")
 	}
 	if file.Settings == nil {

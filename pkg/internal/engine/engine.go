@@ -71,7 +71,7 @@ var unreachable = []string{
 }
 
 func (e *Engine) unusable(cause error) error {
-	err := fault.NoEngine.Wrap(cause, "cannot use %s", e.Name).As(fault.NoEngine)
+	err := fault.NoEngine.Wrap(cause, "cannot use %s", e.Name).WithKind(fault.NoEngine)
 	if e.Name == profile.Docker && Said(cause, "permission denied") {
 		return err.Next("Add yourself to the docker group, then log in again.")
 	}

@@ -56,8 +56,8 @@ func (k Kind) Wrap(cause error, format string, args ...any) *Error {
 	return e
 }
 
-// As forces the kind, for the cases where the outer operation decides the exit code.
-func (e *Error) As(k Kind) *Error {
+// WithKind forces the kind, for the cases where the outer operation decides the exit code.
+func (e *Error) WithKind(k Kind) *Error {
 	e.Kind = k
 	return e
 }

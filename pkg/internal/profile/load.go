@@ -38,13 +38,13 @@ func Load(dirs home.Dirs, name string) (*Profile, error) {
 		return p, err
 	}
 	if errors.Is(err, fs.ErrPermission) {
-		return nil, fault.From(err).As(fault.LocalFile)
+		return nil, fault.From(err).WithKind(fault.LocalFile)
 	}
 	_, spareErr := read(spare, name)
 	if errors.Is(err, fs.ErrNotExist) && (noSpare != nil || spareErr != nil) {
 		return nil, fault.NoProfile.New("profile %q does not exist", name)
 	}
-	damaged := fault.DamagedProfile.Wrap(err, "profile %q is damaged", name).As(fault.DamagedProfile)
+	damaged := fault.DamagedProfile.Wrap(err, "profile %q is damaged", name).WithKind(fault.DamagedProfile)
 	if spareErr != nil {
 		return nil, damaged.Next("Correct the file, or remove the cluster with: dozekube delete -p %s", name)
 	}

@@ -91,7 +91,7 @@ func (l *Lock) Save(p *Profile) error {
 		_, err = parse(path, l.name, data)
 	}
 	if err != nil {
-		return fault.Unexpected.Wrap(err, "cannot write %s", path).As(fault.Unexpected)
+		return fault.Unexpected.Wrap(err, "cannot write %s", path).WithKind(fault.Unexpected)
 	}
 	data = append(data, '\n')
 	for _, file := range []string{path, copyPath(l.dirs, l.name)} {

@@ -88,7 +88,7 @@ func At(name string, line int, err error) error {
 	if line > 0 {
 		name = fmt.Sprintf("%s:%d", name, line)
 	}
-	return fault.BadFile.Wrap(err, "%s", name).As(fault.BadFile)
+	return fault.BadFile.Wrap(err, "%s", name).WithKind(fault.BadFile)
 }
 
 func lineOf(data []byte, offset int) int {

@@ -42,7 +42,7 @@ func (r *run) takeDown(ctx context.Context, names []string) error {
 		failure := ""
 		if err != nil {
 			failure = err.Error()
-			err = fault.AddonFailed.Wrap(err, "cannot disable %s", name).As(fault.AddonFailed)
+			err = fault.AddonFailed.Wrap(err, "cannot disable %s", name).WithKind(fault.AddonFailed)
 		}
 		return errors.Join(err, r.update(name, func(entry *profile.Addon) { entry.Failure = failure }))
 	})

@@ -68,7 +68,7 @@ func (m *Manager) begin(ctx context.Context, timeout time.Duration) (*run, error
 			continue
 		}
 		down = append(down, n.Name)
-		r.lost = append(r.lost, fault.Node.Wrap(errs[i], "node %s did not get the change", n.Name).As(fault.Node).
+		r.lost = append(r.lost, fault.Node.Wrap(errs[i], "node %s did not get the change", n.Name).WithKind(fault.Node).
 			Next("The change is saved. When the node is back, bring it up to date with: dozekube start"))
 	}
 	r.api = sync.OnceValues(func() (*objects.Client, error) {

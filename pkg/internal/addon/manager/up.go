@@ -90,7 +90,7 @@ func failed(cause error, e *fault.Error) *fault.Error {
 	if fault.From(cause).Kind.Exit == fault.ExitRefused {
 		return e
 	}
-	return e.As(fault.AddonFailed)
+	return e.WithKind(fault.AddonFailed)
 }
 
 // goBack restores the values with which the addon last worked, in the profile and in the cluster.

@@ -108,7 +108,7 @@ func (d *containerDriver) checkAlive(ctx context.Context, node *profile.Node, lo
 }
 
 func (d *containerDriver) bootFailure(node *profile.Node, cause error) error {
-	err := fault.Driver.Wrap(cause, "node %s did not boot", node.Name).As(fault.Driver)
+	err := fault.Driver.Wrap(cause, "node %s did not boot", node.Name).WithKind(fault.Driver)
 	// All nodes share the host's inotify instances, of which a user has only 128 by default.
 	if strings.Contains(cause.Error(), "Too many open files") {
 		return err.Next("Stop another cluster, or raise the host's limit with: sudo sysctl fs.inotify.max_user_instances=1024")

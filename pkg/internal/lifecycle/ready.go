@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/dozekube/dozekube/pkg/internal/cluster"
 	"github.com/dozekube/dozekube/pkg/internal/driver"
@@ -81,7 +82,12 @@ func (s *starter) waitForNodes(ctx context.Context) error {
 	return s.await(ctx, units, func(ctx context.Context, client *kube.Client) error {
 		group, ctx := errgroup.WithContext(ctx)
 		for _, n := range s.Nodes {
-			group.Go(func() error { return waitForNode(ctx, client, n.Name) })
+			group.Go(func() error {
+				if err := waitForNode(ctx, client, n.Name); err != nil || n.Role != profile.ControlPlane {
+					return err
+				}
+				return labelControlPlane(ctx, client, n.Name)
+			})
 		}
 		group.Go(func() error {
 			err := kube.Until(ctx, client, kube.ServiceAccounts, metav1.NamespaceDefault, named("default"),
@@ -93,6 +99,15 @@ func (s *starter) waitForNodes(ctx context.Context) error {
 		})
 		return group.Wait()
 	})
+}
+
+// labelControlPlane sets the label that manifests select on, which a kubelet may not give itself.
+func labelControlPlane(ctx context.Context, client *kube.Client, name string) error {
+	const patch = `{"metadata": {"labels": {"node-role.kubernetes.io/control-plane": ""}}}`
+	if _, err := client.Dynamic.Resource(kube.Nodes).Patch(ctx, name, types.MergePatchType, []byte(patch), metav1.PatchOptions{}); err != nil {
+		return fault.ControlPlane.Wrap(err, "node %s", name)
+	}
+	return nil
 }
 
 func named(name string) metav1.ListOptions {

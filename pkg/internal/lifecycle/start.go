@@ -158,10 +158,14 @@ func (s *starter) startKubernetes(ctx context.Context) error {
 			return err
 		}
 		programs, err := fileset.Sync(ctx, conn, programSet(s.programs[n.Arch]))
-		if err != nil || len(programs.Changed) == 0 {
+		if err == nil && len(programs.Changed) > 0 {
+			err = s.keepAwake(ctx, conn)
+		}
+		if err != nil {
 			return err
 		}
-		return s.keepAwake(ctx, conn)
+		// Sync only queued the runtime's start, and addons use it. A failure shows in the waits that follow.
+		return conn.Run(ctx, remote.Cmd{Script: "systemctl start " + containerd + " 2>/dev/null || true"})
 	})
 	if err != nil {
 		return err

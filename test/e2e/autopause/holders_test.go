@@ -115,7 +115,7 @@ func TestSleepsWhenSafeAndWakesWhenNeeded(t *testing.T) {
 		for {
 			due := time.Now().In(zone).Add(75 * time.Second).Truncate(time.Minute)
 			c.Apply(fmt.Sprintf(`{apiVersion: batch/v1, kind: CronJob, metadata: {name: nightly}, spec: {timeZone: %s, schedule: "%d %d * * *",
-  jobTemplate: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: main, image: %q, command: ["true"]}]}}}}}}`, zone, due.Minute(), due.Hour(), harness.Busybox))
+  jobTemplate: {metadata: {labels: {of: nightly}}, spec: {template: {spec: {restartPolicy: Never, containers: [{name: main, image: %q, command: ["true"]}]}}}}}}`, zone, due.Minute(), due.Hour(), harness.Busybox))
 			if wakes := c.asleep(); time.Until(due) > 2*time.Second {
 				time.Sleep(time.Until(due))
 				c.wokenBy(wakes, "cronjob default/nightly")
@@ -123,7 +123,7 @@ func TestSleepsWhenSafeAndWakesWhenNeeded(t *testing.T) {
 			}
 		}
 		c.asleep()
-		if c.get("cronjob/nightly", ".status.lastSuccessfulTime") == "" {
+		if c.Kubectl("get", "jobs", "-l", "of=nightly", "-o", "jsonpath={.items[*].status.completionTime}") == "" {
 			t.Fatal("it slept again before the Job was done")
 		}
 	})

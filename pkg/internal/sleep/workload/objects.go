@@ -19,6 +19,7 @@ type metadata struct {
 		AutoPause string `json:"dozekube.io/auto-pause"`
 	}
 	OwnerReferences []owner
+	Finalizers      []string
 }
 
 type owner struct{ Kind string }

@@ -29,6 +29,9 @@ const (
 	heartbeatLimit = 25 * time.Second
 )
 
+// jobTracking stays on a Job's pod until the Job has taken note of its end.
+const jobTracking = "batch.kubernetes.io/job-tracking"
+
 // holds says why the pod keeps the cluster awake, or "" if it does not.
 func (p *pod) holds(now time.Time) string {
 	within := func(start time.Time, limit time.Duration, reason string) string {
@@ -43,6 +46,9 @@ func (p *pod) holds(now time.Time) string {
 	case !p.Metadata.DeletionTimestamp.IsZero():
 		// The timestamp is the end of the grace period.
 		return within(p.Metadata.DeletionTimestamp, StuckLimit, " is terminating")
+	case p.finished() && !p.ignored() && slices.Contains(p.Metadata.Finalizers, jobTracking):
+		// Its Job still counts it as active, and may owe another pod.
+		return within(latest(p.Metadata.CreationTimestamp, ready.LastTransitionTime), StuckLimit, " is running a Job")
 	case p.finished():
 		return ""
 	case p.stuck() || restarted && ready.Status != "True" && !p.stuckSince.IsZero():

@@ -65,6 +65,7 @@ func TestHowLongAPodHolds(t *testing.T) {
 	}{
 		"ready":              {"", ready, 0},
 		"finished":           {ofJob, "phase: Succeeded", 0},
+		"not yet counted":    {ofJob + ", finalizers: [" + jobTracking + "]", "phase: Succeeded", StuckLimit},
 		"being created":      {"", creating, StartLimit},
 		"never ready":        {"", "phase: Running, containerStatuses: [{state: {running: {}}}]", StartLimit},
 		"unschedulable":      {"", `phase: Pending, conditions: [{type: PodScheduled, status: "False"}]`, StuckLimit},

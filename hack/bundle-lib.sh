@@ -97,7 +97,7 @@ go_build() (
 	go get -tool "$@"
 	exec 8>"$scratch/lane-$lane"
 	flock 8
-	go install -trimpath -ldflags='-s -w' tool
+	go install -trimpath -gcflags=all=-dwarf=false -ldflags='-s -w' tool
 )
 
 # recipe STEP identifies how a step is done, so that changing it redoes the step.

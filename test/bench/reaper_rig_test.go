@@ -62,12 +62,20 @@ func (r *reaperRig) cycle(n int, light bool) []reaperPod {
 	events, err := r.pods.Watch(ctx, metav1.ListOptions{ResourceVersion: list.GetResourceVersion(), TimeoutSeconds: &patience})
 	r.check(err)
 	defer events.Stop()
+	// The API server ends a watch that is not read, as this one would not be while pods are created.
+	queue := make(chan watch.Event, 100*n)
+	go func() {
+		defer close(queue)
+		for event := range events.ResultChan() {
+			queue <- event
+		}
+	}()
 
 	pods, index := make([]reaperPod, n), map[string]int{}
 	// await returns when each pod has had an event that passes the test.
 	await := func(test func(watch.EventType, *unstructured.Unstructured) bool) {
 		for passed := map[string]bool{}; len(passed) < n; {
-			event := <-events.ResultChan()
+			event := <-queue
 			pod, ok := event.Object.(*unstructured.Unstructured)
 			if !ok {
 				r.b.Fatalf("the watch ended with %d of %d pods done: %v", len(passed), n, event.Object)

@@ -63,7 +63,10 @@ type containerStatus struct {
 	State        struct {
 		Running    *struct{}
 		Waiting    *struct{ Reason string }
-		Terminated *struct{ ExitCode int }
+		Terminated *struct {
+			ExitCode   int
+			FinishedAt time.Time
+		}
 	}
 }
 

@@ -60,6 +60,9 @@ func (p *pod) holds(now time.Time) string {
 		return "pod " + p.name() + " is running a Job"
 	case p.starting():
 		return within(latest(p.Metadata.CreationTimestamp, ready.LastTransitionTime), StartLimit, " is starting")
+	case !p.ignored() && !slices.ContainsFunc(p.Status.ContainerStatuses, func(c containerStatus) bool { return !p.done(c) }):
+		// The kubelet stops the sandbox before it reports the pod as finished.
+		return within(p.lastExit(), StuckLimit, " is terminating")
 	}
 	return ""
 }
@@ -98,6 +101,15 @@ func (p *pod) starting() bool {
 func (p *pod) done(c containerStatus) bool {
 	end := c.State.Terminated
 	return end != nil && (p.Spec.RestartPolicy == "Never" || p.Spec.RestartPolicy == "OnFailure" && end.ExitCode == 0)
+}
+
+func (p *pod) lastExit() (last time.Time) {
+	for _, c := range p.Status.ContainerStatuses {
+		if c.State.Terminated != nil {
+			last = latest(last, c.State.Terminated.FinishedAt)
+		}
+	}
+	return last
 }
 
 func (p *pod) containers() []containerStatus {

@@ -88,6 +88,28 @@ func TestHowLongAPodHolds(t *testing.T) {
 	}
 }
 
+func TestAJobsPodHoldsThroughEachStageOfItsEnd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const exited = `, containerStatuses: [{state: {terminated: {exitCode: 0, finishedAt: NOW}}}]`
+		cache := newCache(new(int))
+		for _, stage := range []struct {
+			finalizers, status string
+			holds              bool
+		}{
+			{jobTracking, ready, true},
+			{jobTracking, "phase: Running" + exited, true},
+			{jobTracking, "phase: Succeeded" + exited, true},
+			{"", "phase: Succeeded" + exited, false},
+		} {
+			p := newPod(t, ofJob+", finalizers: ["+stage.finalizers+"]", stage.status)
+			p.Spec.RestartPolicy = "Never"
+			if cache.pods.Put(p); (len(cache.Holders()) > 0) != stage.holds {
+				t.Errorf("%+v: the holders are %v", stage, cache.Holders())
+			}
+		}
+	})
+}
+
 func TestACrashLoopCannotRenewItsHold(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var progress int

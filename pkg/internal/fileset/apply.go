@@ -131,6 +131,10 @@ func (w *work) startUnits(s *script) {
 		systemctl += "--no-block "
 	}
 	s.each(systemctl+"try-restart", w.nudge, ignoreUnknown)
+	if slices.Equal(w.restart, w.start) {
+		s.each(systemctl+"restart", w.restart, "")
+		return
+	}
 	// One unit may wait for another, so all are queued before any is awaited.
 	// systemd merges a start into the restart that is under way.
 	s.each("systemctl --no-block try-restart", w.restart, "")

@@ -24,7 +24,7 @@ const fakeSystemctl = `systemctl() {
   case $1 in
     show) shift 3; for u; do [ ! -e "$state/$u" ] && echo ActiveState=inactive || printf 'ActiveState=active\nUnitFileState=enabled\n'; echo; done; return ;;
     reset-failed) return ;;
-    start) for u; do : >"$state/$u"; done ;;
+    start | restart) for u; do : >"$state/$u"; done ;;
     stop) for u; do rm -f "$state/$u"; done ;;
   esac
   echo "$*" >>"$state/log"
@@ -123,7 +123,7 @@ func TestLifeOfASet(t *testing.T) {
 	before := n.tree()
 
 	n.mustSync(n.service("one"))
-	equal(t, n.calls(), []string{"-q enable --no-reload web.service", "daemon-reload", "try-restart other.service", "--no-block try-restart web.service", "start web.service"})
+	equal(t, n.calls(), []string{"-q enable --no-reload web.service", "daemon-reload", "try-restart other.service", "restart web.service"})
 
 	n.trips = 0
 	equal(t, n.mustSync(n.service("one")), Result{})
@@ -132,7 +132,7 @@ func TestLifeOfASet(t *testing.T) {
 	set := n.service("two")
 	set.Then = "cat " + remote.Quote(set.Files[1].Path)
 	equal(t, n.mustSync(set), Result{Changed: []string{set.Files[1].Path}, Restarted: []string{"other.service", "web.service"}, Output: []byte("two")})
-	equal(t, n.calls(), []string{"try-restart other.service", "--no-block try-restart web.service", "start web.service"})
+	equal(t, n.calls(), []string{"try-restart other.service", "restart web.service"})
 
 	n.write("etc/web/config", "tw0")
 	n.mustSync(set)
@@ -143,8 +143,13 @@ func TestLifeOfASet(t *testing.T) {
 	equal(t, n.mustSync(set).Restarted, []string{"web.service"})
 	n.calls()
 
+	// A unit that only has to start is queued along with those that restart.
+	set.Files[0].Data, set.Units = nil, []string{"web.service", "helper.service"}
+	n.mustSync(set)
+	equal(t, n.calls()[2:], []string{"--no-block try-restart web.service", "start web.service helper.service"})
+
 	n.mustSync(Set{Name: "web"})
-	equal(t, n.calls(), []string{"-q disable --no-reload web.service", "stop web.service", "daemon-reload", "try-restart other.service"})
+	equal(t, n.calls(), []string{"-q disable --no-reload helper.service", "-q disable --no-reload web.service", "stop helper.service web.service", "daemon-reload", "try-restart other.service"})
 	equal(t, n.tree(), before)
 	if left, _ := os.ReadDir(n.sets); len(left) > 0 {
 		t.Errorf("inventories left: %v", left)
@@ -240,7 +245,7 @@ func TestCutOffAnywhere(t *testing.T) {
 		n.sabotage = nil
 		n.mustSync(n.service("two"))
 		equal(t, n.tree(), whole.tree())
-		if calls := n.calls(); !slices.Contains(calls, "--no-block try-restart web.service") {
+		if calls := n.calls(); !slices.Contains(calls, "restart web.service") {
 			t.Errorf("cut %d lost the restart: %q", cut, calls)
 		}
 	}

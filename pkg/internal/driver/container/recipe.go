@@ -79,6 +79,8 @@ func (r *recipe) addUnitLinks() error {
 		switch words := strings.Fields(line); {
 		case len(words) == 2 && words[0] == "mask":
 			r.entries = append(r.entries, entry{path: path.Join(layout.UnitDir, words[1]), link: "/dev/null"})
+		case len(words) == 2 && words[0] == "skip":
+			r.entries = append(r.entries, entry{path: "/etc/systemd/system-generators/systemd-" + words[1] + "-generator", link: "/dev/null"})
 		case len(words) == 3 && words[0] == "want":
 			r.entries = append(r.entries, entry{path: path.Join(layout.UnitDir, words[2]+".wants", words[1]), link: "../" + words[1]})
 		}

@@ -16,14 +16,14 @@ import (
 
 // stopScript thaws, since systemd cannot stop a frozen unit. The kubelet goes
 // before the containers, so that it restarts none and the API records no failures.
-// Each container gets five seconds to save its data.
+// Each container gets five seconds to save its data, and crictl alone would give them in turn.
 const stopScript = `
 [ -e ` + layout.UnitDir + `/` + layout.Target + ` ] || exit 0
 systemctl stop auto-pause.service 2>/dev/null
 [ ! -x ` + layout.BinDir + `/auto-pause ] || auto-pause release
 systemctl stop ` + kubelet + `
 if [ -S ` + layout.ContainerdSocket + ` ] && containers=$(crictl ps -q 2>/dev/null); then
-  [ -z "$containers" ] || crictl stop -t 5 $containers >/dev/null
+  echo "$containers" | xargs -r -n 1 -P 64 crictl stop -t 5 >/dev/null
 fi
 systemctl stop ` + layout.Slice
 

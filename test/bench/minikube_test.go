@@ -47,7 +47,7 @@ func (s versusSamples) addTime(f versusFigure, d time.Duration) {
 func BenchmarkMinikube(b *testing.B) {
 	peer, dozekube := newMinikube(b), newDozekube(b)
 	ours, theirs, bare := versusSamples{}, versusSamples{}, versusSamples{}
-	for range sized(3, 1) {
+	for range sized(5, 1) {
 		peer.shell("systemctl start containerd")
 		peer.play(theirs, func() {})
 		dozekube.play(ours, func() { dozekube.playAlone(ours, bare) })

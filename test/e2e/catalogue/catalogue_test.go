@@ -55,6 +55,17 @@ func TestAcrossSleep(t *testing.T) {
 		wantText(t, h.Kubectl("top", "nodes"), h.Profile)
 		wantText(t, h.Kubectl("top", "pods"), "web")
 	})
+	step(t, h, "with scope all, a request to the ingress wakes it", func(t *testing.T, h *harness.H) {
+		h.Must("addons", "configure", "auto-pause", "--set", "scope=all")
+		h.WaitFrozen()
+		wakes := h.Status().AutoPause.Wakes
+		must(t, get(http.DefaultClient, site, "web.test", greeting))
+		if now := h.Status().AutoPause; now.Wakes != wakes+1 || !strings.HasPrefix(now.LastWokenBy, "host ") {
+			t.Errorf("after %d wakes and one request: %+v", wakes, now)
+		}
+		// The ingress's own connection to the pod must not keep it awake.
+		h.WaitFrozen()
+	})
 	step(t, h, "woken", func(t *testing.T, h *harness.H) {
 		h.Must("addons", "disable", "auto-pause")
 		h.Kubectl("expose", "pod", "web", "--name=later", "--port=80", "--target-port=8080")

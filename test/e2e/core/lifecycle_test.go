@@ -35,6 +35,25 @@ metadata: {name: web}
 spec: {selector: {app: web}, ports: [{port: 80}]}
 `
 
+// partners has two containers that each end in good order only if the other is asked to end meanwhile.
+const partners = `
+apiVersion: v1
+kind: Pod
+metadata: {name: partners}
+spec:
+  containers:
+    - &partner
+      name: one
+      image: ` + harness.Busybox + `
+      command:
+        - sh
+        - -c
+        - trap 'mktemp -p /notes asked-XXXXXX; until [ $(ls /notes/asked-* | wc -l) = 2 ]; do sleep 0.1; done; echo saved >>/notes/log; exit' TERM; sleep 1d & wait
+      volumeMounts: [{name: notes, mountPath: /notes}]
+    - {<<: *partner, name: two}
+  volumes: [{name: notes, hostPath: {path: /var/partners, type: DirectoryOrCreate}}]
+`
+
 const invocations = "systemctl show -p Id,InvocationID $(ls /etc/systemd/system/dozekube.target.wants); crictl ps -q | sort"
 
 func TestLifecycle(t *testing.T) {
@@ -110,6 +129,8 @@ func TestLifecycle(t *testing.T) {
 			servesKept(t, h)
 		}},
 		step{"workloads and data survive stop and start", func(t *testing.T, h *harness.H) {
+			h.Apply(partners)
+			h.Kubectl("wait", "--for=condition=Ready", "--timeout=5m", "pod/partners")
 			h.Must("stop")
 			h.Must("stop")
 			if status := h.Status(); status.Code != 7 || status.Host != "Stopped" {
@@ -117,6 +138,7 @@ func TestLifecycle(t *testing.T) {
 			}
 			h.Start()
 			servesKept(t, h)
+			contains(t, h.SSH("cat /var/partners/log"), "saved\nsaved\n")
 		}},
 		step{"another profile beside it is interrupted and deleted cleanly", func(t *testing.T, h *harness.H) {
 			other := h.With(t)

@@ -8,7 +8,7 @@ set -- $SSH_CONNECTION
 echo "client $1"
 echo "server $3"
 
-for program in systemctl journalctl iptables iptables-save iptables-restore ip mount umount tar grep sed find sha256sum; do
+for program in systemctl journalctl iptables iptables-save iptables-restore ip mount umount tar grep sed find xargs sha256sum; do
   command -v $program >/dev/null || echo "missing $program"
 done
 

@@ -142,7 +142,7 @@ func TestLifecycle(t *testing.T) {
 		}},
 		step{"another profile beside it is interrupted and deleted cleanly", func(t *testing.T, h *harness.H) {
 			other := h.With(t)
-			other.Profile += "-b"
+			other.Profile += "-two"
 			killStartAt(t, other, "Starting node")
 			other.Must("delete")
 			gone(t, other)
@@ -159,7 +159,7 @@ func TestTwoProfilesSideBySide(t *testing.T) {
 	t.Parallel()
 	first := harness.New(t)
 	second := first.With(t)
-	second.Profile += "-b"
+	second.Profile += "-two"
 	results := make(chan harness.Result)
 	for _, h := range []*harness.H{first, second} {
 		go func() { results <- h.Run("start", "--isolated") }()

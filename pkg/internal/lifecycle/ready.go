@@ -41,6 +41,11 @@ func (s *starter) await(ctx context.Context, watched func(profile.Role) []string
 	return err
 }
 
+// awaitStart returns when a unit's start has ended, well or badly. A failure shows in the waits that follow.
+func awaitStart(ctx context.Context, node remote.Runner, unit string) error {
+	return node.Run(ctx, remote.Cmd{Script: "systemctl start " + unit + " 2>/dev/null || true"})
+}
+
 func (s *starter) waitForAPI(ctx context.Context) error {
 	// The other units may well give up and restart while a slow API server starts.
 	err := s.await(ctx, earlyUnits, func(ctx context.Context, client *kube.Client) error {
@@ -49,7 +54,7 @@ func (s *starter) waitForAPI(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := conn.Run(ctx, remote.Cmd{Script: "systemctl start " + apiServer + " 2>/dev/null || true"}); err != nil {
+		if err := awaitStart(ctx, conn, apiServer); err != nil {
 			return err
 		}
 		return kube.Retry(ctx, func(ctx context.Context) error {

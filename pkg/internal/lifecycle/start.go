@@ -164,8 +164,8 @@ func (s *starter) startKubernetes(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		// Sync only queued the runtime's start, and addons use it. A failure shows in the waits that follow.
-		return conn.Run(ctx, remote.Cmd{Script: "systemctl start " + containerd + " 2>/dev/null || true"})
+		// Sync only queued the runtime's start, and addons use it.
+		return awaitStart(ctx, conn, containerd)
 	})
 	if err != nil {
 		return err

@@ -14,9 +14,11 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 .PHONY: build run test test-unit test-e2e lint bench clean help node-binaries setup-run setup-test setup-lint
 
 build: node-binaries ## Build bin/dozekube, with the node's programs embedded
-	go build -ldflags '$(LDFLAGS)' -o bin/dozekube ./cmd/dozekube
+	GOGC=400 go build -ldflags '$(LDFLAGS)' -o bin/dozekube ./cmd/dozekube
 
-run: setup-run build parts ## Start a cluster, and watch it fall asleep and wake
+# The build and the parts are made side by side, so that one compiles while the other downloads.
+run: setup-run ## Start a cluster, and watch it fall asleep and wake
+	@hack/parts.sh node & parts=$$!; $(MAKE) --no-print-directory build; built=$$?; wait $$parts && [ $$built = 0 ]
 	@hack/demo.sh
 
 test: test-unit test-e2e ## Run the unit and end-to-end tests

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # What hack/bundle.sh needs to run steps and to write cache entries. The
-# cache's layout is described in pkg/internal/bundle/cache.go and pkg/internal/cache.
+# cache's layout is described in pkg/internal/parts/bundle/cache.go and pkg/internal/parts/cache.
 
 die() {
 	echo "Error: $*" >&2
@@ -80,29 +80,61 @@ add_program() {
 
 # image REF ROOT CONFIG turns a folder into the stand-in for an upstream image.
 image() {
-	local name=${1//\//+}
 	pack -C "$2" -f "$2.tar" .
-	archive "$out/images/${name//:/=}.tar" "$1" "$2.tar" "$3"
+	archive "$(image_file "$1")" "$1" "$2.tar" "$3"
 }
 
-# go_build PACKAGE@VERSION... builds programs into $tmp/bin. They are tools of a
-# scratch module, since `go install` refuses a module that has replace lines.
-# All steps download at once, but only a few compile at once.
-go_build() (
-	export CGO_ENABLED=0 GOBIN=$tmp/bin GOWORK=off GOFLAGS=
+# image_file REF prints where the cache keeps an image.
+image_file() {
+	local name=${1//\//+}
+	echo "$out/images/${name//:/=}.tar"
+}
+
+# go_module PACKAGE@VERSION... makes the programs tools of a scratch module,
+# since `go install` refuses a module that has replace lines.
+go_module() {
+	local tool
+	mkdir -p "$tmp/module"
+	go -C "$tmp/module" mod init scratch
+	for tool in "$@"; do
+		go -C "$tmp/module" mod edit -tool "${tool%@*}"
+	done
+	progress "downloading modules"
+	go -C "$tmp/module" get "$@"
+}
+
+# go_install builds the scratch module's tools into $tmp/bin.
+go_install() (
+	export CGO_ENABLED=0 GOBIN=$tmp/bin GOWORK=off GOFLAGS=-mod=mod
 	export GOGC=400 # The compiler trades memory for time.
 	unset GOOS GOARCH
-	cd "$(mktemp -d -p "$tmp")" || exit
-	go mod init scratch
-	go get -tool "$@"
-	exec 8>"$scratch/lane-$lane"
-	flock 8
-	go install -trimpath -gcflags=all=-dwarf=false -ldflags='-s -w' tool
+	local total count=0 line
+	cd "$tmp/module" || exit
+	total=$(go list -deps tool | wc -l)
+	go install -v -trimpath -gcflags=all=-dwarf=false -ldflags='-s -w' tool 2>&1 | while read -r line; do
+		echo "$line"
+		progress "compiled $((++count)) of at most $total packages"
+	done
 )
+
+# go_build PACKAGE@VERSION... builds programs into $tmp/bin.
+go_build() {
+	go_module "$@"
+	go_install
+}
+
+# conda PACKAGE... installs into $tmp/env, one step at a time since they share a package cache.
+conda() {
+	progress "installing from conda-forge"
+	flock "$scratch/conda.lock" micromamba create -y -q -p "$tmp/env" --override-channels -c conda-forge "$@"
+}
+
+# progress TEXT says what the running step is doing.
+progress() { echo "$*" >"$tmp.progress"; }
 
 # recipe STEP identifies how a step is done, so that changing it redoes the step.
 recipe() {
-	declare -f "make_$1" archive image rootfs add_program pack | cat - <(echo "${inputs[$1]:-}") | cksum
+	declare -f "make_$1" archive image rootfs add_program pack | cksum
 }
 
 # is_done STEP succeeds if the step ran with this recipe and all that it made is still there.
@@ -123,6 +155,8 @@ run_step() {
 	local step=$1 started=$SECONDS file
 	tmp=$scratch/$step made=$scratch/$step.made
 	mkdir -p "$tmp"
+	trap 'rm -f "$tmp.progress"' EXIT
+	progress working
 	# Testing the subshell's status directly would turn errexit off inside it.
 	("make_$step") >"$tmp.log" 2>&1 &
 	if ! wait $!; then
@@ -139,6 +173,7 @@ run_step() {
 # bootstrap runs mmdebstrap on the distribution's own sources, leaving third parties' out.
 bootstrap() {
 	local proxy=
+	progress "unpacking packages"
 	eval "$(apt-config shell proxy Acquire::http::Proxy)"
 	TMPDIR=/var/tmp mmdebstrap ${proxy:+--aptopt="Acquire::http::Proxy \"$proxy\""} "$@" - <<<"$sources"
 }

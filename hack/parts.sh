@@ -1,6 +1,8 @@
 #!/bin/sh
-# Fills the cache with all that `make run` and `make test` need: the official
-# parts, or stand-ins if DOZEKUBE_OFFLINE is set or the downloads fail.
+# Fills the cache with the official parts, or with stand-ins if DOZEKUBE_OFFLINE
+# is set or the downloads fail.
+#
+#   hack/parts.sh [GROUP...]     the groups of hack/bundle.sh; default: node addons
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -12,7 +14,7 @@ esac
 can_bundle() { grep -qsE '^ID="?(debian|ubuntu)"?$' /etc/os-release; }
 
 if $offline && can_bundle; then
-	exec hack/bundle.sh
+	exec hack/bundle.sh "$@"
 fi
 
 go build -o bin/fillcache ./pkg/internal/bundle/fillcache
@@ -20,6 +22,6 @@ status=0
 bin/fillcache -offline=$offline || status=$?
 if [ $status = 40 ] && can_bundle; then
 	echo "The official parts cannot be had, so stand-ins take their place."
-	exec hack/bundle.sh
+	exec hack/bundle.sh "$@"
 fi
 exit $status

@@ -1,0 +1,42 @@
+# shellcheck shell=bash disable=SC2154
+step programs --group node --needs go
+
+# The Go programs of every node. They are built as one module, so that the
+# libraries they share, which are most of their code, are compiled once.
+make_programs() {
+	local name root
+	go_module go.etcd.io/etcd/server/v3@v3.6.17 \
+		github.com/containerd/containerd/v2/cmd/{containerd,containerd-shim-runc-v2,ctr}@v2.3.7 \
+		sigs.k8s.io/cri-tools/cmd/crictl@v1.36.0 \
+		github.com/rancher/local-path-provisioner@v0.0.37
+
+	# CoreDNS without the plugins that bring a cloud's or a tracer's SDK with them.
+	mkdir "$tmp/module/coredns"
+	{
+		printf 'package main\n\nimport (\n\t"github.com/coredns/coredns/coremain"\n'
+		printf '\t_ "github.com/coredns/coredns/plugin/%s"\n' acl any autopath bind bufsize cache cancel debug errors file \
+			forward header health hosts k8s_external kubernetes loadbalance log loop metadata metrics minimal ready reload \
+			rewrite root template whoami
+		printf ')\n\nfunc main() { coremain.Run() }\n'
+	} >"$tmp/module/coredns/main.go"
+	go -C "$tmp/module" mod edit -require github.com/coredns/coredns@v1.14.7 -tool scratch/coredns
+	go_install
+
+	put "$tmp/bin/server" etcd etcd
+	put "$tmp/bin/crictl" crictl
+	for name in containerd containerd-shim-runc-v2 ctr; do
+		put "$tmp/bin/$name" containerd
+	done
+
+	root=$(rootfs)
+	add_program "$root" "$tmp/bin/coredns" /coredns
+	# Upstream's has this capability. Only root can set it, and pods do not need it.
+	if ((EUID == 0)) && command -v setcap; then
+		setcap cap_net_bind_service=+ep "$root/coredns"
+	fi
+	image registry.k8s.io/coredns/coredns:v1.14.7 "$root" '"Entrypoint": ["/coredns"], "User": "65532:65532", "WorkingDir": "/"'
+
+	root=$(rootfs)
+	add_program "$root" "$tmp/bin/local-path-provisioner" /usr/bin/local-path-provisioner
+	image docker.io/rancher/local-path-provisioner:v0.0.37 "$root" '"Cmd": ["/usr/bin/local-path-provisioner"]'
+}

@@ -6,11 +6,93 @@ linters:
   default: standard
   enable:
     - bodyclose
+    - depguard
     - errorlint
     - gochecknoinits
     - misspell
     - nolintlint
     - unconvert
+  settings:
+    depguard:
+      # An import points down this list, never up.
+      rules:
+        cli:
+          files: ["**/pkg/cli/**"]
+          deny:
+            - {pkg: github.com/dozekube/dozekube/pkg/internal/session, desc: call an operation of package cluster}
+            - {pkg: github.com/dozekube/dozekube/pkg/internal/kube, desc: call an operation of package cluster}
+            - {pkg: github.com/dozekube/dozekube/pkg/internal/node/driver, desc: call an operation of package cluster}
+            - {pkg: github.com/dozekube/dozekube/pkg/internal/node/remote, desc: call an operation of package cluster}
+        product:
+          files: ["**/pkg/**", "!**/pkg/internal/dev/**"]
+          deny:
+            - {pkg: github.com/dozekube/dozekube/pkg/internal/dev, desc: the product does not link its generators}
+        internal:
+          files: ["**/pkg/internal/**"]
+          deny:
+            - {pkg: github.com/dozekube/dozekube/pkg/cli, desc: an import points down}
+            - {pkg: github.com/dozekube/dozekube/pkg/autopause, desc: an import points down}
+            - {pkg: github.com/dozekube/dozekube/pkg/reaper, desc: an import points down}
+        host:
+          files: ["**/pkg/internal/host/**"]
+          deny:
+            - &cluster {pkg: github.com/dozekube/dozekube/pkg/internal/cluster, desc: an import points down}
+        addon:
+          files: ["**/pkg/internal/addon/**"]
+          deny:
+            - *cluster
+            - &host {pkg: github.com/dozekube/dozekube/pkg/internal/host, desc: an import points down}
+        session:
+          files: ["**/pkg/internal/session/**"]
+          deny:
+            - *cluster
+            - *host
+            - &addon {pkg: github.com/dozekube/dozekube/pkg/internal/addon, desc: an import points down}
+        kube:
+          files: ["**/pkg/internal/kube/**"]
+          deny:
+            - *cluster
+            - *host
+            - *addon
+            - &session {pkg: github.com/dozekube/dozekube/pkg/internal/session, desc: an import points down}
+        node:
+          files: ["**/pkg/internal/node/**"]
+          deny:
+            - *cluster
+            - *host
+            - *addon
+            - *session
+            - &kube {pkg: github.com/dozekube/dozekube/pkg/internal/kube, desc: an import points down}
+        parts:
+          files: ["**/pkg/internal/parts/**"]
+          deny:
+            - *cluster
+            - *host
+            - *addon
+            - *session
+            - *kube
+            - &node {pkg: github.com/dozekube/dozekube/pkg/internal/node, desc: an import points down}
+        state:
+          files: ["**/pkg/internal/state/**"]
+          deny:
+            - *cluster
+            - *host
+            - *addon
+            - *session
+            - *kube
+            - *node
+            - &parts {pkg: github.com/dozekube/dozekube/pkg/internal/parts, desc: an import points down}
+        base:
+          files: ["**/pkg/internal/base/**"]
+          deny:
+            - *cluster
+            - *host
+            - *addon
+            - *session
+            - *kube
+            - *node
+            - *parts
+            - &state {pkg: github.com/dozekube/dozekube/pkg/internal/state, desc: an import points down}
   exclusions:
     presets:
       - std-error-handling

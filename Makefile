@@ -1,10 +1,10 @@
 # `make help` lists the targets.
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-LDFLAGS := -s -w -X github.com/dozekube/dozekube/pkg/internal/version.Version=$(VERSION)
+LDFLAGS := -s -w -X github.com/dozekube/dozekube/pkg/internal/base/version.Version=$(VERSION)
 BENCH ?= .
 E2E ?= ...
 # The packages whose point is concurrency. The race detector needs its own build of all they import.
-RACE := ./pkg/autopause/... ./pkg/reaper/... ./pkg/internal/sleep/...
+RACE := ./pkg/autopause/... ./pkg/reaper/... ./pkg/internal/addon/manager ./pkg/internal/addon/apply ./pkg/internal/node/fileset ./pkg/internal/session ./pkg/internal/cluster
 
 export CGO_ENABLED := 0
 export PATH := $(CURDIR)/.tools/bin:$(PATH)

@@ -6,7 +6,7 @@
 #   hack/node-binaries.sh ARCH...
 set -eu
 cd "$(dirname "$0")/.."
-embedded=pkg/internal/nodebin/embedded
+embedded=pkg/internal/parts/nodebin/embedded
 
 sha256() { if command -v sha256sum >/dev/null; then sha256sum; else shasum -a 256; fi | cut -d ' ' -f 1; }
 

@@ -17,7 +17,7 @@ if $offline && can_bundle; then
 	exec hack/bundle.sh "$@"
 fi
 
-go build -o bin/fillcache ./pkg/internal/bundle/fillcache
+go build -o bin/fillcache ./pkg/internal/dev/fillcache
 status=0
 bin/fillcache -offline=$offline || status=$?
 if [ $status = 40 ] && can_bundle; then

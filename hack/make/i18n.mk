@@ -1,4 +1,4 @@
 .PHONY: translations
 
 translations: ## Bring the keys of translations/*.json into step with the code
-	go run ./pkg/internal/i18n/extract
+	go run ./pkg/internal/dev/extract

@@ -16,12 +16,12 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/dozekube/dozekube/pkg/internal/layout"
-	"github.com/dozekube/dozekube/pkg/internal/sleep/agent"
-	"github.com/dozekube/dozekube/pkg/internal/sleep/freezer"
-	"github.com/dozekube/dozekube/pkg/internal/sleep/guard"
-	"github.com/dozekube/dozekube/pkg/internal/sleep/kubeapi"
-	"github.com/dozekube/dozekube/pkg/internal/sleep/sleepstate"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/agent"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/freezer"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/keepready"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/kubeapi"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 )
 
 // apiTimeout bounds a call to an API server or a runtime that may be broken.
@@ -74,11 +74,11 @@ func hold(ctx context.Context, f *freezer.Freezer, allPods bool) error {
 		}
 	}
 	// A cluster whose API is broken can still be paused.
-	if err := withGuard(ctx, guard.Raise); err != nil {
+	if err := withNodesAPI(ctx, keepready.Mark); err != nil {
 		log.Printf("nodes may be NotReady for a moment after the pause: %v", err)
 	}
 	if err := f.Hold(ctx, plan); err != nil {
-		lowerGuard(context.WithoutCancel(ctx))
+		unmarkNodes(context.WithoutCancel(ctx))
 		return err
 	}
 	return nil
@@ -107,7 +107,7 @@ func podsToFreeze(ctx context.Context) ([]string, error) {
 }
 
 func release(ctx context.Context, f *freezer.Freezer) error {
-	// The lock stops the daemon from starting a sleep whose guard would be lowered here.
+	// The lock stops the daemon from starting a sleep whose keep-ready mark would be removed here.
 	unlock, err := lockAwake()
 	if err != nil {
 		return err
@@ -117,7 +117,7 @@ func release(ctx context.Context, f *freezer.Freezer) error {
 		return err
 	}
 	_, _ = askDaemon(ctx, requestWake) // All is thawed, with or without a daemon.
-	lowerGuard(ctx)
+	unmarkNodes(ctx)
 	return nil
 }
 
@@ -127,7 +127,7 @@ func recoverNode(ctx context.Context, f *freezer.Freezer) error {
 	} else if err != nil {
 		return err
 	}
-	lowerGuard(ctx)
+	unmarkNodes(ctx)
 	return nil
 }
 
@@ -181,15 +181,15 @@ func lockAwake() (unlock func(), err error) {
 	return func() { lock.Close() }, lock.RLock()
 }
 
-// lowerGuard only logs a failure, since the API server may be stopped or starting.
-func lowerGuard(ctx context.Context) {
-	if err := withGuard(ctx, guard.Lower); err != nil && !errors.Is(err, syscall.ECONNREFUSED) {
+// unmarkNodes only logs a failure, since the API server may be stopped or starting.
+func unmarkNodes(ctx context.Context) {
+	if err := withNodesAPI(ctx, keepready.Unmark); err != nil && !errors.Is(err, syscall.ECONNREFUSED) {
 		log.Printf("nodes are still marked as asleep: %v", err)
 	}
 }
 
-// withGuard changes the guard from the control plane, and does nothing on a worker.
-func withGuard(ctx context.Context, change func(context.Context, *kubeapi.Client) error) error {
+// withNodesAPI changes the keep-ready mark from the control plane, and does nothing on a worker.
+func withNodesAPI(ctx context.Context, change func(context.Context, *kubeapi.Client) error) error {
 	api, err := kubeapi.Load(sleepstate.Kubeconfig)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

@@ -14,8 +14,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/dozekube/dozekube/pkg/internal/layout"
-	"github.com/dozekube/dozekube/pkg/internal/sleep/sleepstate"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 )
 
 // controlSocket takes one request on each connection, from root, and answers with the status.

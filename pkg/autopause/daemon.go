@@ -15,12 +15,12 @@ import (
 	"github.com/gofrs/flock"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/dozekube/dozekube/pkg/internal/layout"
-	"github.com/dozekube/dozekube/pkg/internal/sleep/agent"
-	"github.com/dozekube/dozekube/pkg/internal/sleep/countdown"
-	"github.com/dozekube/dozekube/pkg/internal/sleep/freezer"
-	"github.com/dozekube/dozekube/pkg/internal/sleep/kubeapi"
-	"github.com/dozekube/dozekube/pkg/internal/sleep/sleepstate"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/agent"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/countdown"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/freezer"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/kubeapi"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 )
 
 // byCommand is the cause of a wake that was asked for on the control socket.
@@ -122,6 +122,6 @@ func notify(state string) {
 }
 
 // runtimeDown names a node whose kubelet is about to report it, which a sleep would prevent.
-func runtimeDown(node string) sleepstate.Holder {
+func runtimeDown(node string) sleepstate.Reason {
 	return sleepstate.Working("node " + node + " gets no answer from containerd")
 }

@@ -19,14 +19,14 @@ import (
 	"github.com/moby/sys/atomicwriter"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/dozekube/dozekube/pkg/internal/layout"
-	"github.com/dozekube/dozekube/pkg/internal/sleep/agent"
-	"github.com/dozekube/dozekube/pkg/internal/sleep/countdown"
-	"github.com/dozekube/dozekube/pkg/internal/sleep/freezer"
-	"github.com/dozekube/dozekube/pkg/internal/sleep/guard"
-	"github.com/dozekube/dozekube/pkg/internal/sleep/kubeapi"
-	"github.com/dozekube/dozekube/pkg/internal/sleep/link"
-	"github.com/dozekube/dozekube/pkg/internal/sleep/sleepstate"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/agent"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/countdown"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/freezer"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/keepready"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/kubeapi"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/link"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 )
 
 // totalsFile carries the counters over a restart of the daemon.
@@ -50,14 +50,14 @@ type leader struct {
 	node      *agent.Agent
 	freezer   *freezer.Freezer
 	countdown *countdown.Countdown
-	guardAPI  *kubeapi.Client
+	nodesAPI  *kubeapi.Client
 	workers   []string
 	hub       *link.Hub
 	serveHub  func(context.Context) error
 
 	// Only the countdown's goroutine uses these.
-	stirred  bool
-	frozenAt time.Time
+	thawedBriefly bool
+	frozenAt      time.Time
 
 	mu     sync.Mutex
 	waking *waking
@@ -66,7 +66,7 @@ type leader struct {
 // waking is the part of a wake that goes on behind the first call.
 type waking struct {
 	hurry context.CancelFunc
-	// tried closes when all is thawed and the guard's lowering has been tried.
+	// tried closes when all is thawed and the removal of the keep-ready mark has been tried.
 	tried chan struct{}
 	done  chan struct{}
 }
@@ -75,9 +75,9 @@ func newLeader(o options, config agent.Config, f *freezer.Freezer, api *kubeapi.
 	l := &leader{freezer: f, workers: o.workers()}
 	l.countdown = countdown.New(l, o.interval, loadTotals())
 	l.hub = link.NewHub(l.workers, l.countdown.Touch)
-	config.Touch, config.Stir = l.countdown.Touch, l.countdown.Stir
+	config.Touch, config.ThawBriefly = l.countdown.Touch, l.countdown.ThawBriefly
 	var err error
-	if l.guardAPI, err = kubeapi.Load(sleepstate.Kubeconfig); err != nil {
+	if l.nodesAPI, err = kubeapi.Load(sleepstate.Kubeconfig); err != nil {
 		return nil, nil, err
 	}
 	if len(l.workers) > 0 {
@@ -103,7 +103,7 @@ func (l *leader) run(ctx context.Context) error {
 	if l.serveHub != nil {
 		group.Go(func() error { return l.serveHub(ctx) })
 	}
-	// An earlier daemon may have left the node frozen or guarded.
+	// An earlier daemon may have left the node frozen or marked keep-ready.
 	l.Wake(countdown.Cause{})
 	l.countdown.Run(ctx)
 	l.endWaking()
@@ -132,12 +132,12 @@ func (l *leader) describe(ctx context.Context, status *sleepstate.Status) {
 	report := l.countdown.Report(ctx)
 	status.Wakes, status.LastWokenBy, status.PausedTotal = report.Wakes, report.LastWokenBy, report.Paused.Round(time.Second).String()
 	status.Suggestion = report.Suggestion
-	for _, holder := range report.Holders {
-		status.KeptAwakeBy = append(status.KeptAwakeBy, holder.Name)
+	for _, reason := range report.Reasons {
+		status.KeptAwakeBy = append(status.KeptAwakeBy, reason.Name)
 	}
 	if report.Asleep {
 		status.State = sleepstate.Paused
-	} else if len(report.Holders) == 0 {
+	} else if len(report.Reasons) == 0 {
 		status.PausesIn = (report.PausesIn + time.Second - 1).Truncate(time.Second).String()
 	}
 	if status.Suggestion == sleepstate.SuggestIgnoreIdle && status.IdleWatches == sleepstate.IgnoreIdle {
@@ -145,28 +145,28 @@ func (l *leader) describe(ctx context.Context, status *sleepstate.Status) {
 	}
 }
 
-// Holders implements countdown.Cluster. A broken node holds the cluster only
+// Reasons implements countdown.Cluster. A broken node holds the cluster only
 // until it is reported as NotReady.
-func (l *leader) Holders(ctx context.Context) []sleepstate.Holder {
+func (l *leader) Reasons(ctx context.Context) []sleepstate.Reason {
 	if l.freezer.Held() {
-		return l.node.Holders()
+		return l.node.Reasons()
 	}
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
-	answers := make([][]sleepstate.Holder, len(l.workers)+1)
+	answers := make([][]sleepstate.Reason, len(l.workers)+1)
 	var wg sync.WaitGroup
 	for i, name := range l.workers {
 		wg.Go(func() {
-			holders, err := l.hub.Holders(ctx, name)
+			reasons, err := l.hub.Reasons(ctx, name)
 			if ready := l.node.Cache.Ready(name); err != nil && ready {
-				holders = append(holders, sleepstate.Working("node "+name+": "+err.Error()))
+				reasons = append(reasons, sleepstate.Working("node "+name+": "+err.Error()))
 			} else if !ready {
-				holders = slices.DeleteFunc(holders, func(h sleepstate.Holder) bool { return h == runtimeDown(name) })
+				reasons = slices.DeleteFunc(reasons, func(h sleepstate.Reason) bool { return h == runtimeDown(name) })
 			}
-			answers[i+1] = holders
+			answers[i+1] = reasons
 		})
 	}
-	answers[0] = l.node.Holders()
+	answers[0] = l.node.Reasons()
 	if name := l.node.Node; l.node.Cache.Ready(name) && agent.CheckRuntime(ctx) != nil {
 		answers[0] = append(answers[0], runtimeDown(name))
 	}
@@ -179,16 +179,16 @@ func (l *leader) Freeze(ctx context.Context) error {
 	l.endWaking()
 	ctx, cancel := context.WithTimeout(ctx, freezeTimeout)
 	defer cancel()
-	if !l.stirred {
+	if !l.thawedBriefly {
 		// A write that was cut short could land after the next Lower had looked.
 		raiseCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), apiTimeout)
 		defer cancel()
-		if err := guard.Raise(raiseCtx, l.guardAPI); err != nil {
+		if err := keepready.Mark(raiseCtx, l.nodesAPI); err != nil {
 			return err
 		}
 	}
 	for attempt := 1; len(l.workers) > 0; attempt++ {
-		if err := errors.Join(l.node.AwaitLull(ctx), l.freezeWorkers(ctx)); err != nil {
+		if err := errors.Join(l.node.AwaitNoRequests(ctx), l.freezeWorkers(ctx)); err != nil {
 			return err
 		}
 		// Only here can it be seen whether a worker's pod was stopped in the middle of an API call.
@@ -201,7 +201,7 @@ func (l *leader) Freeze(ctx context.Context) error {
 	if err := l.node.Freeze(ctx, alarm, name); err != nil {
 		return err
 	}
-	l.stirred, l.frozenAt = false, time.Now()
+	l.thawedBriefly, l.frozenAt = false, time.Now()
 	go debug.FreeOSMemory()
 	return nil
 }
@@ -223,10 +223,10 @@ func (l *leader) freezeWorkers(ctx context.Context) error {
 	return group.Wait()
 }
 
-// Stir implements countdown.Cluster. It thaws everything, because the API
+// ThawBriefly implements countdown.Cluster. It thaws everything, because the API
 // server alone would find its kubelets and extension servers dead.
-func (l *leader) Stir() {
-	l.stirred = true
+func (l *leader) ThawBriefly() {
+	l.thawedBriefly = true
 	l.node.Thaw()
 	l.hub.Thaw()
 }
@@ -235,8 +235,8 @@ func (l *leader) Stir() {
 func (l *leader) Wake(cause countdown.Cause) {
 	l.node.ThawAPI()
 	l.endWaking()
-	apiFirst := cause.APIFirst && !l.stirred && time.Since(l.frozenAt) > longSleep
-	l.stirred = false
+	apiFirst := cause.APIFirst && !l.thawedBriefly && time.Since(l.frozenAt) > longSleep
+	l.thawedBriefly = false
 	ctx, hurry := context.WithCancel(context.Background())
 	w := &waking{hurry: hurry, tried: make(chan struct{}), done: make(chan struct{})}
 	l.mu.Lock()
@@ -250,11 +250,11 @@ func (l *leader) Wake(cause countdown.Cause) {
 		l.node.Thaw()
 		l.hub.Thaw()
 		l.saveTotals()
-		err := l.lowerGuard(ctx)
+		err := l.unmarkNodes(ctx)
 		close(w.tried)
 		for wait := time.Second; err != nil && pause(ctx, wait); wait = min(2*wait, 30*time.Second) {
 			log.Printf("nodes are still marked as asleep: %v", err)
-			err = l.lowerGuard(ctx)
+			err = l.unmarkNodes(ctx)
 		}
 	}()
 }
@@ -264,19 +264,19 @@ func (l *leader) giveHeadStart(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, maxHeadStart)
 	defer cancel()
 	start := time.Now()
-	_ = l.guardAPI.Get(ctx, "/version", new(struct{})) // Only the time matters.
+	_ = l.nodesAPI.Get(ctx, "/version", new(struct{})) // Only the time matters.
 	took := time.Since(start)
 	pause(ctx, max(headStart-took, 2*took))
 }
 
-func (l *leader) lowerGuard(ctx context.Context) error {
+func (l *leader) unmarkNodes(ctx context.Context) error {
 	if l.freezer.Held() || ctx.Err() != nil {
 		return nil
 	}
 	// Like Raise, it is never cut short.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), apiTimeout)
 	defer cancel()
-	return guard.Lower(ctx, l.guardAPI)
+	return keepready.Unmark(ctx, l.nodesAPI)
 }
 
 // endWaking finishes the last wake, if any of it is left.

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dozekube/dozekube/pkg/internal/layout"
-	"github.com/dozekube/dozekube/pkg/internal/sleep/sleepstate"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 )
 
 type member struct {

@@ -8,11 +8,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dozekube/dozekube/pkg/internal/sleep/agent"
-	"github.com/dozekube/dozekube/pkg/internal/sleep/freezer"
-	"github.com/dozekube/dozekube/pkg/internal/sleep/kubeapi"
-	"github.com/dozekube/dozekube/pkg/internal/sleep/link"
-	"github.com/dozekube/dozekube/pkg/internal/sleep/sleepstate"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/agent"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/freezer"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/kubeapi"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/link"
+	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 )
 
 // worker has no timer. It reports activity and does as the control plane says.
@@ -28,7 +28,7 @@ type worker struct {
 
 func newWorker(o options, config agent.Config, f *freezer.Freezer, api *kubeapi.Client) (role, *agent.Agent, error) {
 	w := &worker{freezer: f, uplink: link.NewUplink(), address: o.linkAddress(), tls: api.TLS()}
-	config.Touch, config.Stir = w.uplink.Touch, func() {}
+	config.Touch, config.ThawBriefly = w.uplink.Touch, func() {}
 	var err error
 	w.node, err = agent.New(config, f)
 	return w, w.node, err
@@ -57,13 +57,13 @@ func (w *worker) describe(_ context.Context, status *sleepstate.Status) {
 	}
 }
 
-// Holders implements link.Node.
-func (w *worker) Holders(ctx context.Context) []sleepstate.Holder {
-	holders := w.node.Holders()
+// Reasons implements link.Node.
+func (w *worker) Reasons(ctx context.Context) []sleepstate.Reason {
+	reasons := w.node.Reasons()
 	if !w.freezer.Frozen() && agent.CheckRuntime(ctx) != nil {
-		holders = append(holders, runtimeDown(w.node.Node))
+		reasons = append(reasons, runtimeDown(w.node.Node))
 	}
-	return holders
+	return reasons
 }
 
 // Freeze implements link.Node.

@@ -9,11 +9,11 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
-	"github.com/dozekube/dozekube/pkg/internal/fault"
-	"github.com/dozekube/dozekube/pkg/internal/i18n"
-	"github.com/dozekube/dozekube/pkg/internal/profile"
-	"github.com/dozekube/dozekube/pkg/internal/tunnel"
-	"github.com/dozekube/dozekube/pkg/internal/value"
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/base/value"
+	"github.com/dozekube/dozekube/pkg/internal/host/tunnel"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
 func addonCommands(a *app) []*cobra.Command {
@@ -93,7 +93,7 @@ func newAddonsEnableCmd(a *app) *cobra.Command {
 					return err
 				}
 			}
-			return a.changeAddons(cmd.Context(), cat, change, opts, func(p *profile.Profile) {
+			return a.changeAddons(cmd.Context(), change, opts, func(p *profile.Profile) {
 				for _, enabled := range addons {
 					for _, route := range tunnel.Published(p, enabled) {
 						a.ui.Info("%s answers at %s", enabled.Name, route.URL())
@@ -119,7 +119,7 @@ func newAddonsDisableCmd(a *app) *cobra.Command {
 		ValidArgsFunction: a.completeEnabledAddons,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			names := addonNames(args)
-			return a.changeAddons(cmd.Context(), addon.Open(a.dirs), manager.Change{Disable: names}, opts, func(*profile.Profile) {
+			return a.changeAddons(cmd.Context(), manager.Change{Disable: names}, opts, func(*profile.Profile) {
 				a.ui.Success("Disabled %s.", strings.Join(names, ", "))
 			})
 		},
@@ -141,27 +141,16 @@ func addonNames(args []string) []string {
 }
 
 // changeAddons plans and applies a change, or shows it. It calls live only once a running cluster has the change.
-func (a *app) changeAddons(ctx context.Context, cat *addon.Catalog, change manager.Change, opts addonOptions, live func(*profile.Profile)) error {
+func (a *app) changeAddons(ctx context.Context, change manager.Change, opts addonOptions, live func(*profile.Profile)) error {
 	if opts.dryRun {
-		return a.showAddonChange(ctx, cat, change)
+		return a.showAddonChange(ctx, change)
 	}
-	c, lock, err := a.changeCluster(ctx)
-	if err != nil {
+	outcome, err := a.target().ChangeAddons(ctx, change, time.Duration(opts.timeout))
+	switch off := outcome.Dormant; {
+	case err != nil:
 		return err
-	}
-	defer lock.Release()
-	defer c.Close()
-	m := manager.New(c, cat, func() error { return lock.Save(c.Profile) })
-	plan, err := m.Plan(change)
-	if err != nil {
-		return err
-	}
-	if err := m.Apply(ctx, plan, time.Duration(opts.timeout)); err != nil {
-		return err
-	}
-	switch off := plan.Dormant(); {
-	case plan.Live():
-		live(c.Profile)
+	case outcome.Live:
+		live(outcome.Profile)
 	case off != "":
 		a.ui.Success("Saved. %s is off, so the change applies when you run: dozekube addons enable %s", off, off)
 	default:
@@ -170,17 +159,8 @@ func (a *app) changeAddons(ctx context.Context, cat *addon.Catalog, change manag
 	return nil
 }
 
-func (a *app) showAddonChange(ctx context.Context, cat *addon.Catalog, change manager.Change) error {
-	c, err := a.openCluster(ctx)
-	if err != nil {
-		return err
-	}
-	defer c.Close()
-	plan, err := manager.New(c, cat, nil).Plan(change)
-	if err != nil {
-		return err
-	}
-	diff, err := plan.Diff()
+func (a *app) showAddonChange(ctx context.Context, change manager.Change) error {
+	diff, err := a.target().PreviewAddons(ctx, change)
 	if err != nil {
 		return err
 	}

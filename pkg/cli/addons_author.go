@@ -10,10 +10,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
-	"github.com/dozekube/dozekube/pkg/internal/fault"
-	"github.com/dozekube/dozekube/pkg/internal/home"
-	"github.com/dozekube/dozekube/pkg/internal/i18n"
-	"github.com/dozekube/dozekube/pkg/internal/profile"
+	"github.com/dozekube/dozekube/pkg/internal/addon/source"
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/cluster"
+	"github.com/dozekube/dozekube/pkg/internal/state/home"
 )
 
 // addonAuthorCommands are the addon commands that need no cluster.
@@ -66,7 +67,7 @@ func newAddonsLintCmd(a *app) *cobra.Command {
 
 // reportAddonProblems shows the warnings, and returns the errors as one failure.
 // Each takes a line that starts with FILE:LINE, which editors can follow.
-func (a *app) reportAddonProblems(source string, problems addon.Problems) error {
+func (a *app) reportAddonProblems(label string, problems addon.Problems) error {
 	var lines strings.Builder
 	for _, p := range problems {
 		text := p.Error()
@@ -82,7 +83,7 @@ func (a *app) reportAddonProblems(source string, problems addon.Problems) error 
 	if lines.Len() == 0 {
 		return nil
 	}
-	return fault.BrokenAddon.New("%s:%s", i18n.T("addon %s is broken", source), lines.String()).
+	return fault.BrokenAddon.New("%s:%s", i18n.T("addon %s is broken", label), lines.String()).
 		Next("Correct the file and run the command again.")
 }
 
@@ -98,12 +99,16 @@ func newAddonsAddCmd(a *app) *cobra.Command {
 	}
 }
 
-func (a *app) addAddon(ctx context.Context, source string) error {
+func (a *app) addAddon(ctx context.Context, from string) error {
 	catalog := addon.Open(a.dirs)
-	checked, err := a.readAddonSource(ctx, catalog, source)
+	read, err := source.Read(ctx, catalog, from, source.Options{UI: a.ui, Offline: a.offline, Prompt: a.interactive()})
+	if err == nil {
+		err = a.reportAddonProblems(read.Label, read.Problems)
+	}
 	if err != nil {
 		return err
 	}
+	checked := read.Addon
 	reach, err := checked.Reach()
 	if err != nil {
 		return err
@@ -129,26 +134,6 @@ func (a *app) addAddon(ctx context.Context, source string) error {
 	return nil
 }
 
-// readAddonSource returns the addon in a folder or a git repository, if it has no errors.
-func (a *app) readAddonSource(ctx context.Context, catalog *addon.Catalog, source string) (checked *addon.Addon, err error) {
-	var problems addon.Problems
-	switch repository, isGit := addon.ParseRepository(source); {
-	case !isGit:
-		checked, problems, err = catalog.Lint(source)
-	case a.offline && !repository.IsLocal():
-		err = fault.AddonFetch.New("cannot fetch %s", repository).Next("Leave out --offline, or add a folder.")
-	default:
-		source = repository.String()
-		// A spinner would draw over git's question for a password.
-		a.ui.Info("Fetching %s", source)
-		checked, problems, err = catalog.LintRepository(ctx, repository, a.interactive())
-	}
-	if err != nil {
-		return nil, err
-	}
-	return checked, a.reportAddonProblems(source, problems)
-}
-
 func newAddonsRemoveCmd(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:               "remove NAME",
@@ -170,32 +155,9 @@ func completeAddedAddons(_ *cobra.Command, args []string, _ string) ([]string, c
 }
 
 func (a *app) removeAddon(ctx context.Context, name string) error {
-	catalog := addon.Open(a.dirs)
-	if err := catalog.CheckRemovable(name); err != nil {
-		return err
+	err := cluster.RemoveAddon(ctx, a.env(), name)
+	if err == nil {
+		a.ui.Success("Removed %s.", name)
 	}
-	removed, err := catalog.Get(name)
-	if err != nil {
-		removed = &addon.Addon{Name: name} // A broken addon can still be enabled.
-	}
-	profiles, err := profile.List(a.dirs)
-	if err != nil {
-		return err
-	}
-	for _, profileName := range profiles {
-		// A damaged profile must not make the addon impossible to remove.
-		if p, err := profile.Load(a.dirs, profileName); err == nil && removed.Enabled(p) {
-			return fault.AddonInUse.New("%s is enabled in profile %s", name, profileName).
-				Next("Turn it off with: dozekube addons disable %s", name+" -p "+profileName)
-		}
-	}
-	dependants := slices.DeleteFunc(catalog.All(), func(other *addon.Addon) bool { return !slices.Contains(other.Requires, name) })
-	if err := catalog.Remove(ctx, name); err != nil {
-		return err
-	}
-	for _, other := range dependants {
-		a.ui.Warn("%s cannot be enabled until you add %s again", other.Name, name)
-	}
-	a.ui.Success("Removed %s.", name)
-	return nil
+	return err
 }

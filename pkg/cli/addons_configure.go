@@ -11,10 +11,10 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
-	"github.com/dozekube/dozekube/pkg/internal/fault"
-	"github.com/dozekube/dozekube/pkg/internal/i18n"
-	"github.com/dozekube/dozekube/pkg/internal/profile"
-	"github.com/dozekube/dozekube/pkg/internal/textfile"
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/base/textfile"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
 type addonsConfigureOptions struct {
@@ -65,7 +65,7 @@ func (a *app) configureAddon(ctx context.Context, args []string, opts addonsConf
 	if err != nil {
 		return err
 	}
-	return a.changeAddons(ctx, cat, change, opts.addonOptions, func(*profile.Profile) {
+	return a.changeAddons(ctx, change, opts.addonOptions, func(*profile.Profile) {
 		values := change.Values[target.Name]
 		if len(values) == 0 {
 			a.ui.Success("The settings of %s are unchanged.", target.Name)
@@ -129,19 +129,18 @@ func (a *app) readSettings(target *addon.Addon, opts addonsConfigureOptions, cha
 // askSettings holds no lock, so a question left open blocks no other command.
 // Only the answers that differ go into the change.
 func (a *app) askSettings(ctx context.Context, target *addon.Addon, dryRun bool, change *manager.Change) error {
-	c, err := a.openCluster(ctx)
+	p, err := profile.Load(a.dirs, a.profileName)
 	if err != nil {
 		return err
 	}
-	defer c.Close()
-	if target.Enabled(c.Profile) && !dryRun {
+	if target.Enabled(p) && !dryRun {
 		// Nobody should answer questions only to be refused.
-		if err := c.RequireAPI(ctx); fault.Is(err, fault.PausedByHand) {
+		if err := a.target().RefuseIfPaused(ctx); err != nil {
 			return err
 		}
 	}
 	for _, s := range target.Settings {
-		current, valid := currentSetting(target, s, c.Profile)
+		current, valid := currentSetting(target, s, p)
 		answer, err := a.askSetting(s, current)
 		if err != nil {
 			return err

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/viper"
 
-	"github.com/dozekube/dozekube/pkg/internal/home"
-	"github.com/dozekube/dozekube/pkg/internal/ui"
+	"github.com/dozekube/dozekube/pkg/internal/base/ui"
+	"github.com/dozekube/dozekube/pkg/internal/state/home"
 )
 
 // app is what every command shares.

@@ -1,23 +1,22 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/viper"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
-	"github.com/dozekube/dozekube/pkg/internal/bundle"
-	"github.com/dozekube/dozekube/pkg/internal/config"
-	"github.com/dozekube/dozekube/pkg/internal/driver/container"
-	"github.com/dozekube/dozekube/pkg/internal/fault"
-	"github.com/dozekube/dozekube/pkg/internal/i18n"
-	"github.com/dozekube/dozekube/pkg/internal/profile"
-	"github.com/dozekube/dozekube/pkg/internal/value"
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/base/value"
+	"github.com/dozekube/dozekube/pkg/internal/cluster"
+	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
+	"github.com/dozekube/dozekube/pkg/internal/state/config"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
 
 func newConfigCmd(a *app) *cobra.Command {
@@ -161,6 +160,7 @@ func (a *app) configParsers() map[string]configParse {
 	return map[string]configParse{
 		"profile":            asTyped(parseProfileName),
 		"offline":            canonical(value.ParseBool),
+		"verbose":            canonical(value.ParseBool),
 		"isolated":           canonical(value.ParseBool),
 		"keep-context":       canonical(value.ParseBool),
 		"driver":             canonical(parseDriver),
@@ -170,36 +170,26 @@ func (a *app) configParsers() map[string]configParse {
 		"cpus":               asTyped(value.ParseCPUs),
 		"memory":             asTyped(parseNodeMemory),
 		"wait-timeout":       canonical(parseWait),
-		"ports":              listOf(container.ParsePort),
-		"mount-string":       listOf(container.ParseMount),
+		"ports":              listOf(spec.ParsePort),
+		"mount-string":       listOf(spec.ParseMount),
 		"addons": listOf(func(name string) (string, error) {
 			_, err := catalog.Get(name)
 			return name, err
 		}),
-		intervalSetting: func(text string) (profile.Value, error) { return parseInterval(catalog, text) },
-		sshAddressFlag:  asTyped(loginWith(sshAddressFlag)),
-		sshPortFlag:     asTyped(loginWith(sshPortFlag)),
-		sshUserFlag:     asTyped(loginWith(sshUserFlag)),
-		sshKeyFlag: func(text string) (profile.Value, error) {
-			login, err := loginWith(sshKeyFlag)(text)
-			return profile.Value{Text: login.Key}, err // An absolute path, which holds in any folder.
-		},
+		intervalSetting: func(text string) (profile.Value, error) { return cluster.ParseInterval(catalog, text) },
+		sshAddressFlag:  asTyped(notEmpty(parseSSHAddress)),
+		sshPortFlag:     asTyped(notEmpty(parseSSHPort)),
+		sshUserFlag:     asTyped(notEmpty(parseSSHUser)),
+		sshKeyFlag:      canonical(notEmpty(parseSSHKey)),
 	}
 }
 
-// loginWith reads one --ssh-* setting as start would, if that were the only one given.
-func loginWith(flag string) func(string) (profile.Login, error) {
-	return func(text string) (profile.Login, error) {
+func notEmpty[T any](parse func(string) (T, error)) func(string) (T, error) {
+	return func(text string) (v T, err error) {
 		if strings.TrimSpace(text) == "" {
-			return profile.Login{}, fault.BadValue.New("the value is empty")
+			return v, fault.BadValue.New("the value is empty")
 		}
-		cmd := new(cobra.Command)
-		addSSHFlags(cmd)
-		if err := cmd.Flags().Set(flag, text); err != nil {
-			return profile.Login{}, err
-		}
-		login, err := sshLogin(&app{settings: viper.New()}, cmd)
-		return login, errors.Unwrap(err) // The outer error only names the flag.
+		return parse(text)
 	}
 }
 

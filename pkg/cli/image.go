@@ -1,43 +1,19 @@
 package cli
 
 import (
-	"context"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/dozekube/dozekube/pkg/internal/cluster"
-	"github.com/dozekube/dozekube/pkg/internal/driver"
-	"github.com/dozekube/dozekube/pkg/internal/fault"
-	"github.com/dozekube/dozekube/pkg/internal/i18n"
-	"github.com/dozekube/dozekube/pkg/internal/image"
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/node/image"
 )
 
 func imageCommands(a *app) []*cobra.Command {
 	cmd := &cobra.Command{Use: "image", Short: i18n.T("Manage the images on the cluster's nodes")}
 	cmd.AddCommand(newImageLoadCmd(a), newImageBuildCmd(a), newImageListCmd(a), newImageRemoveCmd(a))
 	return []*cobra.Command{cmd}
-}
-
-// withImages runs do while every node's container runtime is awake.
-func (a *app) withImages(ctx context.Context, do func(*cluster.Cluster) error) error {
-	c, err := a.openCluster(ctx)
-	if err != nil {
-		return err
-	}
-	defer c.Close()
-	release, err := c.KeepAwake(ctx)
-	if err != nil {
-		return err
-	}
-	defer release()
-	return do(c)
-}
-
-func imageSource(c *cluster.Cluster) image.Source {
-	return image.Source{Dirs: c.Dirs, UI: c.UI, Offline: c.Offline, Driver: c.Profile.Driver, Arch: c.ControlPlane().Arch}
 }
 
 func newImageLoadCmd(a *app) *cobra.Command {
@@ -47,63 +23,9 @@ func newImageLoadCmd(a *app) *cobra.Command {
 		Example: "  dozekube image load app:dev\n  dozekube image load app.tar\n  docker save app:dev | dozekube image load -",
 		Args:    minArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx := cmd.Context()
-			return a.withImages(ctx, func(c *cluster.Cluster) error {
-				// All are fetched first, so that a bad argument changes nothing.
-				var archives []*image.Archive
-				for _, arg := range args {
-					archive, err := a.findImage(ctx, c, arg)
-					if err != nil {
-						return err
-					}
-					defer archive.Close()
-					archives = append(archives, archive)
-				}
-				return a.loadImages(ctx, c, archives...)
-			})
+			return a.showLoaded(a.target().LoadImages(cmd.Context(), args, a.stdin))
 		},
 	}
-}
-
-// findImage takes arg for a file if there is one or it looks like one, and else for a name.
-func (a *app) findImage(ctx context.Context, c *cluster.Cluster, arg string) (*image.Archive, error) {
-	if arg == "-" {
-		return image.Read(a.dirs, i18n.T("standard input"), a.stdin)
-	}
-	info, err := os.Stat(arg)
-	// A project's folder often has the name of its image.
-	isFile := err == nil && !info.IsDir()
-	if isFile || strings.HasPrefix(arg, ".") || strings.HasPrefix(arg, "/") ||
-		slices.ContainsFunc([]string{".tar", ".tar.gz", ".tgz"}, func(suffix string) bool { return strings.HasSuffix(arg, suffix) }) {
-		return image.Open(a.dirs, arg)
-	}
-	return imageSource(c).Find(ctx, arg)
-}
-
-func (a *app) loadImages(ctx context.Context, c *cluster.Cluster, archives ...*image.Archive) error {
-	for _, archive := range archives {
-		for _, n := range c.Nodes {
-			if err := archive.Suits(n.Arch); err != nil {
-				return err
-			}
-		}
-	}
-	var names []string
-	for _, archive := range archives {
-		step := a.ui.Step("Loading %s", strings.Join(archive.Names, ", "))
-		err := c.Each(ctx, func(ctx context.Context, _ *cluster.Node, conn driver.Conn) error {
-			return image.Load(ctx, conn, archive)
-		})
-		if step.End(err) != nil {
-			return err
-		}
-		names = append(names, archive.Names...)
-	}
-	if slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, ":latest") }) {
-		a.ui.Info("Kubernetes pulls an image tagged latest again unless the pod sets imagePullPolicy: IfNotPresent.")
-	}
-	a.ui.Success("Loaded %s.", strings.Join(names, ", "))
-	return nil
 }
 
 func newImageBuildCmd(a *app) *cobra.Command {
@@ -115,7 +37,6 @@ func newImageBuildCmd(a *app) *cobra.Command {
 		Example: "  dozekube image build -t app:dev .\n  dozekube image build -t app:test --build-opt target=test .",
 		Args:    exactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx := cmd.Context()
 			build.Context = args[0]
 			for _, arg := range buildArgs {
 				build.Options = append(build.Options, "build-arg="+arg)
@@ -123,14 +44,7 @@ func newImageBuildCmd(a *app) *cobra.Command {
 			if err := build.Check(); err != nil {
 				return err
 			}
-			return a.withImages(ctx, func(c *cluster.Cluster) error {
-				archive, err := imageSource(c).Build(ctx, build)
-				if err != nil {
-					return err
-				}
-				defer archive.Close()
-				return a.loadImages(ctx, c, archive)
-			})
+			return a.showLoaded(a.target().BuildImage(cmd.Context(), build))
 		},
 	}
 	flags := cmd.Flags()
@@ -153,36 +67,22 @@ func newImageRemoveCmd(a *app) *cobra.Command {
 		Args:              minArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx := cmd.Context()
-			return a.withImages(ctx, func(c *cluster.Cluster) error { return a.removeImages(ctx, c, args) })
+			if err := a.target().RemoveImages(cmd.Context(), args); err != nil {
+				return err
+			}
+			a.ui.Success("Removed %s.", strings.Join(args, ", "))
+			return nil
 		},
 	}
 }
 
-// removeImages changes no node until all have been found to allow it.
-func (a *app) removeImages(ctx context.Context, c *cluster.Cluster, names []string) error {
-	images, err := nodeImages(ctx, c)
+func (a *app) showLoaded(names []string, err error) error {
 	if err != nil {
 		return err
 	}
-	plans := map[string]image.Removal{}
-	var found []string
-	for _, n := range c.Nodes {
-		if plans[n.Name], err = image.PlanRemoval(images[n.Name], names); err != nil {
-			return err
-		}
-		found = append(found, plans[n.Name].Found...)
+	if slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, ":latest") }) {
+		a.ui.Info("Kubernetes pulls an image tagged latest again unless the pod sets imagePullPolicy: IfNotPresent.")
 	}
-	for _, name := range names {
-		if !slices.Contains(found, name) {
-			return fault.NoImage.New("the cluster has no image %s", name)
-		}
-	}
-	err = c.Each(ctx, func(ctx context.Context, n *cluster.Node, conn driver.Conn) error {
-		return plans[n.Name].Apply(ctx, conn)
-	})
-	if err == nil {
-		a.ui.Success("Removed %s.", strings.Join(names, ", "))
-	}
-	return err
+	a.ui.Success("Loaded %s.", strings.Join(names, ", "))
+	return nil
 }

@@ -2,21 +2,17 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
-	"github.com/dozekube/dozekube/pkg/internal/cluster"
-	"github.com/dozekube/dozekube/pkg/internal/driver"
-	"github.com/dozekube/dozekube/pkg/internal/fault"
-	"github.com/dozekube/dozekube/pkg/internal/i18n"
-	"github.com/dozekube/dozekube/pkg/internal/image"
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/node/image"
 )
 
 // listedImage is an entry of `image ls --format json`: minikube's fields, and nodes.
@@ -45,32 +41,16 @@ func newImageListCmd(a *app) *cobra.Command {
 			if !slices.Contains(formats, format) {
 				return fault.BadValue.New("%q is not valid", format).Next("Use one of: %s", strings.Join(formats, ", "))
 			}
-			return a.withImages(cmd.Context(), func(c *cluster.Cluster) error {
-				images, err := nodeImages(cmd.Context(), c)
-				if err != nil {
-					return err
-				}
-				return a.printImages(mergeImages(images), format)
-			})
+			images, err := a.target().Images(cmd.Context())
+			if err != nil {
+				return err
+			}
+			return a.printImages(mergeImages(images), format)
 		},
 	}
 	cmd.Flags().StringVarP(&format, "format", "o", formats[0], i18n.T("Output format: short, table or json"))
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
-}
-
-// nodeImages maps each node's name to its images.
-func nodeImages(ctx context.Context, c *cluster.Cluster) (map[string][]image.Image, error) {
-	var mu sync.Mutex
-	all := map[string][]image.Image{}
-	err := c.Each(ctx, func(ctx context.Context, n *cluster.Node, conn driver.Conn) error {
-		images, err := image.List(ctx, conn)
-		mu.Lock()
-		defer mu.Unlock()
-		all[n.Name] = images
-		return err
-	})
-	return all, err
 }
 
 // mergeImages has one entry for each image that the nodes have under the same tags.

@@ -12,9 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dozekube/dozekube/pkg/internal/bundle"
-	"github.com/dozekube/dozekube/pkg/internal/fault"
-	"github.com/dozekube/dozekube/pkg/internal/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 )
 
 func newKubectlCmd(a *app) *cobra.Command {
@@ -25,12 +23,7 @@ func newKubectlCmd(a *app) *cobra.Command {
 		Example: "  dozekube kubectl -- get pods -A",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
-			c, err := a.openCluster(ctx)
-			if err != nil {
-				return err
-			}
-			defer c.Close()
-			path, err := bundle.Kubectl(ctx, bundle.Options{Dirs: a.dirs, UI: a.ui, Offline: a.offline, KubernetesVersion: c.Profile.KubernetesVersion})
+			path, err := a.target().Kubectl(ctx)
 			if err != nil {
 				return err
 			}
@@ -39,18 +32,19 @@ func newKubectlCmd(a *app) *cobra.Command {
 				return err
 			}
 			// kubectl would hang on a cluster that is paused by hand. It reports all other trouble well itself.
-			if err := c.RequireAPI(ctx); fault.Is(err, fault.PausedByHand) {
+			if err := a.target().RefuseIfPaused(ctx); err != nil {
 				return err
 			}
-			c.Close()
 
-			kubectl := exec.CommandContext(ctx, path, withContext(args, c.Profile.Name)...)
+			kubectl := exec.CommandContext(ctx, path, withContext(args, a.profileName)...)
 			kubectl.Stdin, kubectl.Stdout, kubectl.Stderr = a.stdin, a.stdout, a.stderr
 			kubectl.Cancel = func() error { return kubectl.Process.Signal(os.Interrupt) }
 			kubectl.WaitDelay = 5 * time.Second
 			return passExitCode(kubectl.Run())
 		},
 	}
+	// From kubectl's first word on, all flags are kubectl's.
+	cmd.Flags().SetInterspersed(false)
 	cmd.Flags().BoolVar(&printPath, "path", false, i18n.T("Print the path of that kubectl and run nothing"))
 	return cmd
 }

@@ -6,11 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dozekube/dozekube/pkg/internal/addon"
-	"github.com/dozekube/dozekube/pkg/internal/fault"
-	"github.com/dozekube/dozekube/pkg/internal/i18n"
-	"github.com/dozekube/dozekube/pkg/internal/profile"
-	"github.com/dozekube/dozekube/pkg/internal/report"
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 )
 
 func newLogsCmd(a *app) *cobra.Command {
@@ -23,29 +20,8 @@ func newLogsCmd(a *app) *cobra.Command {
 		Short: i18n.T("Gather what a bug report needs, without secrets"),
 		Args:  noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			c, err := a.openCluster(cmd.Context())
-			if fault.Is(err, fault.DamagedProfile) {
-				// The last good copy still leads to the nodes.
-				if p := profile.Salvage(a.dirs, a.profileName); p != nil {
-					a.ui.Warn("%v", err)
-					c, err = a.newCluster(p), nil
-				}
-			}
+			text, err := a.target().Logs(cmd.Context(), int(lines))
 			if err != nil {
-				return err
-			}
-			defer c.Close()
-			catalog := addon.Open(a.dirs)
-			text := report.Gather(cmd.Context(), c, report.Options{Lines: int(lines), Secret: func(name, key string) bool {
-				// What is no longer known to be public counts as secret.
-				known, err := catalog.Get(name)
-				if err != nil {
-					return true
-				}
-				setting, err := known.Setting(key)
-				return err != nil || setting.IsSecret()
-			}})
-			if err := cmd.Context().Err(); err != nil {
 				return err
 			}
 			if file == "" {

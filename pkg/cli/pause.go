@@ -1,13 +1,9 @@
 package cli
 
 import (
-	"context"
-
 	"github.com/spf13/cobra"
 
-	"github.com/dozekube/dozekube/pkg/internal/cluster"
-	"github.com/dozekube/dozekube/pkg/internal/i18n"
-	"github.com/dozekube/dozekube/pkg/internal/lifecycle"
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 )
 
 func newPauseCmd(a *app) *cobra.Command {
@@ -17,7 +13,7 @@ func newPauseCmd(a *app) *cobra.Command {
 		Short: i18n.T("Freeze Kubernetes until you unpause it"),
 		Args:  noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			err := a.inTurn(cmd.Context(), func(ctx context.Context, c *cluster.Cluster) error { return lifecycle.Pause(ctx, c, pods) })
+			err := a.target().Pause(cmd.Context(), pods)
 			if err == nil {
 				a.ui.Success("Cluster %s is paused. Resume it with: dozekube unpause", a.profileName)
 			}
@@ -34,7 +30,7 @@ func newUnpauseCmd(a *app) *cobra.Command {
 		Short: i18n.T("Resume a paused cluster"),
 		Args:  noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			err := a.inTurn(cmd.Context(), lifecycle.Unpause)
+			err := a.target().Unpause(cmd.Context())
 			if err == nil {
 				a.ui.Success("Cluster %s is running.", a.profileName)
 			}
@@ -45,15 +41,4 @@ func newUnpauseCmd(a *app) *cobra.Command {
 	cmd.Flags().BoolP("all-namespaces", "A", true, "")
 	_ = cmd.Flags().MarkHidden("all-namespaces")
 	return cmd
-}
-
-// inTurn runs do on the cluster while no other command changes it.
-func (a *app) inTurn(ctx context.Context, do func(context.Context, *cluster.Cluster) error) error {
-	c, lock, err := a.changeCluster(ctx)
-	if err != nil {
-		return err
-	}
-	defer lock.Release()
-	defer c.Close()
-	return do(ctx, c)
 }

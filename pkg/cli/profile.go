@@ -8,14 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dozekube/dozekube/pkg/internal/config"
-	"github.com/dozekube/dozekube/pkg/internal/driver"
-	"github.com/dozekube/dozekube/pkg/internal/fault"
-	"github.com/dozekube/dozekube/pkg/internal/i18n"
-	"github.com/dozekube/dozekube/pkg/internal/kubeconfig"
-	"github.com/dozekube/dozekube/pkg/internal/lifecycle"
-	"github.com/dozekube/dozekube/pkg/internal/profile"
-	"github.com/dozekube/dozekube/pkg/internal/value"
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/base/value"
+	"github.com/dozekube/dozekube/pkg/internal/cluster"
+	"github.com/dozekube/dozekube/pkg/internal/state/config"
+	"github.com/dozekube/dozekube/pkg/internal/state/kubeconfig"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
 func newProfileCmd(a *app) *cobra.Command {
@@ -145,24 +144,13 @@ func (a *app) listProfiles(ctx context.Context) (profileListing, error) {
 	for i, p := range profiles {
 		asked.Go(func() {
 			listing.Valid[i] = profileSummary{
-				Name: p.Name, Status: oneWord(clusterStatus(ctx, a, p)), Active: p.Name == a.profileName,
+				Name: p.Name, Status: cluster.Summary(ctx, a.env(), p), Active: p.Name == a.profileName,
 				Driver: p.Driver, KubernetesVersion: p.KubernetesVersion, IP: p.Nodes[0].IP, Nodes: len(p.Nodes),
 			}
 		})
 	}
 	asked.Wait()
 	return listing, ctx.Err()
-}
-
-// oneWord sums up a cluster with the states that `status` uses, and tells the two kinds of pause apart.
-func oneWord(s *lifecycle.Status) string {
-	switch {
-	case s.Host != driver.Running:
-		return string(s.Host)
-	case s.APIServer == lifecycle.Paused && !s.AutoPause.Held:
-		return "Asleep"
-	}
-	return string(s.APIServer)
 }
 
 func (a *app) showProfiles(listing profileListing) {

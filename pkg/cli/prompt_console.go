@@ -12,7 +12,7 @@ import (
 	"github.com/AlecAivazis/survey/v2/terminal"
 	"golang.org/x/term"
 
-	"github.com/dozekube/dozekube/pkg/internal/ui"
+	"github.com/dozekube/dozekube/pkg/internal/base/ui"
 )
 
 // console stands between survey and the terminal. survey asks the terminal where

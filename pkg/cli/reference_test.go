@@ -170,7 +170,7 @@ var exitMeanings = map[string]string{
 
 // errorReference reads package fault's source, since kinds are plain variables that no list names.
 func errorReference(t *testing.T, md *markdown) {
-	files, err := filepath.Glob("../internal/fault/*.go")
+	files, err := filepath.Glob("../internal/base/fault/*.go")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -7,11 +7,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/dozekube/dozekube/pkg/internal/home"
-	"github.com/dozekube/dozekube/pkg/internal/i18n"
-	"github.com/dozekube/dozekube/pkg/internal/profile"
-	"github.com/dozekube/dozekube/pkg/internal/ui"
-	"github.com/dozekube/dozekube/pkg/internal/value"
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/base/ui"
+	"github.com/dozekube/dozekube/pkg/internal/base/value"
+	"github.com/dozekube/dozekube/pkg/internal/state/home"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
 // Annotations of commands.
@@ -49,6 +49,7 @@ func newRootCmd(a *app) *cobra.Command {
 	flags := root.PersistentFlags()
 	flags.StringVarP(&a.profileName, "profile", "p", profile.DefaultName, i18n.T("Profile to use"))
 	flags.BoolVar(&a.offline, "offline", false, i18n.T("Download nothing"))
+	flags.Bool("verbose", false, i18n.T("Also show each step, and all that is waited for"))
 	flags.BoolP("help", "h", false, i18n.T("Show help for a command"))
 
 	root.AddCommand(clusterCommands(a)...)
@@ -120,6 +121,9 @@ func (a *app) resolveGlobals(cmd *cobra.Command) (err error) {
 		return err
 	}
 	if a.profileName, _, err = parseSetting(a, cmd, "profile", parseProfileName); err != nil {
+		return err
+	}
+	if a.ui.Verbose, _, err = parseSetting(a, cmd, "verbose", value.ParseBool); err != nil {
 		return err
 	}
 	a.offline, _, err = parseSetting(a, cmd, "offline", value.ParseBool)

@@ -13,8 +13,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/dozekube/dozekube/pkg/internal/i18n"
-	"github.com/dozekube/dozekube/pkg/internal/value"
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/base/value"
+	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
 
 // emptyHome points the program at a scratch home and kubeconfig, with none of the caller's settings.
@@ -144,21 +145,21 @@ func resolvedStart(t *testing.T, args ...string) (*app, *cobra.Command) {
 
 func TestSettingOrder(t *testing.T) {
 	emptyHome(t)
-	want := func(nodes int, source settingSource, args ...string) {
+	want := func(nodes int, source spec.Source, args ...string) {
 		t.Helper()
 		a, start := resolvedStart(t, args...)
 		if got, from, err := parseSetting(a, start, "nodes", value.ParseInt); got != nodes || from != source || err != nil {
 			t.Errorf("got %d from %d, %v; want %d from %d", got, from, err, nodes, source)
 		}
 	}
-	want(1, sourceDefault)
+	want(1, spec.FromDefault)
 	wantRun(t, "config set nodes 2", 0, "now 2")
-	want(2, sourceConfig)
+	want(2, spec.FromConfig)
 	t.Setenv("DOZEKUBE_NODES", "")
-	want(2, sourceConfig)
+	want(2, spec.FromConfig)
 	t.Setenv("DOZEKUBE_NODES", "3")
-	want(3, sourceEnv)
-	want(4, sourceFlag, "--nodes=4")
+	want(3, spec.FromVariable)
+	want(4, spec.FromFlag, "--nodes=4")
 	wantRun(t, "config set nodes 5", 0, "DOZEKUBE_NODES is set")
 
 	t.Setenv("DOZEKUBE_NODES", "many")

@@ -8,38 +8,10 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/spf13/viper"
 
-	"github.com/dozekube/dozekube/pkg/internal/config"
-	"github.com/dozekube/dozekube/pkg/internal/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/state/config"
+	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
-
-// settingSource says where a setting's value came from. A greater source wins,
-// and a profile's saved value ranks between sourceConfig and sourceEnv.
-type settingSource int
-
-const (
-	sourceDefault settingSource = iota
-	sourceConfig
-	sourceEnv
-	sourceFlag
-)
-
-// explicit reports whether the value was given for this run, and so overrides the profile's.
-func (s settingSource) explicit() bool { return s >= sourceEnv }
-
-// label is how the user knows the setting, for errors.
-func (s settingSource) label(name string) string {
-	switch s {
-	case sourceEnv:
-		return variableFor(name)
-	case sourceConfig:
-		return "config " + name
-	}
-	return "--" + name
-}
-
-func variableFor(flagName string) string {
-	return "DOZEKUBE_" + strings.ToUpper(strings.ReplaceAll(flagName, "-", "_"))
-}
 
 const intervalSetting = "auto-pause-interval"
 
@@ -70,44 +42,44 @@ func (a *app) loadSettings(withDefaults bool) error {
 
 // setting resolves a global or `start` flag from the command line, its variable,
 // the saved defaults and its own default. A list comes back joined by commas.
-func (a *app) setting(cmd *cobra.Command, name string) (string, settingSource) {
+func (a *app) setting(cmd *cobra.Command, name string) (string, spec.Source) {
 	flag := cmd.Flag(name)
 	own := flag.Value.String()
 	if list, ok := flag.Value.(pflag.SliceValue); ok {
 		own = strings.Join(list.GetSlice(), ",")
 	}
-	variable, isSet := os.LookupEnv(variableFor(name))
+	variable, isSet := os.LookupEnv(spec.Variable(name))
 	switch {
 	case flag.Changed:
-		return own, sourceFlag
+		return own, spec.FromFlag
 	case isSet && variable == "" && name == intervalSetting:
 		// Other empty variables count as unset. Ignoring this one would quietly leave auto-pause off.
-		return "", sourceEnv
+		return "", spec.FromVariable
 	case !a.settings.IsSet(name):
-		return own, sourceDefault
+		return own, spec.FromDefault
 	case variable != "":
-		return a.settings.GetString(name), sourceEnv
+		return a.settings.GetString(name), spec.FromVariable
 	}
 	if list, ok := a.settings.Get(name).([]string); ok {
-		return strings.Join(list, ","), sourceConfig
+		return strings.Join(list, ","), spec.FromConfig
 	}
-	return a.settings.GetString(name), sourceConfig
+	return a.settings.GetString(name), spec.FromConfig
 }
 
 // warnIfOverridden says so if a variable hides the default that was just saved.
 func (a *app) warnIfOverridden(name string) {
-	if variable := variableFor(name); os.Getenv(variable) != "" {
+	if variable := spec.Variable(name); os.Getenv(variable) != "" {
 		a.ui.Warn("%s is set, and comes first", variable)
 	}
 }
 
 // settingList is setting for a flag that can be repeated.
-func (a *app) settingList(cmd *cobra.Command, name string) ([]string, settingSource) {
+func (a *app) settingList(cmd *cobra.Command, name string) ([]string, spec.Source) {
 	text, source := a.setting(cmd, name)
-	if list, ok := cmd.Flag(name).Value.(pflag.SliceValue); ok && (source == sourceFlag || source == sourceDefault) {
+	if list, ok := cmd.Flag(name).Value.(pflag.SliceValue); ok && (source == spec.FromFlag || source == spec.FromDefault) {
 		return list.GetSlice(), source
 	}
-	if list, ok := a.settings.Get(name).([]string); ok && source == sourceConfig {
+	if list, ok := a.settings.Get(name).([]string); ok && source == spec.FromConfig {
 		return list, source
 	}
 	return splitList(text), source
@@ -124,13 +96,13 @@ func splitList(text string) (items []string) {
 
 // parseSetting resolves a setting and parses it, with an error that names the
 // flag, variable or saved default at fault. An empty default gives T's zero value.
-func parseSetting[T any](a *app, cmd *cobra.Command, name string, parse func(string) (T, error)) (v T, source settingSource, err error) {
+func parseSetting[T any](a *app, cmd *cobra.Command, name string, parse func(string) (T, error)) (v T, source spec.Source, err error) {
 	text, source := a.setting(cmd, name)
-	if text == "" && source == sourceDefault {
+	if text == "" && source == spec.FromDefault {
 		return v, source, nil
 	}
 	if v, err = parse(text); err != nil {
-		return v, source, fault.BadValue.Wrap(err, "%s", source.label(name))
+		return v, source, fault.BadValue.Wrap(err, "%s", source.Label(name))
 	}
 	return v, source, nil
 }

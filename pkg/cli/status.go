@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -11,15 +10,10 @@ import (
 	"github.com/mattn/go-runewidth"
 	"github.com/spf13/cobra"
 
-	"github.com/dozekube/dozekube/pkg/internal/addon"
-	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
-	"github.com/dozekube/dozekube/pkg/internal/i18n"
-	"github.com/dozekube/dozekube/pkg/internal/lifecycle"
-	"github.com/dozekube/dozekube/pkg/internal/profile"
-	"github.com/dozekube/dozekube/pkg/internal/sleep/sleepstate"
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
+	"github.com/dozekube/dozekube/pkg/internal/cluster"
 )
-
-const autoPauseAddon = "auto-pause"
 
 func newStatusCmd(a *app) *cobra.Command {
 	cmd := &cobra.Command{
@@ -31,22 +25,9 @@ func newStatusCmd(a *app) *cobra.Command {
 	}
 	output := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		ctx := cmd.Context()
-		c, err := a.openCluster(ctx)
+		status, err := a.target().Status(cmd.Context())
 		if err != nil {
 			return err
-		}
-		defer c.Close()
-		addons := make(chan map[string]json.RawMessage, 1)
-		go func() {
-			// A node that cannot be asked shows in the cluster's own part.
-			reports, _ := manager.New(c, addon.Open(a.dirs), nil).Statuses(ctx)
-			delete(reports, autoPauseAddon)
-			addons <- reports
-		}()
-		status := lifecycle.Inspect(ctx, c)
-		if status.Addons = <-addons; ctx.Err() != nil {
-			return ctx.Err()
 		}
 		if output.JSON {
 			err = a.ui.JSON(status)
@@ -61,23 +42,18 @@ func newStatusCmd(a *app) *cobra.Command {
 	return cmd
 }
 
-// clusterStatus never wakes the cluster. It leaves out the addons' reports.
-func clusterStatus(ctx context.Context, a *app, p *profile.Profile) *lifecycle.Status {
-	c := a.newCluster(p)
-	defer c.Close()
-	return lifecycle.Inspect(ctx, c)
-}
-
 // showStatus keeps minikube's labels and states, which scripts look for, in English.
-func (a *app) showStatus(s *lifecycle.Status) {
+func (a *app) showStatus(s *cluster.Status) {
 	rows := [][2]string{
 		{"host", string(s.Host)}, {"kubelet", string(s.Kubelet)}, {"apiserver", string(s.APIServer)}, {"kubeconfig", string(s.Kubeconfig)},
 	}
-	if s.Kubelet != lifecycle.Stopped || s.AutoPause.Enabled {
+	if s.Kubelet != cluster.Stopped || s.AutoPause.Enabled {
 		rows = append(rows, autoPauseRows(s.AutoPause)...)
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.Addons)) {
-		rows = append(rows, addonRows(name, s.Addons[name])...)
+	if a.ui.Verbose {
+		for _, name := range slices.Sorted(maps.Keys(s.Addons)) {
+			rows = append(rows, addonRows(name, s.Addons[name])...)
+		}
 	}
 	for _, n := range s.Nodes[1:] {
 		rows = append(rows, [2]string{n.Name, fmt.Sprintf("%s, kubelet %s", n.Host, n.Kubelet)})
@@ -99,7 +75,7 @@ func (a *app) showStatus(s *lifecycle.Status) {
 	switch {
 	case s.AutoPause.Held:
 		a.ui.Info("Resume the cluster with: dozekube unpause")
-	case s.ExitCode() != 0:
+	case s.ExitCode() != 0 || s.HasNodeDown():
 		a.ui.Info("Start or repair the cluster with: dozekube start")
 	case sleepstate.Hint(s.AutoPause) != "":
 		a.ui.Info("%s", sleepstate.Hint(s.AutoPause))
@@ -120,7 +96,7 @@ func autoPauseRows(s sleepstate.Status) [][2]string {
 	default:
 		state = i18n.T("awake")
 	}
-	rows := [][2]string{{autoPauseAddon, state}}
+	rows := [][2]string{{cluster.AutoPauseAddon, state}}
 	if !s.Enabled {
 		return rows
 	}

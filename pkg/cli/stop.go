@@ -3,8 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/dozekube/dozekube/pkg/internal/i18n"
-	"github.com/dozekube/dozekube/pkg/internal/lifecycle"
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 )
 
 func newStopCmd(a *app) *cobra.Command {
@@ -13,7 +12,7 @@ func newStopCmd(a *app) *cobra.Command {
 		Short: i18n.T("Stop the cluster and keep its data"),
 		Args:  noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			err := a.inTurn(cmd.Context(), lifecycle.Stop)
+			err := a.target().Stop(cmd.Context())
 			if err == nil {
 				a.ui.Success("Cluster %s is stopped.", a.profileName)
 			}

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dozekube/dozekube/pkg/internal/bundle"
-	"github.com/dozekube/dozekube/pkg/internal/i18n"
-	"github.com/dozekube/dozekube/pkg/internal/version"
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/base/version"
+	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
 )
 
 // versionReport is the output of `version -o json`. Fields are only ever added.

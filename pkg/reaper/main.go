@@ -23,7 +23,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/dozekube/dozekube/pkg/internal/layout"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 )
 
 const (

@@ -102,7 +102,7 @@ func (w *world) locked(f func()) {
 	f()
 }
 
-// do changes the world, and lets the reaper do all it can without time passing.
+// do changes the world, and lets the reaper do all it can without time transient.
 func (w *world) do(changes ...func()) {
 	w.t.Helper()
 	w.locked(func() {

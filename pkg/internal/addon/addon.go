@@ -9,9 +9,9 @@ import (
 
 	"github.com/distribution/reference"
 
-	"github.com/dozekube/dozekube/pkg/internal/fault"
-	"github.com/dozekube/dozekube/pkg/internal/profile"
-	"github.com/dozekube/dozekube/pkg/internal/value"
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/value"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
 // Addon is one addon folder. The exported fields with a YAML key are the

@@ -9,9 +9,9 @@ import (
 	"sync"
 
 	"github.com/dozekube/dozekube/deploy"
-	"github.com/dozekube/dozekube/pkg/internal/fault"
-	"github.com/dozekube/dozekube/pkg/internal/home"
-	"github.com/dozekube/dozekube/pkg/internal/profile"
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/state/home"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
 // Catalog is the built-in addons and the user's. Each is read when it is first

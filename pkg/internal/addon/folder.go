@@ -10,12 +10,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dozekube/dozekube/pkg/internal/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 )
 
 // The parts of an addon's folder. Anything else in it is ignored.
 const (
-	specFile     = "addon.yaml"
+	SpecFile     = "addon.yaml"
 	manifestsDir = "manifests"
 	unitsDir     = "units"
 	filesDir     = "files"

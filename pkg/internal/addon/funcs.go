@@ -15,8 +15,8 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
-	"github.com/dozekube/dozekube/pkg/internal/i18n"
-	"github.com/dozekube/dozekube/pkg/internal/layout"
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 )
 
 // funcs is everything that a template can call. None reads a file, the

@@ -3,7 +3,6 @@ package addon
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -11,7 +10,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/dozekube/dozekube/pkg/internal/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 )
 
 func must(t *testing.T, err error) {
@@ -69,10 +68,10 @@ func TestScaffoldPassesLintAndOverwritesNothing(t *testing.T) {
 
 func TestInstallReplaceRemove(t *testing.T) {
 	home := filepath.Join(t.TempDir(), "addons")
-	source := tree{specFile: minimalSpec, "files/old": "", "README.md": ""}.write(t, t.TempDir())
+	source := tree{SpecFile: minimalSpec, "files/old": "", "README.md": ""}.write(t, t.TempDir())
 	must(t, userCatalog(home).Install(t.Context(), lintClean(t, userCatalog(home), source)))
 
-	source = tree{specFile: minimalSpec + "restart: [b.service]", "files/new": "checked", "units/a.timer": "[Timer]"}.write(t, t.TempDir())
+	source = tree{SpecFile: minimalSpec + "restart: [b.service]", "files/new": "checked", "units/a.timer": "[Timer]"}.write(t, t.TempDir())
 	checked := lintClean(t, userCatalog(home), source)
 	tree{"files/new": "swapped after the check"}.write(t, source)
 	var installs sync.WaitGroup
@@ -101,7 +100,7 @@ func TestInstallReplaceRemove(t *testing.T) {
 		t.Errorf("left %v", left)
 	}
 
-	impostor := lintClean(t, userCatalog(home), tree{specFile: "name: base\ndescription: x"}.write(t, t.TempDir()))
+	impostor := lintClean(t, userCatalog(home), tree{SpecFile: "name: base\ndescription: x"}.write(t, t.TempDir()))
 	wantFault(t, userCatalog(home).Install(t.Context(), impostor), fault.BadValue, "built-in")
 }
 
@@ -113,10 +112,10 @@ func TestLinksStayInsideTheFolder(t *testing.T) {
 		{"files/a", filepath.Join(outer, "private"), "inside the addon's folder"},
 		{"files/a", "nowhere", "inside the addon's folder"},
 		{"manifests", "..", "inside the addon's folder"},
-		{specFile, "../private", "inside the addon's folder"},
+		{SpecFile, "../private", "inside the addon's folder"},
 		{"files/loop", ".", "files"},
 	} {
-		dir := tree{specFile: minimalSpec, "shared": "", "files/b": ""}.write(t, filepath.Join(outer, fmt.Sprint(i)))
+		dir := tree{SpecFile: minimalSpec, "shared": "", "files/b": ""}.write(t, filepath.Join(outer, fmt.Sprint(i)))
 		must(t, os.RemoveAll(filepath.Join(dir, c.link)))
 		must(t, os.Symlink(c.target, filepath.Join(dir, c.link)))
 		a, problems, _ := userCatalog(t.TempDir()).Lint(dir)
@@ -132,7 +131,7 @@ func TestLimits(t *testing.T) {
 		many[fmt.Sprint("files/", i)] = ""
 	}
 	for name, files := range map[string]tree{"many": many, "deep": {strings.Repeat("files/", maxDepth+1) + "a": ""}, "huge": {"files/huge": ""}} {
-		files[specFile] = minimalSpec
+		files[SpecFile] = minimalSpec
 		dir := files.write(t, t.TempDir())
 		if name == "huge" {
 			// Sparse, and far too large to read.
@@ -140,69 +139,6 @@ func TestLimits(t *testing.T) {
 		}
 		if a, problems, _ := userCatalog(t.TempDir()).Lint(dir); a != nil || !strings.Contains(fmt.Sprint(problems), "16 MiB, 1000 files") {
 			t.Errorf("%s: %v", name, problems)
-		}
-		if name != "deep" && !outgrew(dir, maxBytes, maxEntries) {
-			t.Errorf("%s would not stop a clone", name)
-		}
-	}
-}
-
-func TestLintRepository(t *testing.T) {
-	outside := tree{specFile: minimalSpec}.write(t, t.TempDir())
-	dir := tree{specFile: "name: first\ndescription: x", "sub/addon.yaml": minimalSpec}.write(t, t.TempDir())
-	must(t, os.Symlink(outside, filepath.Join(dir, "out")))
-	git := func(args ...string) string {
-		out, err := exec.Command("git", append([]string{"-C", dir, "-c", "user.name=test", "-c", "user.email=test@example.com"}, args...)...).CombinedOutput()
-		if err != nil {
-			t.Fatal(err, string(out))
-		}
-		return strings.TrimSpace(string(out))
-	}
-	git("init")
-	git("add", ".")
-	git("commit", "-m", "First")
-	git("tag", "v1")
-	first := git("rev-parse", "HEAD")
-	tree{specFile: "name: second\ndescription: x"}.write(t, dir)
-	git("commit", "-am", "Second")
-
-	scratch := t.TempDir()
-	t.Setenv("TMPDIR", scratch)
-	fetch := func(suffix string) (*Addon, Problems, error) {
-		r, ok := ParseRepository("file://" + filepath.ToSlash(dir) + suffix)
-		if !ok || !r.IsLocal() {
-			t.Fatalf("%+v is not a local repository", r)
-		}
-		return userCatalog(scratch).LintRepository(t.Context(), r, false)
-	}
-	for suffix, want := range map[string]string{"": "second", "#v1": "first", "#" + first: "first", "#:sub": "demo", "#v1:sub/": "demo"} {
-		if a, problems, err := fetch(suffix); a == nil || a.Name != want {
-			t.Errorf("%s: %v %v %v", suffix, a, problems, err)
-		}
-	}
-	if a, problems, _ := fetch("#:out"); a != nil || len(problems) == 0 {
-		t.Error("followed a link out of the repository")
-	}
-	for suffix, kind := range map[string]fault.Kind{"#v2": fault.AddonFetch, "/none": fault.AddonFetch, "#:..": fault.BadValue, "#--help": fault.BadValue} {
-		_, _, err := fetch(suffix)
-		wantFault(t, err, kind)
-	}
-	if left, _ := os.ReadDir(scratch); len(left) > 0 {
-		t.Errorf("left %v", left)
-	}
-}
-
-func TestParseRepository(t *testing.T) {
-	for source, want := range map[string]string{
-		"https://me:p@ss@example.com/a.git#v1": "https://example.com/a.git",
-		"git@example.com:team/a.git":           "git@example.com:team/a.git",
-		"./greeter":                            "",
-		`C:\addons\greeter`:                    "",
-		"missing.git":                          "",
-	} {
-		r, ok := ParseRepository(source)
-		if ok != (want != "") || r.String() != want || ok && r.IsLocal() || strings.Contains(r.redact("fatal: "+r.url), "p@ss") {
-			t.Errorf("%s gave %q, %t", source, r, ok)
 		}
 	}
 }

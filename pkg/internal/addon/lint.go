@@ -9,16 +9,16 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dozekube/dozekube/pkg/internal/fault"
-	"github.com/dozekube/dozekube/pkg/internal/i18n"
-	"github.com/dozekube/dozekube/pkg/internal/profile"
-	"github.com/dozekube/dozekube/pkg/internal/value"
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/base/value"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
 // Lint checks the addon in dir, with no cluster, against the other addons of
 // the catalog. The Addon is nil if any problem is an error.
 func (c *Catalog) Lint(dir string) (*Addon, Problems, error) {
-	if filepath.Base(dir) == specFile {
+	if filepath.Base(dir) == SpecFile {
 		dir = filepath.Dir(dir)
 	}
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
@@ -26,6 +26,18 @@ func (c *Catalog) Lint(dir string) (*Addon, Problems, error) {
 	}
 	a, problems := c.lint(diskFolder(dir))
 	return a, problems, nil
+}
+
+// LintWithin is Lint for a folder of a tree that is not trusted: no link may lead out of the tree.
+func (c *Catalog) LintWithin(tree, name string) (*Addon, Problems) {
+	return c.lint(folder{dir: tree, label: name, open: func() (fs.FS, func(), error) {
+		root, err := os.OpenRoot(tree)
+		if err != nil {
+			return nil, nil, err
+		}
+		defer root.Close()
+		return rootFS(root.OpenRoot(filepath.FromSlash(name)))
+	}})
 }
 
 func (c *Catalog) lint(f folder) (*Addon, Problems) {

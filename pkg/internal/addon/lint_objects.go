@@ -15,8 +15,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/dozekube/dozekube/pkg/internal/i18n"
-	"github.com/dozekube/dozekube/pkg/internal/layout"
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 )
 
 // podSpec returns the pod of a workload and the path to it, or nil for any other object.

@@ -12,8 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/dozekube/dozekube/pkg/internal/i18n"
-	"github.com/dozekube/dozekube/pkg/internal/textfile"
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/base/textfile"
 )
 
 // schemaOf returns the Go type of the common kinds, and nil for the rest.

@@ -18,15 +18,15 @@ func aliasBomb() string {
 }
 
 func TestLintNamesFileAndLine(t *testing.T) {
-	spec := func(text string) tree { return tree{specFile: minimalSpec + text} }
+	spec := func(text string) tree { return tree{SpecFile: minimalSpec + text} }
 	manifest := func(text string) tree { return tree{"manifests/a.yaml.tmpl": text} }
 	for name, c := range map[string]struct {
 		files    tree
 		at, want string
 		warning  bool
 	}{
-		"no name":           {files: tree{specFile: "description: x"}, at: "addon.yaml:1", want: "name is missing"},
-		"bad name":          {files: tree{specFile: "\nname: ../Up"}, at: "addon.yaml:2", want: "not a valid addon name"},
+		"no name":           {files: tree{SpecFile: "description: x"}, at: "addon.yaml:1", want: "name is missing"},
+		"bad name":          {files: tree{SpecFile: "\nname: ../Up"}, at: "addon.yaml:2", want: "not a valid addon name"},
 		"unknown key":       {files: spec("setings: []"), at: "addon.yaml:3", want: "Did you mean settings?"},
 		"repeated key":      {files: spec("name: again"), at: "addon.yaml:3", want: "already on line 1"},
 		"bomb in the spec":  {files: spec(aliasBomb()), at: "addon.yaml:", want: "aliases"},
@@ -86,7 +86,7 @@ func TestLintNamesFileAndLine(t *testing.T) {
 
 func TestLintAcceptsCarefulTemplates(t *testing.T) {
 	problems := tree{
-		specFile:                minimalSpec + "settings: [{name: text, required: true}]",
+		SpecFile:                minimalSpec + "settings: [{name: text, required: true}]",
 		"manifests/a.yaml.tmpl": pod + "      args: [{{ .Values.text | noExpand | quote }}]\n      startupProbe: {periodSeconds: 1}\n      readinessProbe: {}",
 		"units/a.service.tmpl":  "[Service]\nExecStart=a {{ arg .Values.text }}\nEnvironment=A={{ env .Values.text }}",
 		"files/a.tmpl":          "{{ .Values.text }}",
@@ -97,7 +97,7 @@ func TestLintAcceptsCarefulTemplates(t *testing.T) {
 }
 
 func TestLintReportsEveryFile(t *testing.T) {
-	problems := tree{specFile: minimalSpec, "manifests/a.yaml": "a: [", "manifests/b.yaml.tmpl": "{{", "units/c": ""}.lint()
+	problems := tree{SpecFile: minimalSpec, "manifests/a.yaml": "a: [", "manifests/b.yaml.tmpl": "{{", "units/c": ""}.lint()
 	if len(problems.Errors()) != 3 {
 		t.Error(problems)
 	}
@@ -105,7 +105,7 @@ func TestLintReportsEveryFile(t *testing.T) {
 
 func TestLintFindsACycleThroughOtherAddons(t *testing.T) {
 	c := userCatalog(tree{"a/addon.yaml": "name: a\nrequires: [b]", "b/addon.yaml": "name: b\nrequires: [a, demo]"}.write(t, t.TempDir()))
-	a, problems, err := c.Lint(tree{specFile: minimalSpec + "requires: [base, a]"}.write(t, t.TempDir()))
+	a, problems, err := c.Lint(tree{SpecFile: minimalSpec + "requires: [base, a]"}.write(t, t.TempDir()))
 	if a != nil || err != nil || len(problems) != 1 || !strings.Contains(problems[0].Message, "demo -> a -> b -> demo") {
 		t.Error(a, problems, err)
 	}
@@ -116,7 +116,7 @@ func FuzzLint(f *testing.F) {
 	f.Add(minimalSpec+"settings: [{name: a, type: list, items: enum, values: [x], required: true}]", pod+"{{ range .Values.a }}# {{ . }}\n{{ end }}")
 	f.Add(minimalSpec+"status: {command: [a]}\nfiles: [{from: a, to: /b}]\nendpoints: [{}]", "kind: List\nitems: [{}, &a [*a]]\n---\n")
 	f.Fuzz(func(t *testing.T, spec, manifest string) {
-		files := tree{specFile: spec, "manifests/a.yaml.tmpl": manifest, "units/a.service": manifest}
+		files := tree{SpecFile: spec, "manifests/a.yaml.tmpl": manifest, "units/a.service": manifest}
 		for _, p := range files.lint() {
 			if !strings.HasPrefix(p.Error(), "demo") {
 				t.Errorf("no file in %q", p)

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"unicode/utf16"
 
-	"github.com/dozekube/dozekube/pkg/internal/fault"
-	"github.com/dozekube/dozekube/pkg/internal/profile"
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
 const configMap = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: demo}\n"
@@ -34,7 +34,7 @@ func FuzzTextArrivesUnchanged(f *testing.F) {
 		f.Add(text)
 	}
 	a := tree{
-		specFile:                minimalSpec + "settings: [{name: the-text}, {name: all, type: list}]",
+		SpecFile:                minimalSpec + "settings: [{name: the-text}, {name: all, type: list}]",
 		"manifests/a.yaml.tmpl": configMap + "data: {text: {{ .Values.theText | quote }}}\nall: {{ json .Values.all }}\n",
 		"units/a.service.tmpl":  "{{ .Values.theText | arg }}",
 		"files/etc/a.json.tmpl": "{{ .Values.theText | quote }}",
@@ -72,7 +72,7 @@ func FuzzTextArrivesUnchanged(f *testing.F) {
 
 func TestRenderNode(t *testing.T) {
 	a := tree{
-		specFile: minimalSpec + `roles: [control-plane]
+		SpecFile: minimalSpec + `roles: [control-plane]
 settings: [{name: token, type: secret, default: abc}, {name: extra, type: bool}, {name: host, default: a.test}]
 files:
   - {from: hosts.tmpl, to: "/etc/{{ .Values.host }}/hosts"}
@@ -123,7 +123,7 @@ files:
 
 func TestRenderManifestsReadsAsKubectlDoes(t *testing.T) {
 	a := tree{
-		specFile:           minimalSpec,
+		SpecFile:           minimalSpec,
 		"manifests/a.yaml": "---\n# nothing\n--- # one\n" + configMap + "mode: 0644\ntext: |\n  ---\n---\n",
 		"manifests/b.json": `{"apiVersion": "v1", "kind": "List", "items": [{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "b"}}]}`,
 		"manifests/c.md":   "Notes.",
@@ -139,7 +139,7 @@ func TestRenderManifestsReadsAsKubectlDoes(t *testing.T) {
 
 func TestEveryEditorsFilesRenderAlike(t *testing.T) {
 	clean := tree{
-		specFile:                minimalSpec + "settings:\n  - name: text\n    default: |\n      héllo\n",
+		SpecFile:                minimalSpec + "settings:\n  - name: text\n    default: |\n      héllo\n",
 		"manifests/a.yaml.tmpl": configMap + "data:\n  a: {{ quote .Values.text }}\n  b: |\n    last\n",
 		"units/a.service":       "[Service]\nExecStart=/bin/true\n",
 	}
@@ -178,7 +178,7 @@ func TestEveryEditorsFilesRenderAlike(t *testing.T) {
 
 func TestACarelessTemplateDoesNotShowTheSecret(t *testing.T) {
 	a := tree{
-		specFile:                minimalSpec + "settings: [{name: token, type: secret}]",
+		SpecFile:                minimalSpec + "settings: [{name: token, type: secret}]",
 		"manifests/a.yaml.tmpl": configMap + "data:\n  a: {{ .Values.token }}\n",
 	}.load(t)
 	for _, token := range []string{"*hunter2", "{{hunter2}}", "!!int hunter2", "hunter2: a: b", "{~: hunter2}"} {
@@ -190,7 +190,7 @@ func TestACarelessTemplateDoesNotShowTheSecret(t *testing.T) {
 
 func TestRenderingBlamesTheRightParty(t *testing.T) {
 	a := tree{
-		specFile:                minimalSpec + "settings: [{name: user, required: true}, {name: n, type: int, default: 1}]",
+		SpecFile:                minimalSpec + "settings: [{name: user, required: true}, {name: n, type: int, default: 1}]",
 		"manifests/a.yaml.tmpl": `{{ if eq .Values.n 2 }}{{ fail "n cannot be 2" }}{{ else if eq .Values.n 3 }}{{ .Values.typo }}{{ end }}`,
 	}.load(t)
 	render := func(name, text string) error {

@@ -7,7 +7,7 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/dozekube/dozekube/pkg/internal/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 )
 
 //go:embed scaffold
@@ -24,7 +24,7 @@ func (c *Catalog) Scaffold(name, dir string) error {
 	if entries, err := os.ReadDir(dir); len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fault.BadFile.New("%s already exists", dir).Next("Choose another name.")
 	}
-	files, err := embeddedFolder(scaffold, "scaffold").read(specFile, manifestsDir)
+	files, err := embeddedFolder(scaffold, "scaffold").read(SpecFile, manifestsDir)
 	if err != nil {
 		return err
 	}

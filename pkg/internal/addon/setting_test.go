@@ -6,13 +6,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dozekube/dozekube/pkg/internal/fault"
-	"github.com/dozekube/dozekube/pkg/internal/profile"
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
 func declare(t testing.TB, fields string) *Setting {
 	t.Helper()
-	return tree{specFile: minimalSpec + "settings: [{name: it, " + fields + "}]"}.load(t).Settings[0]
+	return tree{SpecFile: minimalSpec + "settings: [{name: it, " + fields + "}]"}.load(t).Settings[0]
 }
 
 func TestParseGivesTheCanonicalSpelling(t *testing.T) {
@@ -115,7 +115,7 @@ func TestOnlyAUserCanNameCertificateFiles(t *testing.T) {
 	wantFault(t, err, fault.BadValue, "private key")
 	_, err = s.Check(profile.Value{Text: paths})
 	wantFault(t, err, fault.BadValue)
-	_, err = tree{specFile: minimalSpec + "settings: [{name: it, type: certificate, default: '" + paths + "'}]"}.catalog().Get("demo")
+	_, err = tree{SpecFile: minimalSpec + "settings: [{name: it, type: certificate, default: '" + paths + "'}]"}.catalog().Get("demo")
 	wantFault(t, err, fault.BrokenAddon, "addon.yaml:3")
 }
 

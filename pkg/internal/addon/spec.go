@@ -11,10 +11,10 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/dozekube/dozekube/pkg/internal/fault"
-	"github.com/dozekube/dozekube/pkg/internal/i18n"
-	"github.com/dozekube/dozekube/pkg/internal/profile"
-	"github.com/dozekube/dozekube/pkg/internal/textfile"
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/base/textfile"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
 // maxNameLength leaves room for a prefix within a 63-character label.
@@ -63,12 +63,12 @@ func (s *spec) report(err error, path ...any) {
 
 // readSpec reads and validates addon.yaml. The Addon is usable only if there are no problems.
 func readSpec(f folder) (*Addon, *spec, Problems) {
-	s := &spec{file: f.display(specFile)}
-	found, err := f.read(specFile)
+	s := &spec{file: f.display(SpecFile)}
+	found, err := f.read(SpecFile)
 	if err != nil {
 		return nil, s, Problems{asProblem(err)}
 	}
-	if len(found) != 1 || found[0].name != specFile {
+	if len(found) != 1 || found[0].name != SpecFile {
 		return nil, s, Problems{{File: s.file, Message: i18n.T("every addon needs this file")}}
 	}
 	s.source = found[0]

@@ -11,11 +11,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/docker/go-units"
-
-	"github.com/dozekube/dozekube/pkg/internal/fault"
-	"github.com/dozekube/dozekube/pkg/internal/textfile"
-	"github.com/dozekube/dozekube/pkg/internal/value"
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/textfile"
+	"github.com/dozekube/dozekube/pkg/internal/base/value"
 )
 
 // Type is the type of a setting.
@@ -179,14 +177,10 @@ func parseEnum(text string, choices []string) (string, error) {
 
 var isSize = lazyPattern(`^(?i)[0-9]{1,9}(\.[0-9]{1,9})? ?[kmgt]i?b?$`)
 
-// sizeInBytes counts in powers of 1024 however the unit is spelt, as --memory does.
+// sizeInBytes is the size of --memory, but for a setting the unit may not be left out.
 func sizeInBytes(text string) (int64, bool) {
-	text = strings.ToLower(strings.TrimSpace(text))
-	if !isSize(text) {
-		return 0, false
-	}
-	n, err := units.RAMInBytes(strings.TrimRight(text, "ib"))
-	return n, err == nil && n > 0 && n < math.MaxInt64/2
+	n, err := value.ParseSize(text)
+	return n, err == nil && isSize(strings.TrimSpace(text)) && n > 0 && n < math.MaxInt64/2
 }
 
 func parseSize(text string) (string, bool) {

@@ -21,10 +21,7 @@ import (
 // from a new list. T is an API type such as corev1.Pod, or unstructured.Unstructured.
 func Until[T any](ctx context.Context, c *Client, resource schema.GroupVersionResource, namespace string, opts metav1.ListOptions, done func(all []*T) (bool, error)) error {
 	f := follower[T]{source: c.Dynamic.Resource(resource).Namespace(namespace), opts: opts, done: done}
-	if err := Retry(ctx, f.follow); err != nil {
-		return err
-	}
-	return f.verdict
+	return Retry(ctx, f.follow)
 }
 
 var errWatchEnded = errors.New("the watch ended")
@@ -34,10 +31,9 @@ type follower[T any] struct {
 	opts    metav1.ListOptions
 	done    func([]*T) (bool, error)
 	objects map[string]*T
-	verdict error
 }
 
-// follow returns nil once there is a verdict, and otherwise why it has to start over.
+// follow returns what done has decided, or why it has to start over.
 func (f *follower[T]) follow(ctx context.Context) error {
 	list, err := f.source.List(ctx, f.opts)
 	if err != nil {
@@ -45,10 +41,12 @@ func (f *follower[T]) follow(ctx context.Context) error {
 	}
 	f.objects = map[string]*T{}
 	for i := range list.Items {
-		f.record(&list.Items[i], false)
+		if err := f.record(&list.Items[i], false); err != nil {
+			return err
+		}
 	}
-	if f.decided() {
-		return nil
+	if decided, err := f.decide(); decided {
+		return err
 	}
 	opts := f.opts
 	opts.ResourceVersion = list.GetResourceVersion()
@@ -65,9 +63,11 @@ func (f *follower[T]) follow(ctx context.Context) error {
 		if event.Type == watch.Bookmark {
 			continue
 		}
-		f.record(object, event.Type == watch.Deleted)
-		if f.decided() {
-			return nil
+		if err := f.record(object, event.Type == watch.Deleted); err != nil {
+			return err
+		}
+		if decided, err := f.decide(); decided {
+			return err
 		}
 	}
 	if ctx.Err() != nil {
@@ -76,39 +76,39 @@ func (f *follower[T]) follow(ctx context.Context) error {
 	return errWatchEnded
 }
 
-func (f *follower[T]) record(object *unstructured.Unstructured, deleted bool) {
+func (f *follower[T]) record(object *unstructured.Unstructured, deleted bool) error {
 	key := object.GetNamespace() + "/" + object.GetName()
 	if deleted {
 		delete(f.objects, key)
-		return
+		return nil
 	}
 	typed, ok := any(object).(*T)
 	if !ok {
 		typed = new(T)
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed); err != nil {
-			f.verdict = err
+			return Permanent(err)
 		}
 	}
 	f.objects[key] = typed
+	return nil
 }
 
-func (f *follower[T]) decided() bool {
-	if f.verdict != nil {
-		return true
-	}
+func (f *follower[T]) decide() (decided bool, err error) {
 	all := make([]*T, 0, len(f.objects))
 	for _, key := range slices.Sorted(maps.Keys(f.objects)) {
 		all = append(all, f.objects[key])
 	}
 	finished, err := f.done(all)
-	f.verdict = err
-	return finished || err != nil
+	if err != nil {
+		return true, Permanent(err)
+	}
+	return finished, nil
 }
 
 // Retry calls try until it succeeds, for the few things that announce no event,
 // such as a server starting to listen. The pause is a fiftieth of the time spent
 // so far, so it adds little to a short wait and little load to a long one. When
-// ctx ends, the error is a *Timeout with the last cause.
+// ctx ends, the error is a *Timeout with the last cause. An error from Permanent ends it at once.
 func Retry(ctx context.Context, try func(context.Context) error) error {
 	const shortest, longest = 20 * time.Millisecond, time.Second
 	start := time.Now()
@@ -117,6 +117,9 @@ func Retry(ctx context.Context, try func(context.Context) error) error {
 		err := try(ctx)
 		if err == nil {
 			return nil
+		}
+		if final, ok := errors.AsType[permanent](err); ok {
+			return final.cause
 		}
 		if ctx.Err() == nil {
 			last = err
@@ -128,6 +131,13 @@ func Retry(ctx context.Context, try func(context.Context) error) error {
 		}
 	}
 }
+
+// Permanent makes Retry give up and return err.
+func Permanent(err error) error { return permanent{err} }
+
+type permanent struct{ cause error }
+
+func (p permanent) Error() string { return p.cause.Error() }
 
 // Timeout is a wait that its context ended. errors.Is sees both causes.
 type Timeout struct {

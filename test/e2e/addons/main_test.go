@@ -32,12 +32,8 @@ func newRig(t *testing.T) rig {
 	return rig{h}
 }
 
-// step runs one part of a story. Later parts build on it, so a failure ends the test.
 func (r rig) step(name string, do func(rig)) {
-	t := r.T.(*testing.T)
-	if !t.Run(name, func(t *testing.T) { do(rig{r.With(t)}) }) {
-		t.FailNow()
-	}
+	r.Step(name, func(_ *testing.T, h *harness.H) { do(rig{h}) })
 }
 
 func words(line string) []string { return strings.Fields(line) }

@@ -25,7 +25,7 @@ func (c cluster) killDaemon() {
 		until [ "$(systemctl show -P MainPID auto-pause)" != $old ] && systemctl -q is-active auto-pause; do sleep 0.2; done`)
 }
 
-func (c cluster) guardIsLowered() {
+func (c cluster) keepReadyMarkIsGone() {
 	c.T.Helper()
 	harness.Eventually(c.T, "the node's mark to go", func() error {
 		if c.get("nodes", `.items[0].metadata.annotations.dozekube\.io/keep-ready`) == "asleep" {
@@ -95,17 +95,17 @@ func testFailures(c cluster) {
 		c.asleep()
 		harness.Engine(t, "restart", "--time=0", c.Profile)
 		harness.Eventually(t, "the cluster to come back", func() error { return c.TryKubectl("exec", "web", "--", "true").Err() })
-		c.guardIsLowered()
+		c.keepReadyMarkIsGone()
 	})
 	c.step("disable, then pause by hand, then stop", func(t *testing.T, c cluster) {
 		c.asleep()
 		c.Must("addons", "disable", "auto-pause")
 		equal(t, "whether it is frozen", c.Frozen(), false)
-		c.guardIsLowered()
+		c.keepReadyMarkIsGone()
 		c.Must("pause")
 		equal(t, "whether it is frozen", c.Frozen(), true)
 		c.Must("unpause")
-		c.guardIsLowered()
+		c.keepReadyMarkIsGone()
 		c.Must("pause", "-A")
 		c.Must("stop")
 		equal(t, "the exit code of status", c.Status().Code, 7)

@@ -40,9 +40,7 @@ func start(t *testing.T, args ...string) cluster {
 
 // step runs a subtest. Each builds on the state that the last one left, so a failure ends the test.
 func (c cluster) step(name string, run func(t *testing.T, c cluster)) {
-	if !c.T.(*testing.T).Run(name, func(t *testing.T) { run(t, cluster{c.With(t)}) }) {
-		c.T.FailNow()
-	}
+	c.Step(name, func(t *testing.T, h *harness.H) { run(t, cluster{h}) })
 }
 
 // pod is a manifest for a pod that runs a script, with the node's own programs

@@ -17,14 +17,6 @@ func TestMain(m *testing.M) { harness.Main(m) }
 // longSleep outlasts the timeouts of client-go and the kubelet, and many of metrics-server's rounds.
 const longSleep = 200 * time.Second
 
-// step runs a subtest that the later ones build on, and ends the test if it fails.
-func step(t *testing.T, h *harness.H, name string, run func(*testing.T, *harness.H)) {
-	t.Helper()
-	if !t.Run(name, func(t *testing.T) { run(t, h.With(t)) }) {
-		t.FailNow()
-	}
-}
-
 // TestAcrossSleep has the addons with pods do their jobs before, during and after one long sleep.
 func TestAcrossSleep(t *testing.T) {
 	t.Parallel()
@@ -34,11 +26,11 @@ func TestAcrossSleep(t *testing.T) {
 	h.Kubectl("wait", "--for=condition=Ready", "--timeout", harness.Patience.String(), "pod/web")
 	site, registry := endpoint(h, "ingress", "http"), endpoint(h, "registry", "http")
 
-	step(t, h, "awake", func(t *testing.T, h *harness.H) {
+	h.Step("awake", func(t *testing.T, h *harness.H) {
 		harness.Eventually(t, "the Ingress", func() error { return get(http.DefaultClient, site, "web.test", greeting) })
 		harness.Eventually(t, "the pod's metrics", func() error { return h.TryKubectl("top", "pod", "web").Err() })
 	})
-	step(t, h, "asleep", func(t *testing.T, h *harness.H) {
+	h.Step("asleep", func(t *testing.T, h *harness.H) {
 		h.Must("addons", "enable", "auto-pause", "--set", "interval=5s")
 		h.WaitFrozen()
 		wakes := h.Status().AutoPause.Wakes
@@ -51,11 +43,11 @@ func TestAcrossSleep(t *testing.T) {
 			t.Errorf("an addon woke the cluster: %+v", now)
 		}
 	})
-	step(t, h, "top is the first call", func(t *testing.T, h *harness.H) {
+	h.Step("top is the first call", func(t *testing.T, h *harness.H) {
 		wantText(t, h.Kubectl("top", "nodes"), h.Profile)
 		wantText(t, h.Kubectl("top", "pods"), "web")
 	})
-	step(t, h, "with scope all, a request to the ingress wakes it", func(t *testing.T, h *harness.H) {
+	h.Step("with scope all, a request to the ingress wakes it", func(t *testing.T, h *harness.H) {
 		h.Must("addons", "configure", "auto-pause", "--set", "scope=all")
 		h.WaitFrozen()
 		wakes := h.Status().AutoPause.Wakes
@@ -66,7 +58,7 @@ func TestAcrossSleep(t *testing.T) {
 		// The ingress's own connection to the pod must not keep it awake.
 		h.WaitFrozen()
 	})
-	step(t, h, "woken", func(t *testing.T, h *harness.H) {
+	h.Step("woken", func(t *testing.T, h *harness.H) {
 		h.Must("addons", "disable", "auto-pause")
 		h.Kubectl("expose", "pod", "web", "--name=later", "--port=80", "--target-port=8080")
 		h.Kubectl("create", "ingress", "later", "--rule=later.test/*=later:80")

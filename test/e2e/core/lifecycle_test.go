@@ -60,99 +60,97 @@ func TestLifecycle(t *testing.T) {
 	t.Parallel()
 	h := harness.New(t)
 
-	steps(t, h,
-		step{"an interrupted start can be run again", func(t *testing.T, h *harness.H) {
-			killStartAt(t, h, "Starting Kubernetes")
-			h.Start()
-		}},
-		step{"a pod runs and resolves a Service as soon as start returns", func(t *testing.T, h *harness.H) {
-			h.RunPod("first", "sleep 1d")
-			contains(t, h.Kubectl("exec", "first", "--", "nslookup", "kubernetes.default.svc.cluster.local"), "10.96.0.1")
-			h.Apply(workload)
-			h.Kubectl("wait", "--for=condition=Ready", "--timeout=5m", "pod/web")
-			h.Kubectl("exec", "web", "--", "sh", "-c", "echo kept >/data/index.html")
-			servesKept(t, h)
-		}},
-		step{"a second start restarts nothing", func(t *testing.T, h *harness.H) {
-			before := h.SSH(invocations)
-			h.Start()
-			if after := h.SSH(invocations); after != before {
-				t.Fatalf("before:\n%s\nafter:\n%s", before, after)
-			}
-		}},
-		step{"etcd, the kubelet and the API refuse strangers", refusesStrangers},
-		step{"ssh, kubectl and ip", func(t *testing.T, h *harness.H) {
-			h.Fails(42, args("ssh -- exit 42"))
-			h.Fails(43, []string{"kubectl", "--", "exec", "first", "--", "sh", "-c", "exit 43"})
-			h.Fails(14, args("ssh -n nowhere -- true"), "nowhere")
-			if got := h.RunInput("typed", "ssh", "--", "cat").Stdout; got != "typed" {
-				t.Fatalf("cat gave %q", got)
-			}
-			term := h.Terminal("ssh")
-			term.Send("tty; exit 3\r")
-			if r := term.Wait(); r.Code != 3 || !strings.Contains(r.Stdout, "/dev/pts/") {
-				t.Fatal(r)
-			}
-			want := h.Must("kubectl", "--", "get", "node", h.Profile, "-o", "jsonpath={.status.addresses[0].address}")
-			if got := h.Must("ip"); got != want+"\n" {
-				t.Fatalf("ip says %q and the node %q", got, want)
-			}
-		}},
-		step{"what cannot change is refused", func(t *testing.T, h *harness.H) {
-			h.Fails(14, args("start --kubernetes-version v1.33.5"), "--kubernetes-version")
-			h.Fails(14, args("start --nodes 2"), "node add")
-			h.Fails(14, args("start --container-runtime docker"), "containerd")
-		}},
-		step{"a pause by hand holds until unpause", func(t *testing.T, h *harness.H) {
-			h.Must("pause")
-			if status := h.Status(); status.Code != 2 || status.Kubelet != "Paused" || !h.Frozen() {
-				t.Fatalf("%+v", status)
-			}
-			h.Fails(11, args("kubectl -- get pods"), "dozekube unpause")
-			h.Fails(11, args("start"), "dozekube unpause")
-			h.Must("unpause")
-			servesKept(t, h)
-		}},
-		step{"start repairs the node and the kubeconfig", func(t *testing.T, h *harness.H) {
-			if err := os.Remove(h.Kubeconfig); err != nil {
-				t.Fatal(err)
-			}
-			if status := h.Status(); status.Code != 4 {
-				t.Fatalf("with no kubeconfig: %+v", status)
-			}
-			h.SSH("systemctl stop kube-apiserver; echo broken >/etc/dozekube/kubelet.yaml")
-			if status := h.Status(); status.Code != 2 || status.APIServer != "Stopped" {
-				t.Fatalf("with no API server: %+v", status)
-			}
-			contains(t, h.Must("logs"), "kubelet.service")
-			h.Start()
-			servesKept(t, h)
-		}},
-		step{"workloads and data survive stop and start", func(t *testing.T, h *harness.H) {
-			h.Apply(partners)
-			h.Kubectl("wait", "--for=condition=Ready", "--timeout=5m", "pod/partners")
-			h.Must("stop")
-			h.Must("stop")
-			if status := h.Status(); status.Code != 7 || status.Host != "Stopped" {
-				t.Fatalf("%+v", status)
-			}
-			h.Start()
-			servesKept(t, h)
-			contains(t, h.SSH("cat /var/partners/log"), "saved\nsaved\n")
-		}},
-		step{"another profile beside it is interrupted and deleted cleanly", func(t *testing.T, h *harness.H) {
-			other := h.With(t)
-			other.Profile += "-two"
-			killStartAt(t, other, "Starting node")
-			other.Must("delete")
-			gone(t, other)
-			servesKept(t, h)
-		}},
-		step{"delete leaves nothing", func(t *testing.T, h *harness.H) {
-			h.Must("delete")
-			gone(t, h)
-		}},
-	)
+	h.Step("an interrupted start can be run again", func(t *testing.T, h *harness.H) {
+		killStartAt(t, h, "Starting Kubernetes")
+		h.Start()
+	})
+	h.Step("a pod runs and resolves a Service as soon as start returns", func(t *testing.T, h *harness.H) {
+		h.RunPod("first", "sleep 1d")
+		contains(t, h.Kubectl("exec", "first", "--", "nslookup", "kubernetes.default.svc.cluster.local"), "10.96.0.1")
+		h.Apply(workload)
+		h.Kubectl("wait", "--for=condition=Ready", "--timeout=5m", "pod/web")
+		h.Kubectl("exec", "web", "--", "sh", "-c", "echo kept >/data/index.html")
+		servesKept(t, h)
+	})
+	h.Step("a second start restarts nothing", func(t *testing.T, h *harness.H) {
+		before := h.SSH(invocations)
+		h.Start()
+		if after := h.SSH(invocations); after != before {
+			t.Fatalf("before:\n%s\nafter:\n%s", before, after)
+		}
+	})
+	h.Step("etcd, the kubelet and the API refuse strangers", refusesStrangers)
+	h.Step("ssh, kubectl and ip", func(t *testing.T, h *harness.H) {
+		h.Fails(42, args("ssh -- exit 42"))
+		h.Fails(43, []string{"kubectl", "--", "exec", "first", "--", "sh", "-c", "exit 43"})
+		h.Fails(14, args("ssh -n nowhere -- true"), "nowhere")
+		if got := h.RunInput("typed", "ssh", "--", "cat").Stdout; got != "typed" {
+			t.Fatalf("cat gave %q", got)
+		}
+		term := h.Terminal("ssh")
+		term.Send("tty; exit 3\r")
+		if r := term.Wait(); r.Code != 3 || !strings.Contains(r.Stdout, "/dev/pts/") {
+			t.Fatal(r)
+		}
+		want := h.Must("kubectl", "--", "get", "node", h.Profile, "-o", "jsonpath={.status.addresses[0].address}")
+		if got := h.Must("ip"); got != want+"\n" {
+			t.Fatalf("ip says %q and the node %q", got, want)
+		}
+	})
+	h.Step("what cannot change is refused", func(t *testing.T, h *harness.H) {
+		h.Fails(14, args("start --kubernetes-version v1.33.5"), "--kubernetes-version")
+		h.Fails(14, args("start --nodes 2"), "node add")
+		h.Fails(14, args("start --container-runtime docker"), "containerd")
+	})
+	h.Step("a pause by hand holds until unpause", func(t *testing.T, h *harness.H) {
+		h.Must("pause")
+		if status := h.Status(); status.Code != 2 || status.Kubelet != "Paused" || !h.Frozen() {
+			t.Fatalf("%+v", status)
+		}
+		h.Fails(11, args("kubectl -- get pods"), "dozekube unpause")
+		h.Fails(11, args("start"), "dozekube unpause")
+		h.Must("unpause")
+		servesKept(t, h)
+	})
+	h.Step("start repairs the node and the kubeconfig", func(t *testing.T, h *harness.H) {
+		if err := os.Remove(h.Kubeconfig); err != nil {
+			t.Fatal(err)
+		}
+		if status := h.Status(); status.Code != 4 {
+			t.Fatalf("with no kubeconfig: %+v", status)
+		}
+		h.SSH("systemctl stop kube-apiserver; echo broken >/etc/dozekube/kubelet.yaml")
+		if status := h.Status(); status.Code != 2 || status.APIServer != "Stopped" {
+			t.Fatalf("with no API server: %+v", status)
+		}
+		contains(t, h.Must("logs"), "kubelet.service")
+		h.Start()
+		servesKept(t, h)
+	})
+	h.Step("workloads and data survive stop and start", func(t *testing.T, h *harness.H) {
+		h.Apply(partners)
+		h.Kubectl("wait", "--for=condition=Ready", "--timeout=5m", "pod/partners")
+		h.Must("stop")
+		h.Must("stop")
+		if status := h.Status(); status.Code != 7 || status.Host != "Stopped" {
+			t.Fatalf("%+v", status)
+		}
+		h.Start()
+		servesKept(t, h)
+		contains(t, h.SSH("cat /var/partners/log"), "saved\nsaved\n")
+	})
+	h.Step("another profile beside it is interrupted and deleted cleanly", func(t *testing.T, h *harness.H) {
+		other := h.With(t)
+		other.Profile += "-two"
+		killStartAt(t, other, "Starting node")
+		other.Must("delete")
+		gone(t, other)
+		servesKept(t, h)
+	})
+	h.Step("delete leaves nothing", func(t *testing.T, h *harness.H) {
+		h.Must("delete")
+		gone(t, h)
+	})
 }
 
 func TestTwoProfilesSideBySide(t *testing.T) {

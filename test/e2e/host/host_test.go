@@ -45,13 +45,8 @@ func TestADayOfUse(t *testing.T) {
 	h.Start(flags...)
 	h.Apply(webPod)
 	first := load(h)
-	step := func(name string, do func(*testing.T, *harness.H)) {
-		if !t.Run(name, func(t *testing.T) { do(t, h.With(t)) }) {
-			t.FailNow()
-		}
-	}
 
-	step("limits", func(t *testing.T, h *harness.H) {
+	h.Step("limits", func(t *testing.T, h *harness.H) {
 		got := h.SSH(`cd /sys/fs/cgroup; if [ -e memory.max ]; then cat memory.max cpu.max
 			else cat memory/memory.limit_in_bytes cpu/cpu.cfs_quota_us cpu/cpu.cfs_period_us; fi`)
 		if want := fmt.Sprintf("[%d 200000 100000]", 2500<<20); fmt.Sprint(strings.Fields(got)) != want {
@@ -59,7 +54,7 @@ func TestADayOfUse(t *testing.T) {
 		}
 	})
 
-	step("a pod serves the host's folder on the host's port", func(t *testing.T, h *harness.H) {
+	h.Step("a pod serves the host's folder on the host's port", func(t *testing.T, h *harness.H) {
 		waitForPage(t, page, "hello")
 		h.Kubectl("exec", "web", "--", "sh", "-c", "printf edited >/site/page")
 		if got := read(t, filepath.Join(site, "page")); got != "edited" {
@@ -75,7 +70,7 @@ func TestADayOfUse(t *testing.T) {
 		}
 	})
 
-	step("pods and the node reach the host by name", func(t *testing.T, h *harness.H) {
+	h.Step("pods and the node reach the host by name", func(t *testing.T, h *harness.H) {
 		listener, port := listen(t, first.Nodes[0].HostIP, 0)
 		go func() {
 			_ = http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "the host") }))
@@ -86,14 +81,14 @@ func TestADayOfUse(t *testing.T) {
 		}
 	})
 
-	step("the node is isolated and has booted cleanly", func(t *testing.T, h *harness.H) {
+	h.Step("the node is isolated and has booted cleanly", func(t *testing.T, h *harness.H) {
 		checkIsolated(h)
 		if failed := h.SSH("systemctl --failed --no-legend"); failed != "" {
 			t.Errorf("units have failed:\n%s", failed)
 		}
 	})
 
-	step("fixed flags can be repeated and not changed", func(t *testing.T, h *harness.H) {
+	h.Step("fixed flags can be repeated and not changed", func(t *testing.T, h *harness.H) {
 		h.Start(flags...)
 		before := read(t, profilePath(h))
 		for _, flag := range []string{"--cpus=1", "--memory=3000", "--ports=1234:80", "--mount-string=.:/other", "--isolated=false", "--driver=ssh"} {
@@ -105,7 +100,7 @@ func TestADayOfUse(t *testing.T) {
 		}
 	})
 
-	step("a namesake in another home leaves the node alone", func(t *testing.T, h *harness.H) {
+	h.Step("a namesake in another home leaves the node alone", func(t *testing.T, h *harness.H) {
 		other := harness.New(t)
 		other.Env = []string{"DOZEKUBE_PROFILE=" + h.Profile}
 		other.Fails(50, []string{"start", "--isolated"}, "does not belong")
@@ -115,9 +110,9 @@ func TestADayOfUse(t *testing.T) {
 		waitForPage(t, page, "edited")
 	})
 
-	step("containerd uses the proxy and the extra authorities", func(_ *testing.T, h *harness.H) { pullThroughProxy(h) })
+	h.Step("containerd uses the proxy and the extra authorities", func(_ *testing.T, h *harness.H) { pullThroughProxy(h) })
 
-	step("the cluster comes back when the engine restarts a frozen node", func(t *testing.T, h *harness.H) {
+	h.Step("the cluster comes back when the engine restarts a frozen node", func(t *testing.T, h *harness.H) {
 		h.Must("pause")
 		first.engine(t, "stop", "-t", "300", h.Profile)
 		if code := first.engine(t, "inspect", "--format", "{{.State.ExitCode}}", h.Profile); code == "137" {
@@ -131,18 +126,18 @@ func TestADayOfUse(t *testing.T) {
 	machineID := h.SSH("cat /etc/machine-id")
 	h.Must("stop")
 
-	step("a taken port of the user's is an error", func(t *testing.T, h *harness.H) {
+	h.Step("a taken port of the user's is an error", func(t *testing.T, h *harness.H) {
 		listen(t, "127.0.0.1", port)
 		h.Fails(14, []string{"start"}, fmt.Sprint(port), "in use")
 	})
 
-	step("a missing folder is an error", func(t *testing.T, h *harness.H) {
+	h.Step("a missing folder is an error", func(t *testing.T, h *harness.H) {
 		check(t, os.Rename(site, site+".moved"))
 		defer func() { check(t, os.Rename(site+".moved", site)) }()
 		h.Fails(14, []string{"start"}, site)
 	})
 
-	step("taken ports of dozekube's move, and the data stays", func(t *testing.T, h *harness.H) {
+	h.Step("taken ports of dozekube's move, and the data stays", func(t *testing.T, h *harness.H) {
 		listen(t, "127.0.0.1", first.Published[8443])
 		listen(t, "127.0.0.1", first.Nodes[0].SSH.Port)
 		h.Start()
@@ -156,7 +151,7 @@ func TestADayOfUse(t *testing.T) {
 		}
 	})
 
-	step("deleting a frozen node leaves nothing", func(t *testing.T, h *harness.H) {
+	h.Step("deleting a frozen node leaves nothing", func(t *testing.T, h *harness.H) {
 		h.Must("pause")
 		h.Must("delete")
 		for _, list := range [][]string{{"container", "ls", "--all"}, {"volume", "ls"}, {"network", "ls"}} {

@@ -25,10 +25,10 @@ type suite struct {
 	driver, hostIP string
 }
 
-func (s *suite) run(name string, test func(*suite)) bool {
-	return s.t.Run(name, func(t *testing.T) {
+func (s *suite) run(name string, test func(*suite)) {
+	s.Step(name, func(t *testing.T, h *harness.H) {
 		sub := *s
-		sub.H, sub.t = s.With(t), t
+		sub.H, sub.t = h, t
 		test(&sub)
 	})
 }

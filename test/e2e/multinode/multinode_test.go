@@ -35,13 +35,8 @@ func TestThreeNodes(t *testing.T) {
 	nodes := []string{root.Profile, root.Profile + "-m02", root.Profile + "-m03"}
 	pods := []string{"on-first", "on-second", "on-third"}
 	podIPs := make([]string, len(pods))
-	step := func(name string, do func(t *testing.T, h *harness.H)) {
-		if !t.Run(name, func(t *testing.T) { do(t, root.With(t)) }) {
-			t.FailNow()
-		}
-	}
 
-	step("start with two", func(t *testing.T, h *harness.H) {
+	root.Step("start with two", func(t *testing.T, h *harness.H) {
 		h.Start("--nodes=2", "--auto-pause-interval=1h")
 		h.Must("addons", "add", writeAddon(t))
 		h.Must("addons", "enable", "marker")
@@ -53,7 +48,7 @@ func TestThreeNodes(t *testing.T) {
 		h.Must("image", "load", archive)
 	})
 
-	step("a node added later gets the images and addons", func(t *testing.T, h *harness.H) {
+	root.Step("a node added later gets the images and addons", func(t *testing.T, h *harness.H) {
 		h.Fails(14, []string{"node", "add", "--ssh-ip-address=127.0.0.1"}, "ssh driver")
 		h.Must("node", "add")
 		want(t, nodeList(t, h), fmt.Sprintf("%s control-plane Running, %s worker Running, %s worker Running", nodes[0], nodes[1], nodes[2]))
@@ -64,7 +59,7 @@ func TestThreeNodes(t *testing.T) {
 		}
 	})
 
-	step("each node has its own credentials", func(t *testing.T, h *harness.H) {
+	root.Step("each node has its own credentials", func(t *testing.T, h *harness.H) {
 		for i, worker := range nodes[1:] {
 			const kubectl = "kubectl --cache-dir= --kubeconfig /etc/dozekube/kubelet.kubeconfig "
 			want(t, h.SSHOn(worker, kubectl+"auth whoami -o jsonpath={.status.userInfo.username}"), "system:node:"+worker)
@@ -75,7 +70,7 @@ func TestThreeNodes(t *testing.T) {
 		}
 	})
 
-	step("pods reach each other and Services under their own address", func(t *testing.T, h *harness.H) {
+	root.Step("pods reach each other and Services under their own address", func(t *testing.T, h *harness.H) {
 		for i, pod := range pods {
 			command, _ := json.Marshal([]string{"sh", "-c", podScript})
 			h.Apply(fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %s, labels: {app: %[1]s}}, spec: {nodeName: %s, terminationGracePeriodSeconds: 1,
@@ -91,7 +86,7 @@ func TestThreeNodes(t *testing.T) {
 		wantTraffic(t, h, pods, podIPs)
 	})
 
-	step("a pod on a worker wakes the whole cluster", func(t *testing.T, h *harness.H) {
+	root.Step("a pod on a worker wakes the whole cluster", func(t *testing.T, h *harness.H) {
 		h.Must("addons", "configure", "auto-pause", "--set", "interval=10s")
 		waitFrozen(t, h, nodes)
 		h.SSHOn(nodes[2], "touch /run/e2e/call")
@@ -101,7 +96,7 @@ func TestThreeNodes(t *testing.T) {
 		}
 	})
 
-	step("no node leaves Ready over a long sleep", func(t *testing.T, h *harness.H) {
+	root.Step("no node leaves Ready over a long sleep", func(t *testing.T, h *harness.H) {
 		const transitions = `jsonpath={range .items[*]}{.status.conditions[?(@.type=="Ready")].lastTransitionTime} {.spec.taints}{end}`
 		before := h.Kubectl("get", "nodes", "-o", transitions)
 		waitFrozen(t, h, nodes)
@@ -119,7 +114,7 @@ func TestThreeNodes(t *testing.T) {
 		want(t, h.Kubectl("get", "nodes", "-o", transitions), strings.TrimSpace(before))
 	})
 
-	step("a worker that dies in its sleep is marked NotReady", func(t *testing.T, h *harness.H) {
+	root.Step("a worker that dies in its sleep is marked NotReady", func(t *testing.T, h *harness.H) {
 		h.Must("addons", "configure", "auto-pause", "--set", "interval=3s")
 		waitFrozen(t, h, nodes)
 		if r := harness.Finish(exec.Command(driverOf(t, h), "kill", nodes[2])); r.Code != 0 {
@@ -136,13 +131,13 @@ func TestThreeNodes(t *testing.T) {
 		}
 	})
 
-	step("a dead worker can be deleted", func(t *testing.T, h *harness.H) {
+	root.Step("a dead worker can be deleted", func(t *testing.T, h *harness.H) {
 		h.Must("node", "delete", "m03")
 		want(t, readiness(h), "True True")
 		want(t, h.Kubectl("get", "pods", "-o", "jsonpath={.items[*].metadata.name}"), "on-first on-second")
 	})
 
-	step("node delete drains first", func(t *testing.T, h *harness.H) {
+	root.Step("node delete drains first", func(t *testing.T, h *harness.H) {
 		h.Fails(14, []string{"node", "delete", nodes[0]}, "control plane")
 		h.Fails(14, []string{"node", "delete", "m09"}, "m09")
 		h.Kubectl("create", "poddisruptionbudget", "keep", "--selector=app="+pods[1], "--min-available=1")

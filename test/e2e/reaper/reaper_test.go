@@ -25,9 +25,7 @@ func TestPodReaper(t *testing.T) {
 		{"a sleeping cluster holds no dead containers", sleep},
 		{"disable", disable},
 	} {
-		if !t.Run(step.name, func(t *testing.T) { step.run(node{h.With(t)}) }) {
-			return
-		}
+		h.Step(step.name, func(_ *testing.T, h *harness.H) { step.run(node{h}) })
 	}
 }
 

@@ -41,20 +41,14 @@ Host *
 `, first.ip, second.ip))
 	start := []string{"start", "--driver=ssh", "--ssh-ip-address=spare", "--auto-pause-interval=1h"}
 
-	step := func(name string, do func(t *testing.T, h *harness.H)) {
-		if !t.Run(name, func(t *testing.T) { do(t, l.With(t)) }) {
-			t.FailNow()
-		}
-	}
-
-	step("a lost connection is reported", func(t *testing.T, h *harness.H) {
+	l.Step("a lost connection is reported", func(t *testing.T, h *harness.H) {
 		// The first upload finds a tar that ends its own session part of the way through.
 		first.run(t, `printf '#!/bin/sh\nrm $0\nhead -c 3000000 | /usr/bin/tar "$@" 2>/dev/null\nfor pid in $(grep -l "^sshd.*: dev" /proc/[0-9]*/cmdline | cut -d/ -f3); do kill -KILL $pid; done\nexit 1\n' >/usr/local/bin/tar
 chmod +x /usr/local/bin/tar`)
 		h.Fails(80, start, "SSH_CONNECTION_LOST", "Trusting the host key of "+first.ip)
 	})
 
-	step("running it again finishes the start", func(t *testing.T, h *harness.H) {
+	l.Step("running it again finishes the start", func(t *testing.T, h *harness.H) {
 		r := h.Run(start...)
 		if r.Code != 0 || regexp.MustCompile("Trusting|tunnel|Welcome|mail").MatchString(r.Stdout+r.Stderr) {
 			t.Fatal(r)
@@ -71,18 +65,18 @@ chmod +x /usr/local/bin/tar`)
 		want(t, h.Kubectl("exec", "web", "--", "cat", "/data/file"), "precious")
 	})
 
-	step("a second start uploads and restarts nothing", func(t *testing.T, h *harness.H) {
+	l.Step("a second start uploads and restarts nothing", func(t *testing.T, h *harness.H) {
 		const identity = "find /opt/dozekube /etc/dozekube -type f -printf '%i %C@ %p\n' | sort; systemctl show -p InvocationID kubelet kube-apiserver containerd auto-pause"
 		before := first.run(t, identity)
 		h.Must("start")
 		want(t, first.run(t, identity), before)
 	})
 
-	step("another profile cannot take the host", func(t *testing.T, _ *harness.H) {
+	l.Step("another profile cannot take the host", func(t *testing.T, _ *harness.H) {
 		l.user(t).Fails(80, start, "already the dozekube node "+l.Profile)
 	})
 
-	step("the interval changes live", func(t *testing.T, h *harness.H) {
+	l.Step("the interval changes live", func(t *testing.T, h *harness.H) {
 		h.Must("addons", "configure", "auto-pause", "--set", "interval=3s")
 		want(t, h.Status().AutoPause.Interval, "3s")
 		h.WaitFrozen()
@@ -90,7 +84,7 @@ chmod +x /usr/local/bin/tar`)
 		h.WaitFrozen()
 	})
 
-	step("behind a firewall, start prints a tunnel that wakes the cluster", func(t *testing.T, h *harness.H) {
+	l.Step("behind a firewall, start prints a tunnel that wakes the cluster", func(t *testing.T, h *harness.H) {
 		rule := "INPUT -s " + l.subnet + "1 -p tcp --dport 8443 -j DROP"
 		first.run(t, "iptables -I "+rule)
 		r := h.Run("start")
@@ -108,7 +102,7 @@ chmod +x /usr/local/bin/tar`)
 	})
 
 	worker := l.Profile + "-m02"
-	step("a worker joins through a jump host", func(t *testing.T, h *harness.H) {
+	l.Step("a worker joins through a jump host", func(t *testing.T, h *harness.H) {
 		second.run(t, "iptables -I INPUT -s "+l.subnet+"1 -p tcp --dport 22 -j REJECT")
 		h.Fails(14, []string{"node", "add"}, "--ssh-ip-address")
 		h.Fails(80, []string{"node", "add", "--ssh-ip-address=spare"}, "already the dozekube node")
@@ -117,7 +111,7 @@ chmod +x /usr/local/bin/tar`)
 		wantGreeting(t, h, "client")
 	})
 
-	step("an unreachable worker is named, and catches up", func(t *testing.T, h *harness.H) {
+	l.Step("an unreachable worker is named, and catches up", func(t *testing.T, h *harness.H) {
 		second.run(t, "systemctl stop ssh")
 		if r := h.Run("start", "--auto-pause-interval=2h"); r.Code == 0 || !strings.Contains(r.Stderr, worker) {
 			t.Fatal(r)
@@ -129,7 +123,7 @@ chmod +x /usr/local/bin/tar`)
 		want(t, h.Status().AutoPause.Interval, "2h0m0s")
 	})
 
-	step("a forgotten worker can be given back by hand", func(t *testing.T, h *harness.H) {
+	l.Step("a forgotten worker can be given back by hand", func(t *testing.T, h *harness.H) {
 		second.run(t, "systemctl stop ssh")
 		if r := h.Run("node", "delete", "m02", "--force"); r.Code != 0 || !strings.Contains(r.Stderr, "left as it is") {
 			t.Fatal(r)
@@ -141,7 +135,7 @@ chmod +x /usr/local/bin/tar`)
 		want(t, first.run(t, "ip route show 10.244.1.0/24"), "")
 	})
 
-	step("a changed host key is refused", func(t *testing.T, h *harness.H) {
+	l.Step("a changed host key is refused", func(t *testing.T, h *harness.H) {
 		const key = "/etc/ssh/ssh_host_ed25519_key"
 		first.run(t, "mkdir /tmp/old; mv "+key+"* /tmp/old; ssh-keygen -q -t ed25519 -N '' -f "+key+"; systemctl restart ssh")
 		h.Fails(80, []string{"start"}, "SSH_HOST_KEY", "has changed")
@@ -149,7 +143,7 @@ chmod +x /usr/local/bin/tar`)
 		first.run(t, "mv /tmp/old/* /etc/ssh; rmdir /tmp/old; systemctl restart ssh")
 	})
 
-	step("the cluster comes back after a reboot", func(t *testing.T, h *harness.H) {
+	l.Step("the cluster comes back after a reboot", func(t *testing.T, h *harness.H) {
 		mustEngine(t, "kill", first.name)
 		mustEngine(t, "wait", first.name)
 		mustEngine(t, "start", first.name)
@@ -158,7 +152,7 @@ chmod +x /usr/local/bin/tar`)
 		wantGreeting(t, h, "web")
 	})
 
-	step("stop ends only the node", func(t *testing.T, h *harness.H) {
+	l.Step("stop ends only the node", func(t *testing.T, h *harness.H) {
 		h.Must("stop")
 		want(t, first.run(t, `cat /proc/[0-9]*/comm 2>/dev/null | grep -E 'kube|containerd|etcd|pause|httpd'
 grep kubelet /proc/1/mountinfo; iptables-save 2>/dev/null | grep ^-A; systemctl is-active ssh`), "-A INPUT -j MINE\nactive")
@@ -169,7 +163,7 @@ grep kubelet /proc/1/mountinfo; iptables-save 2>/dev/null | grep ^-A; systemctl 
 		wantGreeting(t, h, "web")
 	})
 
-	step("delete leaves a sleeping host as it was", func(t *testing.T, h *harness.H) {
+	l.Step("delete leaves a sleeping host as it was", func(t *testing.T, h *harness.H) {
 		h.WaitFrozen()
 		h.Must("delete")
 		first.wantAsItWas(t, firstBefore)

@@ -48,13 +48,8 @@ func TestOneClusterThroughEveryMishap(t *testing.T) {
 	containers := func() string {
 		return strings.TrimSpace(harness.Engine(t, "ps", "--all", "--quiet", "--filter", "name=^"+h.Profile+"$"))
 	}
-	step := func(name string, body func(t *testing.T, h *harness.H)) {
-		if !t.Run(name, func(t *testing.T) { body(t, h.With(t)) }) {
-			t.FailNow()
-		}
-	}
 
-	step("a namesake context stops start before it makes anything", func(t *testing.T, h *harness.H) {
+	h.Step("a namesake context stops start before it makes anything", func(t *testing.T, h *harness.H) {
 		write(t, file, strings.ReplaceAll(theirs, "work", h.Profile))
 		defer write(t, file, theirs)
 		h.Fails(14, []string{"start", "--isolated"}, "CONTEXT_TAKEN")
@@ -64,7 +59,7 @@ func TestOneClusterThroughEveryMishap(t *testing.T) {
 		}
 	})
 
-	step("others take turns with start, and status waits for nobody", func(t *testing.T, h *harness.H) {
+	h.Step("others take turns with start, and status waits for nobody", func(t *testing.T, h *harness.H) {
 		// The second command can only find the lock held if the first stands still.
 		start := h.Command("start", "--isolated", "--auto-pause-interval=1 H")
 		check(t, start.Start())
@@ -91,7 +86,7 @@ func TestOneClusterThroughEveryMishap(t *testing.T) {
 		}
 	})
 
-	step("the link, the mode and their entries stay", func(t *testing.T, h *harness.H) {
+	h.Step("the link, the mode and their entries stay", func(t *testing.T, h *harness.H) {
 		info, err := os.Lstat(file)
 		check(t, err)
 		if target, _ := os.Readlink(h.Kubeconfig); target != file || info.Mode() != 0o640 {
@@ -100,7 +95,7 @@ func TestOneClusterThroughEveryMishap(t *testing.T) {
 		contains(t, read(t, file), "# Clusters at work.", "token: hunter2", "current-context: "+h.Profile)
 	})
 
-	step("an unparsable kubeconfig fails early and quietly", func(t *testing.T, h *harness.H) {
+	h.Step("an unparsable kubeconfig fails early and quietly", func(t *testing.T, h *harness.H) {
 		good, stored := read(t, file), read(t, profilePath(h))
 		write(t, file, good+"oops: hunter2: [\n")
 		r := h.Fails(14, []string{"start", "--auto-pause-interval=2h"}, "KUBECONFIG_UNUSABLE", h.Kubeconfig)
@@ -111,7 +106,7 @@ func TestOneClusterThroughEveryMishap(t *testing.T) {
 		h.Must("status")
 	})
 
-	step("start repairs the context when the port changes", func(t *testing.T, h *harness.H) {
+	h.Step("start repairs the context when the port changes", func(t *testing.T, h *harness.H) {
 		server := func() string {
 			return strings.TrimPrefix(h.Kubectl("config", "view", "--minify", "-o", "jsonpath={.clusters[0].cluster.server}"), "https://")
 		}
@@ -129,7 +124,7 @@ func TestOneClusterThroughEveryMishap(t *testing.T) {
 		h.Kubectl("get", "nodes")
 	})
 
-	step("profile list and logs leave a sleeping cluster asleep", func(t *testing.T, h *harness.H) {
+	h.Step("profile list and logs leave a sleeping cluster asleep", func(t *testing.T, h *harness.H) {
 		h.Must("addons", "configure", "registry-creds", "--set", "server=example.test", "--set", "user=me", "--set", "password=s3cr3t-word")
 		h.Must("addons", "configure", "auto-pause", "--set", "interval=2s")
 		h.WaitFrozen()
@@ -145,7 +140,7 @@ func TestOneClusterThroughEveryMishap(t *testing.T) {
 		}
 	})
 
-	step("profile switches kubectl too", func(t *testing.T, h *harness.H) {
+	h.Step("profile switches kubectl too", func(t *testing.T, h *harness.H) {
 		write(t, file, strings.Replace(read(t, file), "current-context: "+h.Profile, "current-context: work", 1))
 		unset := with(h, "DOZEKUBE_PROFILE=")
 		unset.Must("profile", h.Profile)
@@ -153,7 +148,7 @@ func TestOneClusterThroughEveryMishap(t *testing.T) {
 		contains(t, read(t, file), "current-context: "+h.Profile)
 	})
 
-	step("the offered copy restores a damaged profile", func(t *testing.T, h *harness.H) {
+	h.Step("the offered copy restores a damaged profile", func(t *testing.T, h *harness.H) {
 		write(t, profilePath(h), "")
 		r := h.Fails(38, []string{"status"}, profilePath(h), "last good copy")
 		_, restore, _ := strings.Cut(r.Stderr, "with: ")
@@ -161,14 +156,14 @@ func TestOneClusterThroughEveryMishap(t *testing.T) {
 		h.Must("status")
 	})
 
-	step("logs works on a broken cluster", func(t *testing.T, h *harness.H) {
+	h.Step("logs works on a broken cluster", func(t *testing.T, h *harness.H) {
 		h.Must("addons", "disable", "auto-pause")
 		h.SSH("systemctl kill --signal=KILL etcd kube-apiserver; systemctl stop --no-block etcd kube-apiserver")
 		h.Fails(2, []string{"status"})
 		contains(t, h.Must("logs"), "etcd.service", "status=9/KILL")
 	})
 
-	step("delete works with both copies lost, and takes only our entries", func(t *testing.T, h *harness.H) {
+	h.Step("delete works with both copies lost, and takes only our entries", func(t *testing.T, h *harness.H) {
 		write(t, profilePath(h), strings.Repeat("\x00", 512))
 		write(t, profilePath(h)+".last-good", "")
 		h.Must("delete")

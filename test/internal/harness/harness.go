@@ -82,6 +82,15 @@ func (h *H) With(t testing.TB) *H {
 	return &other
 }
 
+// Step runs one part of a story as a subtest. Later parts build on it, so a failure ends the test.
+func (h *H) Step(name string, do func(*testing.T, *H)) {
+	t := h.T.(*testing.T)
+	t.Helper()
+	if !t.Run(name, func(t *testing.T) { do(t, h.With(t)) }) {
+		t.FailNow()
+	}
+}
+
 func (h *H) cleanUp() {
 	if profiles, _ := filepath.Glob(filepath.Join(h.Home, "profiles", "[^.]*")); len(profiles) == 0 {
 		return

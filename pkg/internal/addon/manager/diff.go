@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
-	"github.com/dozekube/dozekube/pkg/internal/addon/objects"
-	"github.com/dozekube/dozekube/pkg/internal/profile"
+	"github.com/dozekube/dozekube/pkg/internal/addon/apply"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
 const changedMask = mask + " (changed)"
@@ -125,7 +125,7 @@ func describe(a *addon.Addon, p *profile.Profile, earlier *description) (*descri
 	}
 	for _, o := range r.objects {
 		key := path.Join("cluster", o.GetKind(), o.GetNamespace(), o.GetName())
-		objects.DropDigest(o)
+		apply.DropDigest(o)
 		if o.GetAPIVersion() == "v1" && o.GetKind() == "Secret" {
 			d.hide(key, o, earlier)
 		}

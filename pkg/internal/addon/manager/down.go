@@ -9,12 +9,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
-	"github.com/dozekube/dozekube/pkg/internal/fault"
-	"github.com/dozekube/dozekube/pkg/internal/fileset"
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/kube"
-	"github.com/dozekube/dozekube/pkg/internal/layout"
-	"github.com/dozekube/dozekube/pkg/internal/profile"
-	"github.com/dozekube/dozekube/pkg/internal/remote"
+	"github.com/dozekube/dozekube/pkg/internal/node/fileset"
+	"github.com/dozekube/dozekube/pkg/internal/node/remote"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
 // takeDown removes addons in parallel, each after those that require it. It
@@ -37,14 +37,14 @@ func (r *run) takeDown(ctx context.Context, names []string) error {
 			err = fault.AddonFailed.New("%s requires %s", failed, name)
 		} else {
 			step := r.cluster.UI.Step("Disabling %s", name)
-			err = step.End(r.down(ctx, name, reporter(step)))
+			err = step.End(r.down(ctx, name, r.reporter(step)))
 		}
 		failure := ""
 		if err != nil {
 			failure = err.Error()
 			err = fault.AddonFailed.Wrap(err, "cannot disable %s", name).WithKind(fault.AddonFailed)
 		}
-		return errors.Join(err, r.update(name, func(entry *profile.Addon) { entry.Failure = failure }))
+		return errors.Join(err, r.settle(name, func(entry *profile.Addon) { entry.Failure = failure }))
 	})
 }
 
@@ -71,12 +71,12 @@ func (r *run) remove(ctx context.Context, name string, progress func(string)) er
 		return err
 	}
 	set := api.Set(name, progress)
-	strangers, err := set.Stop(ctx)
+	unowned, err := set.Stop(ctx)
 	if err != nil {
 		return err
 	}
 	err = r.eachNode(func(_ int, n *node) error {
-		if err := sweep(ctx, n.conn, name, strangers); err != nil {
+		if err := sweep(ctx, n.conn, name, unowned); err != nil {
 			return err
 		}
 		result, err := fileset.Sync(ctx, n.conn, fileset.Set{Name: setPrefix + name})

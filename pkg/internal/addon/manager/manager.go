@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
-	"github.com/dozekube/dozekube/pkg/internal/cluster"
-	"github.com/dozekube/dozekube/pkg/internal/profile"
+	"github.com/dozekube/dozekube/pkg/internal/session"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
 // DefaultTimeout is how long an addon may take to come up or to go.
@@ -22,7 +22,7 @@ const DefaultTimeout = 3 * time.Minute
 // Manager changes the addons of one cluster. Apart from Statuses, its methods
 // need the caller to hold the profile's lock.
 type Manager struct {
-	cluster *cluster.Cluster
+	cluster *session.Session
 	catalog *addon.Catalog
 	save    func() error
 
@@ -31,42 +31,57 @@ type Manager struct {
 }
 
 // New returns a manager. save stores c.Profile.
-func New(c *cluster.Cluster, cat *addon.Catalog, save func() error) *Manager {
+func New(c *session.Session, cat *addon.Catalog, save func() error) *Manager {
 	return &Manager{cluster: c, catalog: cat, save: save}
 }
 
-// Converge brings every addon in line with the profile, in parallel, and removes
-// what is left of those that are off. The API must answer, but the nodes need
-// not be Ready. timeout applies to each addon, from when its requirements are up.
-func (m *Manager) Converge(ctx context.Context, timeout time.Duration) error {
-	r, err := m.begin(ctx, timeout)
+// Converge brings the addons of a running cluster in line with the profile, in
+// parallel. With a plan, it saves the plan and touches only the addons that it
+// names. With none, it applies all that are on and removes what is left of the
+// others. An addon that worked before and fails now goes back to the values it
+// worked with. The API must answer, but the nodes need not be Ready. timeout
+// applies to each addon, from when its requirements are up. The pods of the nodes
+// named in down are not waited for.
+func (m *Manager) Converge(ctx context.Context, plan *Plan, timeout time.Duration, down []string) error {
+	r, err := m.begin(ctx, timeout, down)
 	if err != nil {
 		return err
 	}
-	defer r.release()
-	r.starting = true
+	if r.starting = plan == nil; r.starting {
+		plan, err = r.planAll(ctx)
+	} else {
+		plan.Record(true)
+		err = m.save()
+	}
+	if err != nil {
+		return err
+	}
+	// What goes is first out of the way, as it may hold a port or a name that a newcomer needs.
+	return errors.Join(r.takeDown(ctx, plan.down), r.bringUp(ctx, plan.up, plan.enable))
+}
 
+// planAll compares the profile with what is installed.
+func (r *run) planAll(ctx context.Context) (*Plan, error) {
 	installed, err := r.installed(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	p := m.cluster.Profile
-	var up, down []string
-	for _, name := range sortedSet(m.catalog.Names(), installed, slices.Collect(maps.Keys(p.Addons))) {
-		switch {
-		case m.wanted(p, name, slices.Contains(installed, name)):
-			up = append(up, name)
-		case slices.Contains(installed, name) || p.Addons[name].Failure != "":
-			down = append(down, name)
+	p, plan := r.cluster.Profile, &Plan{}
+	for _, name := range sortedSet(r.catalog.Names(), installed, slices.Collect(maps.Keys(p.Addons))) {
+		switch entry := p.Addons[name]; {
+		case r.wanted(p, name, slices.Contains(installed, name)):
+			plan.up = append(plan.up, name)
+		case slices.Contains(installed, name) || entry.Failure != "" || entry.Unfinished:
+			plan.down = append(plan.down, name)
 		default:
 			// It may have been turned off while the cluster was stopped, with nothing to remove.
-			if err := m.forget(name); err != nil {
-				return err
+			if err := r.forget(name); err != nil {
+				return nil, err
 			}
 		}
 	}
-	// What goes is first out of the way, as it may hold a port or a name that a newcomer needs.
-	return errors.Join(r.takeDown(ctx, down), r.bringUp(ctx, up, up), r.unreachable())
+	plan.enable = plan.up
+	return plan, nil
 }
 
 // wanted reports whether an addon should run. One that is broken but running is
@@ -82,47 +97,16 @@ func (m *Manager) wanted(p *profile.Profile, name string, installed bool) bool {
 	return a.Default
 }
 
-// Apply saves a plan and, if the cluster is running, makes it live. An addon that
-// worked before and fails now goes back to the values it worked with. A node that
-// cannot be reached fails the call but not the change, which Converge completes.
-func (m *Manager) Apply(ctx context.Context, plan *Plan, timeout time.Duration) error {
-	if len(plan.up)+len(plan.down) > 0 {
-		var err error
-		if plan.live, err = m.cluster.Running(ctx); err != nil {
-			return err
-		}
-	}
-	if !plan.live {
-		plan.Record()
-		// An earlier failure says nothing about a choice that has not been tried.
-		for _, name := range slices.Concat(plan.up, plan.down) {
-			entry := m.cluster.Profile.Addons[name]
-			entry.Failure = ""
-			setEntry(m.cluster.Profile, name, entry)
-		}
-		return m.save()
-	}
-	r, err := m.begin(ctx, timeout)
-	if err != nil {
-		return err
-	}
-	defer r.release()
-	plan.Record()
-	if err := m.save(); err != nil {
-		return err
-	}
-	return errors.Join(r.takeDown(ctx, plan.down), r.bringUp(ctx, plan.up, plan.enable), r.unreachable())
-}
-
-// update changes one addon's entry in the profile, and saves it if it differs.
-func (m *Manager) update(name string, change func(*profile.Addon)) error {
+// settle records how an addon's change ended, and saves the profile if that is news.
+func (m *Manager) settle(name string, change func(*profile.Addon)) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	p := m.cluster.Profile
 	before := p.Addons[name]
 	after := before
+	after.Unfinished = false
 	change(&after)
-	if after.Failure == before.Failure && sameChoices(after, before) {
+	if !before.Unfinished && after.Failure == before.Failure && sameChoices(after, before) {
 		return nil
 	}
 	setEntry(p, name, after)

@@ -9,16 +9,16 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
-	"github.com/dozekube/dozekube/pkg/internal/fault"
-	"github.com/dozekube/dozekube/pkg/internal/fileset"
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/kube"
-	"github.com/dozekube/dozekube/pkg/internal/profile"
-	"github.com/dozekube/dozekube/pkg/internal/remote"
+	"github.com/dozekube/dozekube/pkg/internal/node/fileset"
+	"github.com/dozekube/dozekube/pkg/internal/node/remote"
+	"github.com/dozekube/dozekube/pkg/internal/node/systemd"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
 const (
@@ -72,13 +72,13 @@ func (j *job) syncNodes(ctx context.Context) ([]daemon, error) {
 func blame(ctx context.Context, n *node, names []string) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), journalTimeout)
 	defer cancel()
-	units, _ := inspectUnits(ctx, n, names)
-	if i := slices.IndexFunc(units, unit.broken); i >= 0 {
+	units, _ := systemd.Show(ctx, n.conn, names...)
+	if i := slices.IndexFunc(units, systemd.Unit.Broken); i >= 0 {
 		return unitFailure(ctx, n, units[i])
 	}
 	for _, u := range units {
-		if u["ActiveState"] == "activating" || u["ActiveState"] == "deactivating" {
-			return fault.AddonFailed.New("%s is not ready (%s)", u["Id"], u["ActiveState"])
+		if u.Changing() {
+			return fault.AddonFailed.New("%s is not ready (%s)", u.Name, u.ActiveState)
 		}
 	}
 	return nil
@@ -137,19 +137,16 @@ func (r *run) awaitOthers(ctx context.Context, d daemon) error {
 
 // retryUnlessBroken is kube.Retry, cut short if one of the units keeps crashing.
 func retryUnlessBroken(ctx context.Context, n *node, units []string, try func(context.Context) error) error {
-	var verdict error
-	err := kube.Retry(ctx, func(ctx context.Context) error {
+	return kube.Retry(ctx, func(ctx context.Context) error {
 		err := try(ctx)
 		if err == nil {
 			return nil
 		}
 		if failure := checkUnits(ctx, n, units, crashLimit); failure != nil && ctx.Err() == nil {
-			verdict = failure
-			return nil
+			return kube.Permanent(failure)
 		}
 		return err
 	})
-	return errors.Join(err, verdict)
 }
 
 // matchStatus compares the output of an addon's status command with its settings.
@@ -191,41 +188,15 @@ func valueOf(field any) profile.Value {
 	return profile.Value{Text: fmt.Sprint(field)}
 }
 
-// unit holds systemd's properties of one unit.
-type unit map[string]string
-
-// broken reports whether the unit has failed, or waits to be restarted after failing.
-func (u unit) broken() bool {
-	return u["ActiveState"] == "failed" || (u["SubState"] == "auto-restart" && u["Result"] != "success") ||
-		u["LoadState"] == "bad-setting"
-}
-
-func inspectUnits(ctx context.Context, n *node, names []string) ([]unit, error) {
-	if len(names) == 0 {
-		return nil, nil
-	}
-	out, err := remote.Output(ctx, n.conn, "systemctl show -p Id,LoadState,ActiveState,SubState,Result,NRestarts "+remote.Quote(names...))
-	var units []unit
-	for block := range strings.SplitSeq(strings.TrimSpace(string(out)), "\n\n") {
-		u := unit{}
-		for line := range strings.SplitSeq(block, "\n") {
-			key, value, _ := strings.Cut(line, "=")
-			u[key] = value
-		}
-		units = append(units, u)
-	}
-	return units, err
-}
-
 // checkUnits fails for a unit that has given up, or has crashed that many times.
 func checkUnits(ctx context.Context, n *node, names []string, crashes int) error {
-	units, err := inspectUnits(ctx, n, names)
+	units, err := systemd.Show(ctx, n.conn, names...)
 	for _, u := range units {
-		restarts, _ := strconv.Atoi(u["NRestarts"])
-		if u.broken() {
+		restarts := u.Restarts
+		if u.Broken() {
 			restarts++
 		}
-		if restarts >= crashes || u["ActiveState"] == "failed" {
+		if restarts >= crashes || u.Failed() {
 			return unitFailure(ctx, n, u)
 		}
 	}
@@ -233,13 +204,13 @@ func checkUnits(ctx context.Context, n *node, names []string, crashes int) error
 }
 
 // unitFailure adds what the unit last logged.
-func unitFailure(ctx context.Context, n *node, u unit) error {
+func unitFailure(ctx context.Context, n *node, u systemd.Unit) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), journalTimeout)
 	defer cancel()
-	out, _ := remote.Output(ctx, n.conn, "journalctl -q -b -o cat -n 5 -u "+remote.Quote(u["Id"]))
+	out, _ := remote.Output(ctx, n.conn, "journalctl -q -b -o cat -n 5 -u "+remote.Quote(u.Name))
 	log := strings.TrimSpace(string(out))
 	if log == "" {
-		log = u["Result"]
+		log = u.Result
 	}
-	return fault.AddonFailed.Wrap(errors.New("\n  "+strings.ReplaceAll(log, "\n", "\n  ")), "%s failed", u["Id"])
+	return fault.AddonFailed.Wrap(errors.New("\n  "+strings.ReplaceAll(log, "\n", "\n  ")), "%s failed", u.Name)
 }

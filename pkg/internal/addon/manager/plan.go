@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
-	"github.com/dozekube/dozekube/pkg/internal/fault"
-	"github.com/dozekube/dozekube/pkg/internal/profile"
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
 // Change is what a command asks for. Its maps are keyed by addon.
@@ -28,7 +28,6 @@ type Plan struct {
 	// pulledIn are the requirements that were off, each with the addon that needs it.
 	pulledIn [][2]string
 	dormant  string
-	live     bool
 }
 
 // Plan checks a change: its names and values, requirements and conflicts, and
@@ -119,7 +118,7 @@ func (p *Plan) choose(name string, on bool) {
 
 func (p *Plan) turnOn(name string, asked []string) error {
 	return p.manager.walk(name, nil, func(a *addon.Addon, neededBy string) {
-		working := a.Enabled(p.before) && p.before.Addons[a.Name].Failure == ""
+		working := a.Enabled(p.before) && p.before.Addons[a.Name].Failure == "" && !p.before.Addons[a.Name].Unfinished
 		if slices.Contains(p.enable, a.Name) || (working && !slices.Contains(asked, a.Name)) {
 			return
 		}
@@ -206,16 +205,25 @@ func (p *Plan) checkRelations() error {
 }
 
 // Record writes the plan into the profile in memory, and announces the requirements that it turns on.
-func (p *Plan) Record() {
+// If it is about to be applied, its addons count as unfinished until Converge has
+// settled them. If not, their earlier failures say nothing about the new choice.
+func (p *Plan) Record(applying bool) {
 	c := p.manager.cluster
 	for _, pair := range p.pulledIn {
 		c.UI.Info("Enabling %s first, because %s requires it.", pair[0], pair[1])
 	}
 	c.Profile.Addons = p.after.Clone().Addons
+	for _, name := range slices.Concat(p.up, p.down) {
+		entry := c.Profile.Addons[name]
+		if entry.Unfinished = applying; !applying {
+			entry.Failure = ""
+		}
+		setEntry(c.Profile, name, entry)
+	}
 }
 
-// Live reports whether Apply has changed a running cluster, and not just the profile.
-func (p *Plan) Live() bool { return p.live }
+// TouchesCluster reports whether the plan changes more than the settings of an addon that is off.
+func (p *Plan) TouchesCluster() bool { return len(p.up)+len(p.down) > 0 }
 
 // Dormant names an addon whose settings the plan changes while it stays off, if there is one.
 func (p *Plan) Dormant() string { return p.dormant }

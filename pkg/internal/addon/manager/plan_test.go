@@ -9,11 +9,11 @@ import (
 	"testing/fstest"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
-	"github.com/dozekube/dozekube/pkg/internal/cluster"
-	"github.com/dozekube/dozekube/pkg/internal/fault"
-	"github.com/dozekube/dozekube/pkg/internal/home"
-	"github.com/dozekube/dozekube/pkg/internal/profile"
-	"github.com/dozekube/dozekube/pkg/internal/ui"
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/ui"
+	"github.com/dozekube/dozekube/pkg/internal/session"
+	"github.com/dozekube/dozekube/pkg/internal/state/home"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
 func newManager(t testing.TB) *Manager {
@@ -36,8 +36,8 @@ settings:
 		`{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {auth: {{ printf "me:%s" .Values.password | b64 | quote }}, text: {{ .Values.text | quote }} }}`)}
 	files["app/files/etc/app.tmpl"] = &fstest.MapFile{Data: []byte("{{ .Values.password | upper }}\n")}
 	p := &profile.Profile{Name: "test", ID: "id", Nodes: []profile.Node{{Name: "test", Role: profile.ControlPlane}}}
-	env := cluster.Env{Dirs: home.Dirs{Home: t.TempDir()}, UI: ui.Discard()}
-	return New(cluster.New(env, p, nil), addon.NewCatalog(files, env.Dirs.Addons()), nil)
+	env := session.Env{Dirs: home.Dirs{Home: t.TempDir()}, UI: ui.Discard()}
+	return New(session.New(env, p, nil), addon.NewCatalog(files, env.Dirs.Addons()), nil)
 }
 
 func mustPlan(t *testing.T, m *Manager, change Change) *Plan {
@@ -66,7 +66,7 @@ func TestPlanEnablesRequirementsThatAreOff(t *testing.T) {
 	if m.cluster.Profile.Addons != nil {
 		t.Errorf("planning changed the profile: %v", m.cluster.Profile.Addons)
 	}
-	plan.Record()
+	plan.Record(false)
 	if state, _ := StateOf(m.catalog, m.cluster.Profile, "low"); state != Enabled {
 		t.Errorf("low is %s", state)
 	}
@@ -92,7 +92,7 @@ func TestPlanRefuses(t *testing.T) {
 		{"", Change{Images: map[string]map[string]string{"app": {"Sever": ""}}}, 14, "Sever"},
 	} {
 		m := newManager(t)
-		mustPlan(t, m, Change{Enable: strings.Fields(test.first)}).Record()
+		mustPlan(t, m, Change{Enable: strings.Fields(test.first)}).Record(false)
 		before := m.cluster.Profile.Clone()
 		_, err := m.Plan(test.change)
 		if err == nil || fault.From(err).Kind.Exit != test.exit || !strings.Contains(err.Error(), test.want) {
@@ -118,7 +118,7 @@ func TestAnAddonWhoseFolderIsGoneShowsAndCanBeDisabled(t *testing.T) {
 	if state, _ := StateOf(m.catalog, p, "gone"); state != Failed || !slices.Contains(Names(m.catalog, p), "gone") {
 		t.Errorf("it is %s in %v", state, Names(m.catalog, p))
 	}
-	mustPlan(t, m, Change{Disable: []string{"gone"}}).Record()
+	mustPlan(t, m, Change{Disable: []string{"gone"}}).Record(false)
 	if slices.Contains(Names(m.catalog, p), "gone") {
 		t.Error("it is still listed")
 	}
@@ -144,7 +144,7 @@ func TestDiffMasksSecretsInEveryEncoding(t *testing.T) {
 				}
 			}
 		}
-		plan.Record()
+		plan.Record(false)
 		return string(out)
 	}
 	diff(Change{Enable: []string{"app"}, Values: settings("password", "hunter2")}, "+kind: ConfigMap", "+enabled: true", "nodes/test/etc/app")

@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
-	"github.com/dozekube/dozekube/pkg/internal/addon/objects"
-	"github.com/dozekube/dozekube/pkg/internal/fileset"
-	"github.com/dozekube/dozekube/pkg/internal/layout"
-	"github.com/dozekube/dozekube/pkg/internal/profile"
+	"github.com/dozekube/dozekube/pkg/internal/addon/apply"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+	"github.com/dozekube/dozekube/pkg/internal/node/fileset"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
 // setPrefix starts the name of every addon's file set.
@@ -21,7 +21,7 @@ type rendering struct {
 	*addon.Addon
 	values  map[string]profile.Value
 	images  map[string]string
-	objects []*objects.Object
+	objects []*apply.Object
 	// digest stands for objects.
 	digest string
 	// sets is keyed by the node's name.
@@ -37,7 +37,7 @@ func render(a *addon.Addon, p *profile.Profile) (*rendering, error) {
 	if r.values, err = a.Values(p); err != nil {
 		return nil, err
 	}
-	stamp := objects.Stamp{Addon: a.Name, Key: p.ID}
+	stamp := apply.Stamp{Addon: a.Name, Key: p.ID}
 	switch {
 	case a.FreezePods:
 		stamp.AutoPause = layout.AutoPauseFreeze

@@ -8,86 +8,56 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dozekube/dozekube/pkg/internal/addon/objects"
-	"github.com/dozekube/dozekube/pkg/internal/cluster"
-	"github.com/dozekube/dozekube/pkg/internal/fault"
-	"github.com/dozekube/dozekube/pkg/internal/fileset"
-	"github.com/dozekube/dozekube/pkg/internal/remote"
-	"github.com/dozekube/dozekube/pkg/internal/ui"
+	"github.com/dozekube/dozekube/pkg/internal/addon/apply"
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/ui"
+	"github.com/dozekube/dozekube/pkg/internal/node/fileset"
+	"github.com/dozekube/dozekube/pkg/internal/node/remote"
+	"github.com/dozekube/dozekube/pkg/internal/session"
 )
 
 // run is one command's work on a running cluster, which it holds awake.
 type run struct {
 	*Manager
 	timeout time.Duration
-	// starting is set for Converge.
+	// starting is set when all addons are converged, as part of a start.
 	starting bool
 
-	// nodes are the ones that can be reached, and lost says why the others cannot.
 	nodes []*node
-	lost  []error
 	// api connects only if an addon needs it.
-	api func() (*objects.Client, error)
+	api func() (*apply.Client, error)
 }
 
 type node struct {
-	*cluster.Node
-	conn    remote.Runner
-	release func()
+	*session.Node
+	conn remote.Runner
 	// sets names the node's file sets. It is filled only by installed.
 	sets []string
 }
 
-// begin connects to the nodes and wakes them. It fails if the first node cannot
-// be reached or was paused by hand.
-func (m *Manager) begin(ctx context.Context, timeout time.Duration) (*run, error) {
+// begin connects to the nodes and wakes them.
+func (m *Manager) begin(ctx context.Context, timeout time.Duration, down []string) (*run, error) {
 	c := m.cluster
+	if err := c.KeepAwake(ctx); err != nil {
+		return nil, err
+	}
 	r := &run{Manager: m, timeout: timeout}
-	nodes, errs := make([]*node, len(c.Nodes)), make([]error, len(c.Nodes))
-	connect := func(i int) {
-		n := &node{Node: c.Nodes[i]}
-		if n.conn, errs[i] = n.Conn(ctx); errs[i] == nil {
-			n.release, errs[i] = c.KeepNodeAwake(ctx, n.conn)
+	for _, n := range c.Nodes {
+		conn, err := n.Conn(ctx)
+		if err != nil {
+			return nil, err
 		}
-		nodes[i] = n
+		r.nodes = append(r.nodes, &node{Node: n, conn: conn})
 	}
-	// The first node goes alone, so that a refusal does not wait for a worker that hangs.
-	if connect(0); errs[0] != nil {
-		return nil, errs[0]
-	}
-	var wg sync.WaitGroup
-	for i := 1; i < len(nodes); i++ {
-		wg.Go(func() { connect(i) })
-	}
-	wg.Wait()
-
-	var down []string
-	for i, n := range nodes {
-		if errs[i] == nil {
-			r.nodes = append(r.nodes, n)
-			continue
-		}
-		down = append(down, n.Name)
-		r.lost = append(r.lost, fault.Node.Wrap(errs[i], "node %s did not get the change", n.Name).WithKind(fault.Node).
-			Next("The change is saved. When the node is back, bring it up to date with: dozekube start"))
-	}
-	r.api = sync.OnceValues(func() (*objects.Client, error) {
+	r.api = sync.OnceValues(func() (*apply.Client, error) {
 		k, err := c.Kube()
 		if err != nil {
 			return nil, err
 		}
-		return objects.New(k, c.UI, down), nil
+		return apply.New(k, c.UI, down), nil
 	})
 	return r, nil
 }
-
-func (r *run) release() {
-	for _, n := range r.nodes {
-		n.release()
-	}
-}
-
-func (r *run) unreachable() error { return errors.Join(r.lost...) }
 
 // eachNode works on the reachable nodes in parallel. With several nodes, an error names its node.
 func (r *run) eachNode(do func(i int, n *node) error) error {
@@ -95,7 +65,7 @@ func (r *run) eachNode(do func(i int, n *node) error) error {
 	var wg sync.WaitGroup
 	for i, n := range r.nodes {
 		wg.Go(func() {
-			if errs[i] = do(i, n); errs[i] != nil && len(r.cluster.Nodes) > 1 {
+			if errs[i] = do(i, n); errs[i] != nil && len(r.cluster.Profile.Nodes) > 1 {
 				errs[i] = fault.AddonFailed.Wrap(errs[i], "node %s", n.Name)
 			}
 		})
@@ -174,10 +144,13 @@ func inOrder(names []string, follows func(name string) []string, do func(name, f
 	return errors.Join(errs...)
 }
 
-// reporter shows what a step is waiting for. It holds each message back for a
-// moment, which leaves out the states that an addon only passes through.
-func reporter(step *ui.Step) func(string) {
-	const moment = time.Second
+// reporter shows what a step is waiting for. It holds each message back, which
+// leaves out the states that an addon only passes through, such as a pod starting.
+func (r *run) reporter(step *ui.Step) func(string) {
+	patience := 30 * time.Second
+	if r.cluster.UI.Verbose {
+		patience = time.Second
+	}
 	var (
 		mu     sync.Mutex
 		latest string
@@ -190,7 +163,7 @@ func reporter(step *ui.Step) func(string) {
 			return
 		}
 		booked = true
-		time.AfterFunc(moment, func() {
+		time.AfterFunc(patience, func() {
 			mu.Lock()
 			defer mu.Unlock()
 			booked = false

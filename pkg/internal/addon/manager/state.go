@@ -2,7 +2,8 @@ package manager
 
 import (
 	"github.com/dozekube/dozekube/pkg/internal/addon"
-	"github.com/dozekube/dozekube/pkg/internal/profile"
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
 // State is an addon's status in `addons list`.
@@ -25,6 +26,8 @@ func StateOf(cat *addon.Catalog, p *profile.Profile, name string) (state State, 
 		return Failed, err.Error()
 	case entry.Failure != "":
 		return Failed, entry.Failure
+	case entry.Unfinished:
+		return Failed, i18n.T("its last change was cut short, or is still under way")
 	case err != nil:
 		return Disabled, err.Error()
 	case a.Enabled(p):

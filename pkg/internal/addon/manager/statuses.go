@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
-	"github.com/dozekube/dozekube/pkg/internal/cluster"
-	"github.com/dozekube/dozekube/pkg/internal/remote"
+	"github.com/dozekube/dozekube/pkg/internal/node/remote"
+	"github.com/dozekube/dozekube/pkg/internal/session"
 )
 
 // Statuses runs the status commands of the enabled addons. It never wakes the
@@ -33,7 +33,7 @@ func (m *Manager) Statuses(ctx context.Context) (map[string]json.RawMessage, err
 	if len(asked) == 0 {
 		return nil, nil
 	}
-	err := c.EachNode(func(n *cluster.Node) error {
+	err := c.EachNode(func(n *session.Node) error {
 		conn, err := n.Conn(ctx)
 		if err != nil {
 			return err

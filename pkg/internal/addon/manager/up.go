@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
-	"github.com/dozekube/dozekube/pkg/internal/addon/objects"
-	"github.com/dozekube/dozekube/pkg/internal/fault"
-	"github.com/dozekube/dozekube/pkg/internal/i18n"
-	"github.com/dozekube/dozekube/pkg/internal/image"
-	"github.com/dozekube/dozekube/pkg/internal/profile"
+	"github.com/dozekube/dozekube/pkg/internal/addon/apply"
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/node/image"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
 // job is one addon being brought up.
@@ -23,8 +23,8 @@ type job struct {
 	progress func(string)
 	// repair applies every object, in case it was edited or deleted in the cluster.
 	repair bool
-	// hasty skips the waiting.
-	hasty bool
+	// noWait skips the waiting.
+	noWait bool
 }
 
 // bringUp applies addons in parallel, each after its requirements. Those in
@@ -65,11 +65,11 @@ func (r *run) up(ctx context.Context, a *addon.Addon, wish *profile.Profile, ena
 	}
 	step := r.cluster.UI.Step("%s", title)
 	entry, last := wish.Addons[a.Name], r.recall(a.Name)
-	j := &job{run: r, progress: reporter(step), repair: enable || entry.Failure != ""}
+	j := &job{run: r, progress: r.reporter(step), repair: enable || entry.Failure != ""}
 	err := step.End(j.attempt(ctx, a, wish, r.timeout))
 	switch {
 	case err == nil:
-		return r.update(a.Name, func(entry *profile.Addon) { entry.Failure = "" })
+		return r.settle(a.Name, func(entry *profile.Addon) { entry.Failure = "" })
 	case last == nil || sameChoices(last.choices(), entry) || (r.starting && ctx.Err() != nil):
 		return r.fail(ctx, a.Name, err)
 	}
@@ -82,7 +82,7 @@ func (r *run) fail(ctx context.Context, name string, cause error) error {
 	if r.starting && ctx.Err() != nil {
 		return failure
 	}
-	return errors.Join(failure, r.update(name, func(entry *profile.Addon) { entry.Failure = cause.Error() }))
+	return errors.Join(failure, r.settle(name, func(entry *profile.Addon) { entry.Failure = cause.Error() }))
 }
 
 // failed gives e the exit code for addons, whichever part failed, unless the cause is a conflict.
@@ -96,7 +96,7 @@ func failed(cause error, e *fault.Error) *fault.Error {
 // goBack restores the values with which the addon last worked, in the profile and in the cluster.
 func (r *run) goBack(ctx context.Context, a *addon.Addon, wish *profile.Profile, last *record, cause error) error {
 	restore := func(entry *profile.Addon) { entry.Values, entry.Images, entry.Failure = last.Values, last.Images, "" }
-	saveErr := r.update(a.Name, restore)
+	saveErr := r.settle(a.Name, restore)
 	old := wish.Clone()
 	entry := old.Addons[a.Name]
 	restore(&entry)
@@ -104,9 +104,9 @@ func (r *run) goBack(ctx context.Context, a *addon.Addon, wish *profile.Profile,
 
 	step := r.cluster.UI.Step("Restoring the last working settings of %s", a.Name)
 	// After Ctrl-C the old values are still put back, but nobody wants to wait for them.
-	j := &job{run: r, progress: reporter(step), hasty: ctx.Err() != nil}
+	j := &job{run: r, progress: r.reporter(step), noWait: ctx.Err() != nil}
 	undoCtx := ctx
-	if j.hasty {
+	if j.noWait {
 		undoCtx = context.WithoutCancel(ctx)
 	}
 	// A short timeout is meant for the change, not for going back.
@@ -122,7 +122,7 @@ func (j *job) attempt(ctx context.Context, a *addon.Addon, p *profile.Profile, t
 		return err
 	}
 	hide, show := newRedactor(a, j.values), j.progress
-	j.progress = func(pending string) { show(hide.text(pending)) }
+	j.progress = func(pending string) { show(hide.Text(pending)) }
 	// Loading an image can take long, and is no sign of trouble.
 	if err := j.loadImages(ctx); err != nil {
 		return err
@@ -131,7 +131,7 @@ func (j *job) attempt(ctx context.Context, a *addon.Addon, p *profile.Profile, t
 	defer cancel()
 	err = j.apply(limited)
 	switch {
-	case err == nil && j.hasty:
+	case err == nil && j.noWait:
 		return nil
 	case err == nil:
 		return j.remember(a.Name, record{Values: p.Addons[a.Name].Values, Images: p.Addons[a.Name].Images, Digest: j.digest})
@@ -139,12 +139,12 @@ func (j *job) attempt(ctx context.Context, a *addon.Addon, p *profile.Profile, t
 		return fault.Interrupted.New("interrupted")
 	case limited.Err() != nil:
 		late := fault.AddonFailed.Wrap(err, "not ready after %s", timeout)
-		if stall, ok := errors.AsType[*objects.Stalled](err); ok && stall.Image != "" {
+		if stall, ok := errors.AsType[*apply.Stalled](err); ok && stall.Image != "" {
 			late = late.Next("Check the image's name, or load it with: dozekube image load %s", stall.Image)
 		}
 		err = late
 	}
-	return hide.err(err)
+	return hide.Error(err)
 }
 
 func (j *job) apply(ctx context.Context) error {
@@ -173,7 +173,7 @@ func (j *job) apply(ctx context.Context) error {
 			return err
 		}
 	}
-	if j.hasty {
+	if j.noWait {
 		return nil
 	}
 	if err := j.eachNode(func(i int, _ *node) error { return j.awaitDaemon(ctx, daemons[i]) }); err != nil || set == nil {
@@ -191,7 +191,7 @@ func (j *job) apply(ctx context.Context) error {
 
 // objectsToApply returns nil if the cluster is known to hold these very objects,
 // so that a change to units and files alone makes no call to the API.
-func (j *job) objectsToApply() (*objects.Set, error) {
+func (j *job) objectsToApply() (*apply.Set, error) {
 	last := j.recall(j.Name)
 	if last != nil && last.Digest == j.digest && (!j.repair || len(j.objects) == 0) {
 		return nil, nil
@@ -219,7 +219,7 @@ func (j *job) loadImages(ctx context.Context) error {
 	last := j.recall(j.Name)
 	// A node comes with the images of the built-in default addons.
 	given := j.BuiltIn && j.Default && maps.Equal(j.images, j.Images)
-	if len(j.images) == 0 || given || j.hasty || (!j.repair && last != nil && last.Digest == j.digest) {
+	if len(j.images) == 0 || given || j.noWait || (!j.repair && last != nil && last.Digest == j.digest) {
 		return nil
 	}
 	refs := slices.Sorted(maps.Values(j.images))

@@ -1,0 +1,252 @@
+//go:build linux
+
+// Package agent is auto-pause's work on one node: it watches for whoever needs
+// the node, and freezes and thaws it on request. Each node judges its own
+// processes' traffic, and the control plane also that of pods and outside clients.
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/dozekube/dozekube/pkg/autopause/internal/countdown"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/freezer"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/traffic"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/workload"
+	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
+)
+
+const (
+	// noRequestsLimit bounds the search for a moment with no request in flight.
+	noRequestsLimit = 3 * time.Second
+	noRequestsPoll  = 20 * time.Millisecond
+)
+
+// Config describes a node and the settings.
+type Config struct {
+	Node         string
+	ControlPlane bool
+	// APIAddr is the control plane's address, and Peers are all other nodes'.
+	APIAddr     netip.Addr
+	Peers       []netip.Addr
+	Scope       sleepstate.Scope
+	IdleWatches sleepstate.IdleWatches
+	// Touch reports activity, and ThawBriefly a keep-alive that wants an answer. Neither may block for long.
+	Touch       func(countdown.Cause)
+	ThawBriefly func()
+}
+
+// Agent is one node. Freeze and the thaws are called one at a time.
+type Agent struct {
+	Config
+	// Cache must be run by the agent's owner.
+	Cache *workload.Cache
+
+	freezer *freezer.Freezer
+	owners  *freezer.Owners
+	sniffer *traffic.Sniffer
+	locks   locks
+	pings   pings
+	// wakeEvents is set from Freeze until Thaw.
+	wakeEvents *wakeEvents
+	// armed lasts from the start of Freeze until Thaw.
+	armed atomic.Bool
+	// backlog counts the connections that ignored clients have opened in this sleep.
+	backlog atomic.Int32
+
+	mu     sync.Mutex
+	filter traffic.Filter
+	local  []netip.Addr
+	// listeners are the ports on which pods that share the node's network listen.
+	listeners []uint16
+	// clients remembers by port which of the node's own API connections count.
+	clients [1 << 16]verdict
+}
+
+// New starts queueing packets, and refuses a host that lacks what pausing needs.
+func New(config Config, f *freezer.Freezer) (*Agent, error) {
+	a := &Agent{Config: config, freezer: f, owners: f.Owners()}
+	a.pings.unanswered = config.Touch
+	a.Cache = workload.New(config.Node, config.ControlPlane, workload.Events{
+		Progress: func(name string) { a.Touch(countdown.Cause{Name: name}) },
+		Changed: func() {
+			if a.Scope == sleepstate.ScopeAll {
+				a.logFailure(a.refilter())
+			}
+		},
+	})
+	if err := errors.Join(f.Check(), a.checkOwners(), a.readAddresses()); err != nil {
+		return nil, err
+	}
+	a.filter = a.wantedFilter()
+	var err error
+	a.sniffer, err = traffic.Sniff(a.filter)
+	return a, err
+}
+
+// checkOwners tries on a socket of its own whether the kernel says whose a socket is.
+func (a *Agent) checkOwners() error {
+	listener, err := net.Listen("tcp4", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	sockets, err := traffic.Sockets(traffic.Listening)
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(sockets, func(s traffic.Socket) bool {
+		return s.Local.String() == listener.Addr().String() && a.owners.Of(s.Cgroup).Component
+	}) {
+		return errors.New("this kernel does not report the cgroup of a socket, which auto-pause needs: use Linux 5.15 or newer, or 5.8 with only cgroup v2")
+	}
+	return nil
+}
+
+// Run handles packets until ctx ends.
+func (a *Agent) Run(ctx context.Context) error {
+	defer context.AfterFunc(ctx, func() { a.sniffer.Close() })()
+	return a.sniffer.Run(a.onPacket, func() { a.Touch(countdown.Cause{Name: "heavy traffic"}) })
+}
+
+// Reasons lists what needs this node now.
+func (a *Agent) Reasons() []sleepstate.Reason {
+	if a.freezer.Held() {
+		return []sleepstate.Reason{sleepstate.Working("node " + a.Node + " is paused by hand")}
+	}
+	unlock, reasons := a.locks.take()
+	unlock()
+	reasons = slices.Concat(reasons, a.Cache.Reasons(), a.connections())
+	// Ignored pods count here: after a reboot, cluster DNS looks ready before it has been started.
+	for _, c := range a.Cache.Containers() {
+		if exited(c) {
+			reasons = append(reasons, sleepstate.Working("pod "+c.Pod.Name+" has a container that exited"))
+		}
+	}
+	return reasons
+}
+
+// Freeze stops the node between two requests, ready to report whatever needs
+// it next. That includes the alarm, unless its time is zero. Thaw must follow any error.
+func (a *Agent) Freeze(ctx context.Context, alarm time.Time, alarmName string) error {
+	unlock, reasons := a.locks.take()
+	defer unlock()
+	if len(reasons) > 0 {
+		return countdown.ErrBusy
+	}
+	// From here on a packet is reported, and a connection made earlier is found below.
+	a.armed.Store(true)
+	a.backlog.Store(0)
+	if err := errors.Join(a.refilter(), a.setWakeEvents(alarm, alarmName)); err != nil {
+		return err
+	}
+	plan := freezer.Plan{AllPods: a.Scope == sleepstate.ScopeAll, PodUIDs: a.Cache.PodsToFreeze()}
+	for deadline := time.Now().Add(noRequestsLimit); ; {
+		if err := a.awaitNoRequests(ctx, deadline); err != nil {
+			return err
+		}
+		if err := a.freezer.Freeze(ctx, plan); err != nil {
+			return err
+		}
+		if time.Now().After(deadline) || !a.InFlight() {
+			break
+		}
+		if err := a.freezer.Thaw(); err != nil {
+			return err
+		}
+	}
+	if len(a.connections()) > 0 {
+		return countdown.ErrBusy
+	}
+	if plan.AllPods {
+		return a.freezeRuntime()
+	}
+	return nil
+}
+
+// AwaitNoRequests returns, soon, at a moment when no request is in flight on this node.
+func (a *Agent) AwaitNoRequests(ctx context.Context) error {
+	return a.awaitNoRequests(ctx, time.Now().Add(noRequestsLimit))
+}
+
+func (a *Agent) awaitNoRequests(ctx context.Context, deadline time.Time) error {
+	for time.Now().Before(deadline) && a.InFlight() {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(noRequestsPoll):
+		}
+	}
+	return nil
+}
+
+// ThawAPI resumes the API server and etcd ahead of Thaw.
+func (a *Agent) ThawAPI() { a.logFailure(a.freezer.ThawAPI()) }
+
+// Thaw resumes everything, unless the node is paused by hand.
+func (a *Agent) Thaw() {
+	a.armed.Store(false)
+	a.logFailure(a.freezer.Thaw())
+	a.logFailure(a.refilter())
+	a.wakeEvents.close()
+	a.wakeEvents = nil
+}
+
+func (a *Agent) logFailure(err error) {
+	if err != nil && !errors.Is(err, freezer.ErrHeld) {
+		log.Print(err)
+	}
+}
+
+// refilter asks for the packets that matter in the present state.
+func (a *Agent) refilter() error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	want, have := a.wantedFilter(), a.filter
+	if want.Data == have.Data && want.ToPods == have.ToPods && slices.Equal(want.Ports, have.Ports) {
+		return nil
+	}
+	if err := a.sniffer.SetFilter(want); err != nil {
+		return err
+	}
+	a.filter = want
+	return nil
+}
+
+// wantedFilter leaves data out while it can: an open connection holds the cluster anyway.
+func (a *Agent) wantedFilter() traffic.Filter {
+	armed, ignoreIdle := a.armed.Load(), a.ignoresIdle()
+	filter := traffic.Filter{Data: armed || ignoreIdle, Echoes: ignoreIdle}
+	if a.Scope == sleepstate.ScopeAll {
+		filter.Ports, filter.ToPods = append(a.Cache.Ports(), a.listeners...), armed
+	}
+	return filter
+}
+
+// ignoresIdle is false on a worker, which sees only the client's side of a connection.
+func (a *Agent) ignoresIdle() bool { return a.ControlPlane && a.IdleWatches == sleepstate.IgnoreIdle }
+
+func (a *Agent) readAddresses() error {
+	addrs, err := net.InterfaceAddrs()
+	if err != nil {
+		return fmt.Errorf("cannot list the node's addresses: %w", err)
+	}
+	var local []netip.Addr
+	for _, addr := range addrs {
+		if prefix, err := netip.ParsePrefix(addr.String()); err == nil && !slices.Contains(local, prefix.Addr()) {
+			local = append(local, prefix.Addr())
+		}
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.local = local
+	return nil
+}

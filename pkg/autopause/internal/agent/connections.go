@@ -1,0 +1,126 @@
+//go:build linux
+
+package agent
+
+import (
+	"slices"
+	"time"
+
+	"github.com/dozekube/dozekube/pkg/autopause/internal/traffic"
+	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
+)
+
+// The manual states these limits.
+const (
+	// A client that has left data or probes unanswered for silenceLimit has
+	// vanished. The API server starts probing an idle one after three minutes.
+	silenceLimit = 30 * time.Second
+	// appIdleLimit is for connections to apps, which may never be probed.
+	appIdleLimit = time.Hour
+)
+
+const (
+	kubeletPort = 10250
+	// A connection is in the middle of an exchange if data has moved within
+	// quietTime, or if it has waited for an answer for less than answerTime.
+	quietTime  = 50 * time.Millisecond
+	answerTime = 2 * time.Second
+)
+
+// connections lists the clients whose open connections need the node.
+func (a *Agent) connections() []sleepstate.Reason {
+	sockets, err := traffic.Sockets(traffic.Established, traffic.Listening)
+	if err == nil {
+		err = a.readAddresses()
+	}
+	if err == nil && a.Scope == sleepstate.ScopeAll {
+		err = a.noteListeners(sockets)
+	}
+	if err != nil {
+		return []sleepstate.Reason{sleepstate.Working(err.Error())}
+	}
+
+	var reasons []sleepstate.Reason
+	add := func(reason sleepstate.Reason) {
+		if !slices.Contains(reasons, reason) {
+			reasons = append(reasons, reason)
+		}
+	}
+	for _, s := range sockets {
+		var client sleepstate.Reason
+		var counts, busy bool
+		switch {
+		case s.State != traffic.Established || vanished(s):
+		case a.isAPI(s.Remote):
+			client, counts = a.localClient(s)
+			a.remember(s.Local.Port(), counts)
+			busy = streaming(s.SinceReceived, s.SinceSent, s.Unread)
+		case a.isAPI(s.Local):
+			client, counts = a.remoteClient(s.Remote.Addr())
+			busy = streaming(s.SinceSent, s.SinceReceived, s.Unsent)
+		case a.Scope == sleepstate.ScopeAll && a.isApp(s.Remote):
+			if _, ok := a.localClient(s); ok {
+				add(sleepstate.Working(host(s.Local.Addr()).Name + " is connected to an app"))
+			}
+		}
+		if counts && (busy || client.Kind != sleepstate.HostClient || !a.ignoresIdle()) {
+			add(client)
+		}
+	}
+	if a.Scope == sleepstate.ScopeAll {
+		if err := traffic.EachFlow(func(f traffic.Flow) {
+			if f.Idle < appIdleLimit && a.placeOf(f.Src.Addr()) == outside && a.isApp(f.Dst) {
+				add(sleepstate.Working(host(f.Src.Addr()).Name + " is connected to an app"))
+			}
+		}); err != nil {
+			add(sleepstate.Working(err.Error()))
+		}
+	}
+	return reasons
+}
+
+func vanished(s traffic.Socket) bool { return s.Retries >= 2 && s.SinceAck > silenceLimit }
+
+// streaming reports whether the server is sending something that is not the
+// echo of a ping, as in a download, during which the client says nothing.
+func streaming(sinceServer, sinceClient time.Duration, queued int) bool {
+	return queued > traffic.MaxPing || sinceServer < answerTime && sinceClient-sinceServer > quietTime
+}
+
+// noteListeners adds the ports of pods on the node's network, which they need not declare.
+func (a *Agent) noteListeners(sockets []traffic.Socket) error {
+	var ports []uint16
+	for _, s := range sockets {
+		if s.State == traffic.Listening && a.owners.Of(s.Cgroup).PodUID != "" {
+			ports = append(ports, s.Local.Port())
+		}
+	}
+	slices.Sort(ports)
+	a.mu.Lock()
+	a.listeners = slices.Compact(ports)
+	a.mu.Unlock()
+	return a.refilter()
+}
+
+// InFlight reports whether a freeze now would make a request time out on
+// waking: a probe of a pod, a scrape of the kubelet, an operator's renewal of its lease.
+func (a *Agent) InFlight() bool {
+	// Without the list any moment is as good as another, and connections reports the error.
+	sockets, _ := traffic.Sockets(traffic.Connecting, traffic.Established, traffic.PeerClosed)
+	return a.pings.pending() || slices.ContainsFunc(sockets, func(s traffic.Socket) bool {
+		toPod := a.placeOf(s.Remote.Addr()) == inPod
+		switch {
+		case a.isAPI(s.Local):
+			return toPod && a.Scope == sleepstate.ScopeAll && exchanging(s.SinceReceived, s.SinceSent)
+		case s.Local.Port() == kubeletPort:
+			return toPod && exchanging(s.SinceReceived, s.SinceSent)
+		case toPod || traffic.Services.Contains(s.Remote.Addr()) && s.Remote != traffic.APIService:
+			return a.owners.Of(s.Cgroup).Component && (s.State == traffic.Connecting && s.Retries == 0 || exchanging(s.SinceSent, s.SinceReceived))
+		}
+		return false
+	})
+}
+
+func exchanging(sinceAsked, sinceAnswered time.Duration) bool {
+	return min(sinceAsked, sinceAnswered) < quietTime || sinceAsked < min(sinceAnswered, answerTime)
+}

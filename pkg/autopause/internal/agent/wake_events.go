@@ -1,0 +1,142 @@
+//go:build linux
+
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/dozekube/dozekube/pkg/autopause/internal/countdown"
+)
+
+// wakeEvents calls a function, once, when a descriptor becomes readable. It
+// waits on any number of them with one goroutine and no timer.
+type wakeEvents struct {
+	epoll   *os.File
+	fd      int
+	watched []int
+	// actions has one entry for each descriptor, and carries it to the goroutine.
+	actions chan action
+	done    chan struct{}
+}
+
+type action struct {
+	fd  int
+	run func()
+}
+
+func newWakeEvents(size int) (*wakeEvents, error) {
+	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.SetNonblock(fd, true); err != nil {
+		unix.Close(fd)
+		return nil, err
+	}
+	t := &wakeEvents{epoll: os.NewFile(uintptr(fd), "wakeEvents"), fd: fd, actions: make(chan action, size), done: make(chan struct{})}
+	raw, err := t.epoll.SyscallConn()
+	if err != nil {
+		t.epoll.Close()
+		return nil, err
+	}
+	go func() {
+		defer close(t.done)
+		actions := map[int]func(){}
+		_ = raw.Read(func(uintptr) bool { // It fails when the set is closed, which is how it ends.
+			for events := make([]unix.EpollEvent, 1); ; {
+				n, err := unix.EpollWait(fd, events, 0)
+				if errors.Is(err, unix.EINTR) {
+					continue
+				} else if n < 1 {
+					return false
+				}
+				for len(t.actions) > 0 {
+					a := <-t.actions
+					actions[a.fd] = a.run
+				}
+				actions[int(events[0].Fd)]()
+			}
+		})
+	}()
+	return t, nil
+}
+
+// add takes fd over. At most as many as the set's size may be added.
+func (t *wakeEvents) add(fd int, run func()) error {
+	t.watched = append(t.watched, fd)
+	t.actions <- action{fd, run}
+	return unix.EpollCtl(t.fd, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLONESHOT, Fd: int32(fd)})
+}
+
+// addAlarm uses the wall clock. Go's timers stand still while a laptop is shut, and would ring late.
+func (t *wakeEvents) addAlarm(at time.Time, run func()) error {
+	fd, err := unix.TimerfdCreate(unix.CLOCK_REALTIME, unix.TFD_CLOEXEC)
+	if err != nil {
+		return err
+	}
+	return errors.Join(t.add(fd, run), unix.TimerfdSettime(fd, unix.TFD_TIMER_ABSTIME, &unix.ItimerSpec{Value: unix.NsecToTimespec(at.UnixNano())}, nil))
+}
+
+// addNewEntry waits for something to be created in a folder.
+func (t *wakeEvents) addNewEntry(dir string, run func()) error {
+	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC)
+	if err != nil {
+		return err
+	}
+	_, err = unix.InotifyAddWatch(fd, dir, unix.IN_CREATE)
+	return errors.Join(err, t.add(fd, run))
+}
+
+// close does nothing to a nil set.
+func (t *wakeEvents) close() {
+	if t == nil {
+		return
+	}
+	t.epoll.Close()
+	<-t.done
+	for _, fd := range t.watched {
+		unix.Close(fd)
+	}
+}
+
+// setWakeEvents watches for the wakes that come with no packet.
+func (a *Agent) setWakeEvents(alarm time.Time, alarmName string) (err error) {
+	a.wakeEvents.close()
+	containers := a.Cache.Containers()
+	// The others are the slice, the alarm and the runtime's socket.
+	if a.wakeEvents, err = newWakeEvents(len(containers) + 3); err != nil {
+		return err
+	}
+	touch := func(name string) func() { return func() { a.Touch(countdown.Cause{Name: name}) } }
+	// A unit that starts in the frozen slice would hang, and systemctl with it.
+	// The host may be out of inotify instances, which is no reason to stay awake.
+	if err := a.wakeEvents.addNewEntry(a.freezer.SliceDir(), touch("a unit starting on node "+a.Node)); err != nil {
+		log.Printf("cannot watch for new units: %v", err)
+	}
+	for _, c := range containers {
+		pid, ok := mainPID(c)
+		// A runtime that uses virtual machines may have no process to watch.
+		if c.Pod.Ignored || !ok && !exited(c) {
+			continue
+		}
+		fd, err := unix.PidfdOpen(pid, 0)
+		if !ok || errors.Is(err, unix.ESRCH) {
+			return countdown.ErrBusy
+		} else if err == nil {
+			err = a.wakeEvents.add(fd, touch("pod "+c.Pod.Name+" (a container exited)"))
+		}
+		if err != nil {
+			return fmt.Errorf("cannot watch pod %s: %w", c.Pod.Name, err)
+		}
+	}
+	if alarm.IsZero() {
+		return nil
+	}
+	return a.wakeEvents.addAlarm(alarm, touch(alarmName))
+}

@@ -1,0 +1,197 @@
+// Package traffic observes a node's packets, sockets and tracked connections.
+// It is never in their path: the kernel completes the handshake for a frozen
+// server and queues what arrives, so seeing a packet is enough to wake for it.
+package traffic
+
+import (
+	"encoding/binary"
+	"net/netip"
+
+	"golang.org/x/net/bpf"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+)
+
+// The cluster's addresses.
+var (
+	Pods       = netip.MustParsePrefix(layout.PodCIDR)
+	Services   = netip.MustParsePrefix(layout.ServiceCIDR)
+	APIService = netip.AddrPortFrom(netip.MustParseAddr(layout.APIService), 443)
+)
+
+// MaxPing is the size of the largest keep-alive: an HTTP/2 ping in TLS 1.2.
+const MaxPing = 46
+
+const (
+	// snapLength covers the longest IPv4 header and the fixed part of a TCP header.
+	snapLength = 80
+	// maxPorts keeps a program within the kernel's limit. With more, it passes every port.
+	maxPorts = 500
+
+	etherIPv4, etherIPv6 = 0x0800, 0x86dd
+	protoTCP, protoUDP   = 6, 17
+	packetOutgoing       = 4
+	loopbackIndex        = 1
+
+	flagFIN, flagSYN, flagRST, flagACK = 0x01, 0x02, 0x04, 0x10
+)
+
+// Filter says which packets the kernel hands over. The start and the end of
+// every API connection always pass.
+type Filter struct {
+	// Data adds segments with a payload, to the API and to Ports.
+	Data bool
+	// Echoes adds the API server's segments of up to MaxPing bytes.
+	Echoes bool
+	// Ports adds datagrams and the start and end of connections to these ports.
+	Ports []uint16
+	// ToPods adds datagrams and the start of connections to any pod.
+	ToPods bool
+}
+
+// program is the filter for packets that start at their IP header.
+func (f Filter) program() []bpf.Instruction {
+	var a assembler
+	// Loopback shows each packet twice.
+	a.emit(bpf.LoadExtension{Num: bpf.ExtType})
+	a.jump(bpf.JumpNotEqual, packetOutgoing, "ether")
+	a.emit(bpf.LoadExtension{Num: bpf.ExtInterfaceIndex})
+	a.jump(bpf.JumpEqual, loopbackIndex, "drop")
+	a.label("ether")
+	a.emit(bpf.LoadExtension{Num: bpf.ExtProto})
+	a.jump(bpf.JumpEqual, etherIPv4, "ip")
+	a.jump(bpf.JumpEqual, etherIPv6, "ip")
+	a.label("drop")
+	a.emit(drop)
+	a.label("ip")
+	return append(a.link(), f.ipProgram()...)
+}
+
+// Slots of the program's scratch memory.
+const (
+	slotAddr = iota // the IPv4 destination, or 0
+	slotProto
+	slotSrcPort
+	slotDstPort
+	slotFlags
+	slotPayload
+)
+
+var (
+	drop   = bpf.RetConstant{}
+	accept = bpf.RetConstant{Val: snapLength}
+)
+
+func (f Filter) ipProgram() []bpf.Instruction {
+	var a assembler
+	load := func(slot int) bpf.Instruction { return bpf.LoadScratch{Dst: bpf.RegA, N: slot} }
+	store := func(slot int) bpf.Instruction { return bpf.StoreScratch{Src: bpf.RegA, N: slot} }
+	and := func(mask uint32) bpf.Instruction { return bpf.ALUOpConstant{Op: bpf.ALUOpAnd, Val: mask} }
+	number := func(addr netip.Addr) uint32 { return binary.BigEndian.Uint32(addr.AsSlice()) }
+	podMask := ^uint32(0) << (32 - Pods.Bits())
+
+	// The kernel's check for unset slots follows paths on past a return.
+	a.emit(bpf.LoadConstant{Dst: bpf.RegA}, store(slotDstPort))
+	// X becomes the length of the IP header.
+	a.emit(bpf.LoadAbsolute{Off: 0, Size: 1})
+	a.jump(bpf.JumpGreaterOrEqual, 0x60, "v6")
+	a.emit(bpf.LoadAbsolute{Off: 6, Size: 2})
+	a.jump(bpf.JumpBitsSet, 0x1fff, "drop") // a later fragment
+	a.emit(bpf.LoadAbsolute{Off: 16, Size: 4}, store(slotAddr), bpf.LoadMemShift{Off: 0}, bpf.LoadAbsolute{Off: 9, Size: 1})
+	a.jump(bpf.JumpGreaterOrEqual, 0, "transport")
+	a.label("v6")
+	a.emit(bpf.LoadConstant{Dst: bpf.RegA}, store(slotAddr), bpf.LoadConstant{Dst: bpf.RegX, Val: 40}, bpf.LoadAbsolute{Off: 6, Size: 1})
+	a.label("transport")
+	a.emit(store(slotProto), bpf.LoadIndirect{Off: 0, Size: 2}, store(slotSrcPort), bpf.LoadIndirect{Off: 2, Size: 2}, store(slotDstPort), load(slotProto))
+	a.jump(bpf.JumpEqual, protoUDP, "opening")
+	a.jump(bpf.JumpNotEqual, protoTCP, "drop")
+	a.emit(bpf.LoadIndirect{Off: 13, Size: 1}, store(slotFlags),
+		bpf.LoadIndirect{Off: 12, Size: 1}, and(0xf0), bpf.ALUOpConstant{Op: bpf.ALUOpShiftRight, Val: 2}, bpf.ALUOpX{Op: bpf.ALUOpAdd}, bpf.TAX{},
+		bpf.LoadExtension{Num: bpf.ExtLen}, bpf.ALUOpX{Op: bpf.ALUOpSub}, store(slotPayload))
+	if f.Echoes {
+		a.jump(bpf.JumpEqual, 0, "no echo")
+		a.jump(bpf.JumpGreaterThan, MaxPing, "no echo")
+		a.emit(load(slotSrcPort))
+		a.jump(bpf.JumpEqual, layout.APIPort, "accept")
+		a.label("no echo")
+	}
+	a.emit(load(slotFlags))
+	a.jump(bpf.JumpBitsSet, flagFIN|flagSYN|flagRST, "api")
+	if f.Data {
+		a.emit(load(slotPayload))
+		a.jump(bpf.JumpNotEqual, 0, "api")
+	}
+	a.emit(drop)
+
+	// A pod's packet is seen before the Service's address is translated.
+	a.label("api")
+	a.emit(load(slotAddr))
+	a.jump(bpf.JumpNotEqual, number(APIService.Addr()), "api port")
+	a.emit(load(slotDstPort))
+	a.jump(bpf.JumpEqual, uint32(APIService.Port()), "accept")
+	a.label("api port")
+	a.emit(load(slotAddr), and(podMask))
+	a.jump(bpf.JumpEqual, number(Pods.Addr()), "not api")
+	a.emit(load(slotDstPort))
+	a.jump(bpf.JumpEqual, layout.APIPort, "accept")
+	a.label("not api")
+	a.emit(load(slotFlags), and(flagSYN|flagACK))
+	a.jump(bpf.JumpNotEqual, flagSYN, "ports")
+
+	a.label("opening")
+	if f.ToPods {
+		a.emit(load(slotAddr), and(podMask))
+		a.jump(bpf.JumpEqual, number(Pods.Addr()), "accept")
+	}
+	a.jump(bpf.JumpGreaterOrEqual, 0, "ports")
+	a.label("drop")
+	a.emit(drop)
+	a.label("accept")
+	a.emit(accept)
+
+	// These come last because a conditional jump reaches only 255 instructions.
+	a.label("ports")
+	if len(f.Ports) > maxPorts {
+		a.emit(accept)
+		return a.link()
+	}
+	a.emit(load(slotDstPort))
+	for _, port := range f.Ports {
+		a.emit(bpf.JumpIf{Cond: bpf.JumpEqual, Val: uint32(port), SkipFalse: 1}, accept)
+	}
+	a.emit(drop)
+	return a.link()
+}
+
+// assembler adds forward jumps to named places, which package bpf lacks.
+type assembler struct {
+	code   []bpf.Instruction
+	labels map[string]int
+	jumps  map[int]string
+}
+
+func (a *assembler) emit(code ...bpf.Instruction) { a.code = append(a.code, code...) }
+
+func (a *assembler) label(name string) {
+	if a.labels == nil {
+		a.labels = map[string]int{}
+	}
+	a.labels[name] = len(a.code)
+}
+
+func (a *assembler) jump(test bpf.JumpTest, value uint32, label string) {
+	if a.jumps == nil {
+		a.jumps = map[int]string{}
+	}
+	a.jumps[len(a.code)] = label
+	a.emit(bpf.JumpIf{Cond: test, Val: value})
+}
+
+func (a *assembler) link() []bpf.Instruction {
+	for at, label := range a.jumps {
+		jump := a.code[at].(bpf.JumpIf)
+		jump.SkipTrue = uint8(a.labels[label] - at - 1)
+		a.code[at] = jump
+	}
+	return a.code
+}

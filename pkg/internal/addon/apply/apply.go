@@ -1,0 +1,265 @@
+package apply
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/kube"
+)
+
+// parallelism bounds one addon's requests in flight, well under the server's own limit.
+const parallelism = 16
+
+var applyOptions = metav1.ApplyOptions{FieldManager: "dozekube", Force: true}
+
+// Set is one addon's objects in a cluster.
+type Set struct {
+	client *Client
+	addon  string
+	// progress hears, in the user's language, what is being waited for.
+	progress func(string)
+	// members are the objects of the last Apply.
+	members []*member
+}
+
+type member struct {
+	Ref
+	want *Object
+	// live is nil while the object does not exist.
+	live *Object
+}
+
+// Set returns an addon's objects. progress may be called from several goroutines.
+func (c *Client) Set(addon string, progress func(string)) *Set {
+	return &Set{client: c, addon: addon, progress: progress}
+}
+
+// Apply makes the cluster hold the given stamped objects, and then prunes those
+// that the addon had before and has no longer. It changes nothing if one of them
+// belongs to somebody else. Unless repair is set, an object whose rendering has
+// not changed is left as it is.
+func (s *Set) Apply(ctx context.Context, want []*Object, repair bool) error {
+	var before []Ref
+	s.members = make([]*member, len(want))
+	g, gctx := group(ctx)
+	g.Go(func() (err error) {
+		before, err = s.client.inventory(gctx, s.addon)
+		return err
+	})
+	for i, o := range want {
+		g.Go(func() (err error) {
+			s.members[i], err = s.claim(gctx, o, want)
+			return err
+		})
+	}
+	if err := g.Wait(); err != nil {
+		return err
+	}
+	s.members = slices.DeleteFunc(s.members, func(m *member) bool { return m == nil })
+
+	var refs []Ref
+	for _, m := range s.members {
+		refs = append(refs, m.Ref)
+	}
+	dropped := without(before, refs)
+	if err := s.client.setInventory(ctx, s.addon, slices.Concat(refs, dropped)); err != nil {
+		return err
+	}
+	for current := range stageCount {
+		g, gctx := group(ctx)
+		for _, m := range s.members {
+			if stageOf(m.groupKind()) == current && (repair || !m.unchanged(digestAnnotation)) {
+				g.Go(func() error { return s.put(gctx, m) })
+			}
+		}
+		if err := g.Wait(); err != nil {
+			return err
+		}
+	}
+	left, err := s.delete(ctx, dropped, stageServed, stageDefinitions)
+	if err != nil {
+		return err
+	}
+	return s.client.setInventory(ctx, s.addon, slices.Concat(refs, left))
+}
+
+func group(ctx context.Context) (*errgroup.Group, context.Context) {
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(parallelism)
+	return g, ctx
+}
+
+func (m *member) unchanged(annotation string) bool {
+	return m.live != nil && m.live.GetAnnotations()[annotation] == m.want.GetAnnotations()[annotation]
+}
+
+// claim checks that the addon may have the object. It returns nil for somebody
+// else's namespace, which the addon uses without owning it.
+func (s *Set) claim(ctx context.Context, o *Object, siblings []*Object) (*member, error) {
+	ref, err := s.client.locate(ctx, o, siblings)
+	if err != nil {
+		return nil, err
+	}
+	m := &member{Ref: ref, want: o.DeepCopy()}
+	m.want.SetNamespace(ref.Namespace)
+	if ref.groupKind() == kindNamespace && systemNamespace(ref.Name) {
+		return nil, nil
+	}
+	if m.live, err = s.client.get(ctx, ref); err != nil || m.live == nil {
+		return m, err
+	}
+	if m.live.GetDeletionTimestamp() != nil {
+		err, m.live = s.awaitGone(ctx, ref, m.live), nil
+		return m, err
+	}
+	switch owner := ownerOf(m.live); {
+	case owner == s.addon, owner == "" && s.addon == Core: // Format 1 left the core objects unlabelled.
+		return m, nil
+	case ref.groupKind() == kindNamespace:
+		return nil, nil
+	case owner != "":
+		return nil, fault.AddonConflict.New("%s belongs to addon %s", ref, owner).Next("First run: dozekube addons disable %s", owner)
+	}
+	return nil, fault.AddonFailed.New("%s exists already and does not belong to the addon", ref).
+		Next("Delete or rename it, then run the command again.")
+}
+
+func systemNamespace(name string) bool {
+	return slices.Contains([]string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic, corev1.NamespaceNodeLease}, name)
+}
+
+// put applies one object, and makes it anew if the change is to a field that is immutable.
+func (s *Set) put(ctx context.Context, m *member) error {
+	if m.groupKind() == kindDaemonSet {
+		if err := s.awaitNodes(ctx); err != nil {
+			return err
+		}
+	}
+	restart := m.needsRestart()
+	err := s.send(ctx, m)
+	if (err == nil && restart) || (apierrors.IsInvalid(err) && s.replaceable(ctx, m)) {
+		if err := s.deleteOne(ctx, m.Ref, m.live); err != nil {
+			return err
+		}
+		err = s.send(ctx, m)
+	}
+	if err != nil {
+		return fault.AddonFailed.Wrap(err, "cannot apply %s", m.Ref)
+	}
+	if m.groupKind() != kindCRD {
+		return nil
+	}
+	return s.await(ctx, m.Ref, func(live *Object) string {
+		if live == nil {
+			return i18n.T("%s is not ready", m.Ref)
+		}
+		if established, message := condition(live, "Established"); !established {
+			return notReady(m.Ref, message)
+		}
+		return ""
+	})
+}
+
+// needsRestart is for what no controller starts again: a Job or a bare pod that
+// has failed, and a bare pod whose configuration has changed.
+func (m *member) needsRestart() bool {
+	switch {
+	case m.live == nil:
+		return false
+	case m.groupKind() == kindJob:
+		failed, _ := condition(m.live, "Failed")
+		return failed
+	}
+	return m.groupKind() == kindPod && (!m.unchanged(configAnnotation) || text(m.live.Object, "status", "phase") == string(corev1.PodFailed))
+}
+
+func (s *Set) send(ctx context.Context, m *member) error {
+	return retryTransient(ctx, func(ctx context.Context) error {
+		live, err := s.client.at(m.Ref).Apply(ctx, m.Name, m.want, applyOptions)
+		switch {
+		case err == nil:
+			m.live = live
+		case apierrors.IsNotFound(err) && (systemNamespace(m.Namespace) || !strings.Contains(err.Error(), "namespaces")):
+			return notYet{err} // The namespace or the kind is a moment old.
+		case apierrors.IsForbidden(err) && strings.Contains(err.Error(), `serviceaccount "default" not found`):
+			return notYet{err}
+		}
+		return err
+	})
+}
+
+// replaceable reports whether an object that cannot be updated could be made
+// anew without loss. The server validates a new object before it looks for the
+// old one, so a trial that says "already exists" has passed.
+func (s *Set) replaceable(ctx context.Context, m *member) bool {
+	if m.live == nil || holdsData(m.groupKind()) || stageOf(m.groupKind()) == stageDefinitions {
+		return false
+	}
+	_, err := s.client.at(m.Ref).Create(ctx, m.want, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	return apierrors.IsAlreadyExists(err)
+}
+
+// awaitNodes waits until the nodes take pods. Before that, a DaemonSet wants no
+// pods at all, and so looks ready.
+func (s *Set) awaitNodes(ctx context.Context) error {
+	var pending string
+	err := kube.Until(ctx, s.client.kube, kube.Nodes, "", metav1.ListOptions{}, func(nodes []*corev1.Node) (bool, error) {
+		for _, n := range nodes {
+			starting := slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeNotReady })
+			if starting && !slices.Contains(s.client.down, n.Name) {
+				pending = notReady(Ref{Kind: "Node", Name: n.Name}, "")
+				s.progress(pending)
+				return false, nil
+			}
+		}
+		return len(nodes) > 0, nil
+	})
+	return stalled(err, pending)
+}
+
+// await watches one object, which is nil while it does not exist, until pending has nothing to say.
+func (s *Set) await(ctx context.Context, ref Ref, pending func(live *Object) string) error {
+	var last string
+	err := kube.Until(ctx, s.client.kube, ref.resource(), ref.Namespace, ref.only(), func(all []*Object) (bool, error) {
+		var live *Object
+		if len(all) > 0 {
+			live = all[0]
+		}
+		last = pending(live)
+		return last == "", nil
+	})
+	return stalled(err, last)
+}
+
+// stalled replaces the error of a wait that ran out by what it was waiting for.
+func stalled(err error, pending string) error {
+	if err == nil || pending == "" {
+		return err
+	}
+	return &Stalled{Pending: pending}
+}
+
+// Stalled is a wait that its context ended.
+type Stalled struct {
+	// Pending says, in the user's language, what had not happened yet.
+	Pending string
+	// Image is set if the cause is an image that a node cannot get.
+	Image string
+}
+
+func (s *Stalled) Error() string { return s.Pending }
+
+func notReady(ref Ref, detail string) string {
+	if detail == "" {
+		return i18n.T("%s is not ready", ref)
+	}
+	return i18n.T("%s is not ready (%s)", ref, detail)
+}

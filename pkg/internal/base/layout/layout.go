@@ -1,0 +1,61 @@
+// Package layout fixes the paths, names and addresses that are the same on
+// every node. The CLI and the node daemons share it.
+package layout
+
+// Folders and files on a node.
+const (
+	OptDir    = "/opt/dozekube"
+	BinDir    = OptDir + "/bin"
+	CNIDir    = OptDir + "/cni"
+	ImagesDir = OptDir + "/images"
+
+	ConfigDir = "/etc/dozekube"
+	PKIDir    = ConfigDir + "/pki"
+	// SetsDir lists the files that each file set has installed.
+	SetsDir = ConfigDir + "/sets"
+	// RegistriesDir is containerd's config_path, which it rereads on every pull.
+	RegistriesDir = ConfigDir + "/certs.d"
+	// ResolvConf names the upstream name servers that pods can reach.
+	ResolvConf = ConfigDir + "/resolv.conf"
+	UnitDir    = "/etc/systemd/system"
+
+	DataDir    = "/var/lib/dozekube"
+	VolumesDir = DataDir + "/volumes"
+	KubeletDir = "/var/lib/kubelet"
+
+	// RunDir is emptied by a reboot.
+	RunDir           = "/run/dozekube"
+	ContainerdSocket = "/run/containerd/containerd.sock"
+)
+
+// systemd units.
+const (
+	// Target groups everything that dozekube runs on a node.
+	Target = "dozekube.target"
+	// Slice holds what is frozen when the cluster sleeps.
+	Slice = "kube.slice"
+)
+
+// The cluster's network.
+const (
+	APIPort     = 8443
+	PodCIDR     = "10.244.0.0/16"
+	ServiceCIDR = "10.96.0.0/12"
+	APIService  = "10.96.0.1"
+	DNSService  = "10.96.0.10"
+	DNSDomain   = "cluster.local"
+	// HostAlias resolves, in pods and on nodes, to the machine that runs the CLI.
+	HostAlias = "host.dozekube.internal"
+)
+
+// Labels on Kubernetes objects.
+const (
+	// AddonLabel names the addon that owns an object or a pod.
+	AddonLabel = "dozekube.io/addon"
+	// AutoPauseLabel on a pod takes AutoPauseIgnore or AutoPauseFreeze.
+	AutoPauseLabel = "dozekube.io/auto-pause"
+	// AutoPauseIgnore marks a pod that neither wakes the cluster nor keeps it awake.
+	AutoPauseIgnore = "ignore"
+	// AutoPauseFreeze is AutoPauseIgnore for a pod that also freezes with the control plane.
+	AutoPauseFreeze = "freeze"
+)

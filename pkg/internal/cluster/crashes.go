@@ -1,0 +1,57 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/node/driver"
+	"github.com/dozekube/dozekube/pkg/internal/node/remote"
+	"github.com/dozekube/dozekube/pkg/internal/node/setup"
+	"github.com/dozekube/dozekube/pkg/internal/node/systemd"
+	"github.com/dozekube/dozekube/pkg/internal/session"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+)
+
+// watchForCrashes lets waits be long enough for a slow machine, and still end
+// soon on a broken one. A healthy start is over before its first look.
+func watchForCrashes(ctx context.Context, c *session.Session, watched func(profile.Role) []string, fail context.CancelCauseFunc) {
+	const (
+		every   = 5 * time.Second
+		tooMany = 5
+	)
+	_ = c.Each(ctx, func(ctx context.Context, n *session.Node, conn driver.Conn) error {
+		first := map[string]int{}
+		for {
+			select {
+			case <-ctx.Done():
+				return nil
+			case <-time.After(every):
+			}
+			units, err := systemd.Show(ctx, conn, watched(n.Role)...)
+			if err != nil {
+				continue
+			}
+			for _, u := range units {
+				if _, seen := first[u.Name]; !seen {
+					first[u.Name] = u.Restarts
+				}
+				if u.Failed() || u.Restarts-first[u.Name] >= tooMany {
+					fail(crashed(ctx, n, conn, u.Name))
+					return nil
+				}
+			}
+		}
+	})
+}
+
+func crashed(ctx context.Context, n *session.Node, conn remote.Runner, unit string) error {
+	kind := fault.Node
+	if !slices.Contains(setup.Units(profile.Worker), unit) {
+		kind = fault.ControlPlane
+	}
+	log, _ := remote.Output(ctx, conn, "journalctl -q -o cat -n 3 _SYSTEMD_UNIT="+unit+" | cut -c 1-400")
+	return kind.New("%s keeps failing on node %s. Its last words:\n%s", unit, n.Name, strings.TrimSpace(string(log)))
+}

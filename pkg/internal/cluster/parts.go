@@ -1,0 +1,56 @@
+package cluster
+
+import (
+	"context"
+	"sync"
+
+	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
+	"github.com/dozekube/dozekube/pkg/internal/parts/nodebin"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+)
+
+// partsSource gets each architecture's parts once, however many ask for them.
+type partsSource struct {
+	operation *operation
+
+	mu     sync.Mutex
+	byArch map[string]*nodeParts
+}
+
+type nodeParts struct {
+	bundle               *bundle.Bundle
+	kubernetes, programs []bundle.Part
+}
+
+func (s *partsSource) forNode(ctx context.Context, arch string) (*nodeParts, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if parts := s.byArch[arch]; parts != nil {
+		return parts, nil
+	}
+	o := s.operation
+	b, err := bundle.Ensure(ctx, bundle.Options{
+		Dirs: o.Dirs, UI: o.UI, Offline: o.Offline, Arch: arch, KubernetesVersion: o.Profile.KubernetesVersion,
+		Images: o.catalog.EnabledImages(nil), NeedBase: o.Profile.Driver != profile.SSH,
+	})
+	if err != nil {
+		return nil, err
+	}
+	programs, err := nodebin.Parts(ctx, o.Dirs, o.UI, arch, o.Offline)
+	if err != nil {
+		return nil, err
+	}
+	if s.byArch == nil {
+		s.byArch = map[string]*nodeParts{}
+	}
+	s.byArch[arch] = &nodeParts{bundle: b, kubernetes: b.Parts, programs: programs}
+	return s.byArch[arch], nil
+}
+
+func (s *partsSource) bundle(ctx context.Context, arch string) (*bundle.Bundle, error) {
+	parts, err := s.forNode(ctx, arch)
+	if err != nil {
+		return nil, err
+	}
+	return parts.bundle, nil
+}

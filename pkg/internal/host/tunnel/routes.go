@@ -1,0 +1,153 @@
+package tunnel
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/url"
+	"slices"
+	"strconv"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/node/remote"
+	"github.com/dozekube/dozekube/pkg/internal/session"
+)
+
+const loopback = "127.0.0.1"
+
+// Route leads from the user's machine to one port of a Service.
+type Route struct {
+	// Name is the port's name, and may be empty.
+	Name   string
+	Scheme string
+	// Local is the host:port to connect to. It is empty for a tunnel until Listen.
+	Local string
+	// Remote is the host:port at the far end of a tunnel, and empty for a published port.
+	Remote string
+
+	listener net.Listener
+}
+
+// URL is where the route starts.
+func (r *Route) URL() string { return (&url.URL{Scheme: r.Scheme, Host: r.Local}).String() }
+
+// Secure keeps the routes that are known to speak HTTPS. If there are none, it takes the user's word that all do.
+func Secure(routes []*Route) []*Route {
+	if known := slices.DeleteFunc(slices.Clone(routes), func(r *Route) bool { return r.Scheme != "https" }); len(known) > 0 {
+		return known
+	}
+	for _, r := range routes {
+		r.Scheme = "https"
+	}
+	return routes
+}
+
+// Listen gives each tunnel a free port of the loopback address. It reports whether there is any tunnel.
+func Listen(routes []*Route) (tunnelled bool, err error) {
+	for _, r := range routes {
+		if r.Remote == "" {
+			continue
+		}
+		if r.listener, err = net.Listen("tcp", net.JoinHostPort(loopback, "0")); err != nil {
+			return false, err
+		}
+		r.Local, tunnelled = r.listener.Addr().String(), true
+	}
+	return tunnelled, nil
+}
+
+// Run serves the tunnels until ctx ends, or fails when the connection to the node is lost.
+func Run(ctx context.Context, c *session.Session, routes []*Route) error {
+	conn, err := c.ControlPlane().Conn(ctx)
+	if err != nil {
+		return err
+	}
+	awake := &waker{hold: c.ControlPlane().Hold}
+	g, gctx := errgroup.WithContext(ctx)
+	for _, r := range routes {
+		if r.listener == nil {
+			continue
+		}
+		g.Go(func() error {
+			return Serve(gctx, r.listener, awake.around(func(ctx context.Context) (net.Conn, error) {
+				return conn.Dial(ctx, "tcp", r.Remote)
+			}), func(err error) { c.UI.Warn("cannot reach %s: %s", r.Remote, err) })
+		})
+	}
+	g.Go(func() error {
+		err := idle(gctx, conn)
+		if ctx.Err() != nil {
+			return nil
+		}
+		return fault.Node.Wrap(err, "the tunnel has closed")
+	})
+	return g.Wait()
+}
+
+// idle runs a command that does nothing for as long as the connection lasts.
+func idle(ctx context.Context, conn remote.Runner) error {
+	never, end := net.Pipe()
+	defer end.Close()
+	return conn.Run(ctx, remote.Cmd{Script: "read -r _", Stdin: never})
+}
+
+// waker holds the cluster awake while any connection is open, as a port-forward
+// does. The traffic comes out of the node's own sshd, so it would not wake frozen pods.
+type waker struct {
+	hold func(context.Context) (release func(), err error)
+
+	mu      sync.Mutex
+	open    int
+	release func()
+}
+
+func (w *waker) around(dial Dialer) Dialer {
+	return func(ctx context.Context) (net.Conn, error) {
+		w.enter(ctx)
+		conn, err := dial(ctx)
+		if err != nil {
+			w.leave()
+			return nil, err
+		}
+		return &heldConn{Conn: conn, leave: sync.OnceFunc(w.leave)}, nil
+	}
+}
+
+func (w *waker) enter(ctx context.Context) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.open++; w.open == 1 {
+		// A cluster that was paused by hand refuses, but its pods may serve all the same.
+		w.release, _ = w.hold(ctx)
+	}
+}
+
+func (w *waker) leave() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.open--; w.open == 0 {
+		w.release()
+	}
+}
+
+type heldConn struct {
+	net.Conn
+	leave func()
+}
+
+func (c *heldConn) Close() error {
+	defer c.leave()
+	return c.Conn.Close()
+}
+
+func (c *heldConn) CloseWrite() error {
+	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
+	}
+	return errors.ErrUnsupported
+}
+
+func address(host string, port int) string { return net.JoinHostPort(host, strconv.Itoa(port)) }

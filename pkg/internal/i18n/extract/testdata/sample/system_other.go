@@ -1,7 +1,0 @@
-//go:build !plan9
-
-package main
-
-import "github.com/dozekube/dozekube/pkg/internal/ui"
-
-func system() { ui.Discard().Info("elsewhere") }

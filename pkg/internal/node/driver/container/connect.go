@@ -1,0 +1,143 @@
+package container
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"strings"
+	"time"
+
+	gossh "golang.org/x/crypto/ssh"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/node/driver"
+	"github.com/dozekube/dozekube/pkg/internal/node/engine"
+	"github.com/dozekube/dozekube/pkg/internal/node/ssh"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+)
+
+const (
+	// bootTimeout is for a machine far slower than usual: a boot takes about a second.
+	bootTimeout = 5 * time.Minute
+	// connectGrace lets a command reach a node that the engine has only just restarted.
+	connectGrace = 5 * time.Second
+	// announcement starts the line on which the entry point gives the host's address and the node's host key.
+	announcement = "dozekube-node-ready "
+)
+
+func (d *containerDriver) dial(ctx context.Context, node *profile.Node, signer gossh.Signer) (driver.Conn, error) {
+	if node.SSH.HostKey == "" {
+		return nil, fault.NotRunning.New("node %s is not running", node.Name)
+	}
+	client, err := ssh.Dial(ctx, ssh.Target{Login: node.SSH, Signer: signer, UI: d.UI})
+	if err != nil {
+		return nil, err
+	}
+	return client, nil
+}
+
+// Connect asks the engine only to explain a failure.
+func (d *containerDriver) Connect(ctx context.Context, node *profile.Node) (driver.Conn, error) {
+	notRunning := fault.NotRunning.New("node %s is not running", node.Name)
+	if node.SSH.HostKey == "" {
+		return nil, notRunning
+	}
+	signer, err := d.loadKey()
+	if err != nil {
+		return nil, err
+	}
+	started := time.Now()
+	conn, err := d.dial(ctx, node, signer)
+	if err == nil || ctx.Err() != nil {
+		return conn, err
+	}
+	c, findErr := d.find(ctx, node)
+	if findErr != nil && !fault.Is(findErr, fault.NoEngine) {
+		return nil, findErr
+	}
+	if !c.running() {
+		return nil, notRunning
+	}
+	for err != nil && time.Since(started) < connectGrace && pause(ctx, started) == nil {
+		conn, err = d.dial(ctx, node, signer)
+	}
+	return conn, err
+}
+
+// await connects to a node that is booting. Its host key is learnt through the
+// engine, and never from the connection that the key is to vouch for.
+func (d *containerDriver) await(ctx context.Context, node *profile.Node, signer gossh.Signer) (driver.Conn, error) {
+	const checkEvery = 2 * time.Second
+	started, checked := time.Now(), time.Now()
+	for {
+		overdue := time.Since(checked) > checkEvery
+		if node.SSH.HostKey == "" || overdue {
+			log, err := d.engine.Output(ctx, "logs", node.Name)
+			if err != nil {
+				return nil, err
+			}
+			if hostIP, hostKey, ok := parseAnnouncement(string(log)); ok {
+				node.HostIP, node.SSH.HostKey = hostIP, hostKey
+			}
+			if overdue {
+				if err := d.checkAlive(ctx, node, string(log)); err != nil {
+					return nil, err
+				}
+				checked = time.Now()
+			}
+		}
+		conn, err := d.dial(ctx, node, signer)
+		if err == nil {
+			return conn, nil
+		}
+		if time.Since(started) > bootTimeout {
+			return nil, d.bootFailure(node, err)
+		}
+		if err := pause(ctx, started); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (d *containerDriver) checkAlive(ctx context.Context, node *profile.Node, log string) error {
+	c, err := d.find(ctx, node)
+	if err != nil || c.running() {
+		return err
+	}
+	return d.bootFailure(node, errors.New(engine.Tail(log)))
+}
+
+func (d *containerDriver) bootFailure(node *profile.Node, cause error) error {
+	err := fault.Driver.Wrap(cause, "node %s did not boot", node.Name).WithKind(fault.Driver)
+	// All nodes share the host's inotify instances, of which a user has only 128 by default.
+	if strings.Contains(cause.Error(), "Too many open files") {
+		return err.Next("Stop another cluster, or raise the host's limit with: sudo sysctl fs.inotify.max_user_instances=1024")
+	}
+	return err.Next("See its output with: %s logs %s", d.engine.Name, node.Name)
+}
+
+// parseAnnouncement reads the latest boot's announcement in a container's log.
+func parseAnnouncement(log string) (hostIP, hostKey string, ok bool) {
+	at := strings.LastIndex(log, announcement)
+	if at < 0 {
+		return "", "", false
+	}
+	line, _, complete := strings.Cut(log[at+len(announcement):], "\n")
+	hostIP, rest, _ := strings.Cut(line, " ")
+	key, _, _, _, keyErr := gossh.ParseAuthorizedKey([]byte(rest))
+	if _, ipErr := netip.ParseAddr(hostIP); !complete || ipErr != nil || keyErr != nil {
+		return "", "", false
+	}
+	return hostIP, strings.TrimSpace(string(gossh.MarshalAuthorizedKey(key))), true
+}
+
+// pause waits between tries, for a small share of the time spent so far. Nothing
+// signals that a port has begun to listen.
+func pause(ctx context.Context, started time.Time) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(min(10*time.Millisecond+time.Since(started)/20, time.Second)):
+		return nil
+	}
+}

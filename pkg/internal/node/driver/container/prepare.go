@@ -1,0 +1,152 @@
+package container
+
+import (
+	"cmp"
+	"context"
+	"net/netip"
+	"net/url"
+	"os"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/node/engine"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+	"github.com/dozekube/dozekube/pkg/internal/state/spec"
+)
+
+// Prepare costs one round of calls to the engine when every node has its container.
+func (d *containerDriver) Prepare(ctx context.Context) error {
+	nodes := d.Profile.Nodes
+	subnet, err := d.survey(ctx)
+	if err != nil {
+		return err
+	}
+	// Docker's prune removes the network of stopped containers.
+	creating := subnet.String() != d.Profile.Subnet
+	for i := range nodes {
+		node := &nodes[i]
+		c := d.seen[node.Name]
+		if c != nil && !d.owns(c) {
+			return nameTaken(node)
+		}
+		if !c.live() {
+			if err := d.checkMounts(); err != nil {
+				return err
+			}
+			if err := d.assignPorts(node, c == nil); err != nil {
+				return err
+			}
+		}
+		creating = creating || !d.fits(c, node)
+	}
+	if !creating {
+		return nil
+	}
+
+	info, err := d.engineInfo(ctx)
+	if err != nil {
+		return err
+	}
+	if err := d.checkEngine(info); err != nil {
+		return err
+	}
+	if _, err := d.nodeImage(ctx); err != nil {
+		return err
+	}
+	if !subnet.IsValid() {
+		if subnet, err = d.createNetwork(ctx, info); err != nil {
+			return err
+		}
+	}
+	d.Profile.Subnet = subnet.String()
+	for i := range nodes {
+		node := &nodes[i]
+		if ip := nodeAddress(subnet, node.Index).String(); node.IP != ip {
+			node.IP, node.HostIP = ip, gateway(subnet).String()
+		}
+		node.Arch = info.Arch
+	}
+	return nil
+}
+
+// survey fills seen, and returns the network's subnet, which is not valid if there
+// is none. The engine's description is slow to get, so it is asked for at the
+// same time if a new node is sure to need it.
+func (d *containerDriver) survey(ctx context.Context) (subnet netip.Prefix, err error) {
+	var names []string
+	for _, node := range d.Profile.Nodes {
+		names = append(names, node.Name)
+	}
+	var group errgroup.Group
+	if slices.ContainsFunc(d.Profile.Nodes, func(n profile.Node) bool { return n.IP == "" }) {
+		group.Go(func() error {
+			info, err := d.engineInfo(ctx)
+			if err != nil {
+				return err
+			}
+			return d.checkEngine(info)
+		})
+	}
+	group.Go(func() (err error) {
+		subnet, err = d.networkSubnet(ctx)
+		return err
+	})
+	found, err := d.inspect(ctx, names...)
+	err = cmp.Or(group.Wait(), err)
+	d.seen = map[string]*instance{}
+	for _, name := range names {
+		d.seen[name] = found[name]
+	}
+	return subnet, err
+}
+
+// checkEngine refuses an engine on which the profile's nodes cannot run.
+func (d *containerDriver) checkEngine(info engine.Info) error {
+	name, p := d.engine.Name, d.Profile
+	switch {
+	case info.OS != "linux" || (info.Arch != "amd64" && info.Arch != "arm64"):
+		return fault.NoEngine.New("%s runs containers for %s, and nodes need Linux on amd64 or arm64", name, info.OS+"/"+info.Arch)
+	case info.Rootless:
+		return fault.RootlessEngine.New("%s runs rootless, and a node needs a container with root's privileges", name)
+	case name == profile.Docker && isElsewhere(os.Getenv("DOCKER_HOST")):
+		return fault.NoEngine.New("DOCKER_HOST names another machine, whose loopback ports cannot be reached from here").
+			Next("Unset DOCKER_HOST, or use that machine with --driver=ssh.")
+	case name == profile.Docker && len(p.Name) < 2:
+		return fault.BadValue.New("with Docker, a profile's name needs at least two characters")
+	case p.CPUs > info.CPUs:
+		return fault.BadValue.New("--cpus is %d, but %s has only %d", p.CPUs, name, info.CPUs)
+	case p.MemoryMiB > info.MemoryMiB:
+		return fault.BadValue.New("--memory is %d MiB, but %s has only %d MiB", p.MemoryMiB, name, info.MemoryMiB)
+	}
+	return nil
+}
+
+func isElsewhere(endpoint string) bool {
+	u, err := url.Parse(endpoint)
+	if err != nil || (u.Scheme != "tcp" && u.Scheme != "ssh") {
+		return false
+	}
+	address, err := netip.ParseAddr(u.Hostname())
+	if err != nil {
+		return u.Hostname() != "localhost" && u.Hostname() != ""
+	}
+	return !address.IsLoopback() && !address.IsUnspecified()
+}
+
+// checkMounts keeps Docker from making a missing path anew, empty and owned by root.
+func (d *containerDriver) checkMounts() error {
+	var targets []string
+	for _, text := range d.Profile.Mounts {
+		mount, err := spec.ParseMount(text)
+		if err != nil {
+			return err
+		}
+		if slices.Contains(targets, mount.Node) {
+			return fault.BadValue.New("%s is given twice", mount.Node)
+		}
+		targets = append(targets, mount.Node)
+	}
+	return nil
+}

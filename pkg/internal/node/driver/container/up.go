@@ -1,0 +1,184 @@
+package container
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	gossh "golang.org/x/crypto/ssh"
+
+	"github.com/dozekube/dozekube/pkg/internal/node/driver"
+	"github.com/dozekube/dozekube/pkg/internal/node/engine"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+)
+
+// Up may also change the profile's published ports, if one was taken since Prepare.
+func (d *containerDriver) Up(ctx context.Context, node *profile.Node) (driver.Conn, error) {
+	signer, err := d.ensureKey()
+	if err != nil {
+		return nil, err
+	}
+	d.mu.Lock()
+	c, known := d.seen[node.Name]
+	delete(d.seen, node.Name)
+	d.mu.Unlock()
+	if !known {
+		if c, err = d.find(ctx, node); err != nil {
+			return nil, err
+		}
+	}
+	resumed, err := d.resume(ctx, c, node)
+	if err != nil {
+		return nil, err
+	}
+	if !resumed {
+		if err := d.replace(ctx, c, node); err != nil {
+			return nil, err
+		}
+		node.SSH.HostKey = ""
+	}
+	return d.await(ctx, node, signer)
+}
+
+// resume runs the existing container, and reports false if a new one is needed.
+func (d *containerDriver) resume(ctx context.Context, c *instance, node *profile.Node) (bool, error) {
+	switch {
+	case !d.fits(c, node):
+		return false, nil
+	case c.running():
+		return true, nil
+	case c.paused():
+		_, err := d.engine.Output(ctx, "unpause", c.ID)
+		return true, err
+	}
+	// If this fails, a new container cures a network that was made anew, and reports any other cause itself.
+	_, err := d.engine.Output(ctx, "start", c.ID)
+	return err == nil, ctx.Err()
+}
+
+// fits reports whether c was created with the settings that the node has now.
+func (d *containerDriver) fits(c *instance, node *profile.Node) bool {
+	if c == nil {
+		return false
+	}
+	spec, err := d.spec(node)
+	return err == nil && c.Config.Labels[labelSpec] == digest(spec...)
+}
+
+// spec is the part of the engine's arguments that comes from the profile.
+func (d *containerDriver) spec(node *profile.Node) ([]string, error) {
+	signer, err := d.loadKey()
+	if err != nil {
+		return nil, err
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	p := d.Profile
+	args := []string{
+		"--network", d.networkName(), "--ip", node.IP,
+		"--env", "DOZEKUBE_AUTHORIZED_KEY=" + strings.TrimSpace(string(gossh.MarshalAuthorizedKey(signer.PublicKey()))),
+		"--env", "DOZEKUBE_ISOLATED=" + strconv.FormatBool(p.Isolated),
+		"--publish", single(node.SSH.Port, 22).String(),
+	}
+	if node.Index == 0 {
+		for _, port := range slices.Sorted(maps.Keys(p.Published)) {
+			args = append(args, "--publish", single(p.Published[port], port).String())
+		}
+		ports, err := parsePorts(p.Ports)
+		if err != nil {
+			return nil, err
+		}
+		for _, port := range ports {
+			args = append(args, "--publish", port.String())
+		}
+	}
+	for _, mount := range p.Mounts {
+		args = append(args, "--volume", mount)
+	}
+	if p.CPUs > 0 {
+		args = append(args, "--cpus", strconv.Itoa(p.CPUs))
+	}
+	if p.MemoryMiB > 0 {
+		limit := fmt.Sprintf("%dm", p.MemoryMiB)
+		args = append(args, "--memory", limit, "--memory-swap", limit)
+	}
+	return args, nil
+}
+
+// replace runs a new container on the node's volume, in place of old if that is not nil.
+func (d *containerDriver) replace(ctx context.Context, old *instance, node *profile.Node) error {
+	info, err := d.engineInfo(ctx)
+	if err != nil {
+		return err
+	}
+	image, err := d.nodeImage(ctx)
+	if err != nil {
+		return err
+	}
+	_, err = d.engine.Output(ctx, slices.Concat([]string{"volume", "create"}, d.labels(), []string{d.volumeName(node)})...)
+	if err != nil && !engine.Said(err, "already exists") {
+		return err
+	}
+	const tries = 3
+	for try := 1; ; try++ {
+		if old != nil {
+			if err := d.halt(ctx, old); err != nil {
+				return err
+			}
+			if err := removeContainers(ctx, d.engine, old.ID); err != nil {
+				return err
+			}
+		}
+		spec, err := d.spec(node)
+		if err != nil {
+			return err
+		}
+		_, err = d.engine.Output(ctx, d.runArgs(node, info, spec, image)...)
+		if engine.Said(err, "container name") && engine.Said(err, "already in use") {
+			return nameTaken(node)
+		}
+		if try == tries || !engine.Said(err, "address already in use", "port is already allocated", "ports are not available") {
+			return err
+		}
+		if old, err = d.find(ctx, node); err != nil {
+			return err
+		}
+		if err := d.assignPorts(node, true); err != nil {
+			return err
+		}
+	}
+}
+
+func (d *containerDriver) runArgs(node *profile.Node, info engine.Info, spec []string, image string) []string {
+	args := slices.Concat(d.engine.RuntimeFlags(info), []string{
+		"run", "--detach", "--pull=never", "--name", node.Name, "--hostname", node.Name,
+		"--label", labelSpec + "=" + digest(spec...),
+		// systemd must be process 1, and reports its own failures only to a terminal.
+		"--init=false", "--tty",
+		"--privileged", "--cgroupns=private", "--pids-limit=-1",
+		"--tmpfs", "/run:exec,mode=755", "--tmpfs", "/tmp:exec,mode=1777",
+		"--env", "container=" + string(d.engine.Name),
+	}, d.labels(), spec, d.engine.LimitFlags(info))
+
+	// The node's host key is read from its log, so the user's default log driver must not apply.
+	hostName := "host.docker.internal"
+	if d.engine.Name == profile.Podman {
+		hostName = "host.containers.internal"
+		// In its systemd mode, Podman would mount the host's own cgroup tree into the node.
+		args = append(args, "--systemd=false", "--http-proxy=false", "--log-driver=k8s-file",
+			"--volume", d.volumeName(node)+":/var:suid,exec,dev")
+	} else {
+		args = append(args, "--userns=host", "--log-driver=json-file", "--volume", d.volumeName(node)+":/var")
+	}
+	if info.InVM {
+		// The network's gateway is then the engine's machine, not the user's.
+		args = append(args, "--env", "DOZEKUBE_HOST_NAME="+hostName)
+	}
+	if hasModules(info) {
+		args = append(args, "--volume", "/lib/modules:/lib/modules:ro")
+	}
+	return append(args, image)
+}

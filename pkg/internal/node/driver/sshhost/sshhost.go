@@ -1,0 +1,246 @@
+// Package sshhost is the driver for machines that the user already has. It makes
+// no machine: it checks one, claims it for a node, and in the end gives it back as it was.
+package sshhost
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"net/netip"
+	"strings"
+	"sync"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/ui"
+	"github.com/dozekube/dozekube/pkg/internal/node/driver"
+	"github.com/dozekube/dozekube/pkg/internal/node/remote"
+	"github.com/dozekube/dozekube/pkg/internal/node/ssh"
+	"github.com/dozekube/dozekube/pkg/internal/state/home"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+)
+
+// The scripts that run on a host. Each is preceded by common.sh.
+var (
+	//go:embed scripts/common.sh
+	commonScript string
+	//go:embed scripts/inspect.sh
+	inspectScript string
+	//go:embed scripts/claim.sh
+	claimScript string
+	//go:embed scripts/halt.sh
+	haltScript string
+	//go:embed scripts/remove-sets.sh
+	removeSetsScript string
+	//go:embed scripts/wipe.sh
+	wipeScript string
+)
+
+// Options are what the driver needs.
+type Options struct {
+	Dirs home.Dirs
+	UI   *ui.UI
+	// Passphrase asks for a key's passphrase. It may be nil.
+	Passphrase func(keyPath string) ([]byte, error)
+	Profile    *profile.Profile
+}
+
+// Driver implements driver.Driver.
+type Driver struct {
+	opts Options
+
+	mu sync.Mutex
+	// visits hands what Prepare found to Up, by node name, so that each host is logged in to once.
+	visits map[string]*visit
+
+	hostName func() string
+}
+
+// visit is Prepare's look at one host.
+type visit struct {
+	client *ssh.Client
+	facts  facts
+	err    error
+}
+
+// New returns the driver for a profile.
+func New(opts Options) *Driver {
+	d := &Driver{opts: opts, visits: map[string]*visit{}}
+	d.hostName = sync.OnceValue(func() string {
+		name, _ := ssh.HostName(context.Background(), opts.Profile.Nodes[0].SSH)
+		return name
+	})
+	return d
+}
+
+// Prepare checks every host and changes none. Trouble with a worker that is
+// already a member is left for Up to report, so that the other nodes can go on.
+func (d *Driver) Prepare(ctx context.Context) error {
+	nodes := d.opts.Profile.Nodes
+	visits := make([]*visit, len(nodes))
+	var wg sync.WaitGroup
+	for i := range nodes {
+		wg.Go(func() { visits[i] = d.visit(ctx, &nodes[i]) })
+	}
+	wg.Wait()
+
+	var errs []error
+	for i, v := range visits {
+		node := &nodes[i]
+		if v.err == nil {
+			v.err = d.admit(node, v)
+		}
+		if v.err != nil && (node.Role == profile.ControlPlane || node.Arch == "") {
+			errs = append(errs, v.err)
+		}
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for i, v := range visits {
+		if v.client != nil && (v.err != nil || len(errs) > 0) {
+			_ = v.client.Close()
+		}
+		if len(errs) == 0 {
+			d.visits[nodes[i].Name] = v
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (d *Driver) visit(ctx context.Context, node *profile.Node) *visit {
+	v := &visit{}
+	if v.client, v.err = d.dial(ctx, node); v.err == nil {
+		v.facts, v.err = inspect(ctx, v.client)
+	}
+	return v
+}
+
+// admit judges a host, and completes the node's entry if it is fit.
+func (d *Driver) admit(node *profile.Node, v *visit) error {
+	var controlPlane netip.Addr
+	if node.Role == profile.Worker {
+		controlPlane, _ = netip.ParseAddr(d.opts.Profile.Nodes[0].IP)
+	}
+	ip, problems := v.facts.judge(node, d.owner(node), controlPlane)
+	if v.facts.sudo != nil {
+		if len(problems) == 0 {
+			return v.facts.sudo
+		}
+		problems = append([]string{v.facts.sudo.Error()}, problems...)
+	}
+	if len(problems) > 0 {
+		return fault.HostUnfit.New("%s cannot be used as a node:%s", node.SSH.Address, "\n  - "+strings.Join(problems, "\n  - "))
+	}
+	node.IP, node.Arch, node.SSH.HostKey = ip.String(), v.facts.goArch(), v.client.HostKey()
+	if v.facts.client.Is4() {
+		node.HostIP = v.facts.client.String()
+	}
+	return nil
+}
+
+// Up claims the host, noting how it was for Delete. It leaves a copy of Delete's
+// script there, for when the profile is lost.
+func (d *Driver) Up(ctx context.Context, node *profile.Node) (driver.Conn, error) {
+	d.mu.Lock()
+	v := d.visits[node.Name]
+	delete(d.visits, node.Name)
+	d.mu.Unlock()
+	if v == nil {
+		if v = d.visit(ctx, node); v.err == nil {
+			v.err = d.admit(node, v)
+		}
+	}
+	if v.err == nil && v.facts.owner == "" {
+		claim := d.script(node, claimScript)
+		claim.Stdin = strings.NewReader("#!/bin/sh\n# Removes dozekube and all the node's data from this host.\nPATH=/opt/dozekube/bin:$PATH\n" + d.uninstall(node).Script)
+		v.err = v.client.Run(ctx, claim)
+	}
+	if v.err != nil {
+		if v.client != nil {
+			_ = v.client.Close()
+		}
+		return nil, v.err
+	}
+	return v.client, nil
+}
+
+// Connect connects to a host on which the node has been started and not stopped.
+func (d *Driver) Connect(ctx context.Context, node *profile.Node) (driver.Conn, error) {
+	client, state, err := d.open(ctx, node)
+	if err != nil {
+		return nil, err
+	}
+	if state != driver.Running {
+		_ = client.Close()
+		return nil, fault.NotRunning.New("node %s is not running", node.Name)
+	}
+	return client, nil
+}
+
+// State is of what dozekube runs on the host, and not of the host itself.
+func (d *Driver) State(ctx context.Context, node *profile.Node) (driver.State, error) {
+	client, state, err := d.open(ctx, node)
+	if err == nil {
+		_ = client.Close()
+	}
+	return state, err
+}
+
+func (d *Driver) open(ctx context.Context, node *profile.Node) (*ssh.Client, driver.State, error) {
+	client, err := d.dial(ctx, node)
+	if err != nil {
+		return nil, driver.Unreachable, err
+	}
+	var out strings.Builder
+	cmd := d.script(node, `ours || { echo Nonexistent; exit; }
+if [ -L $units/multi-user.target.wants/dozekube.target ]; then echo Running; else echo Stopped; fi`)
+	cmd.Stdout = &out
+	if err := client.RunAsUser(ctx, cmd); err != nil {
+		_ = client.Close()
+		return nil, driver.Unreachable, err
+	}
+	return client, driver.State(strings.TrimSpace(out.String())), nil
+}
+
+// Stop leaves no process, mount, route or packet rule of dozekube's on the host.
+func (d *Driver) Stop(ctx context.Context, node *profile.Node) error {
+	return d.runOnOwnHost(ctx, node, d.script(node, haltScript))
+}
+
+// Delete leaves the host as Up found it.
+func (d *Driver) Delete(ctx context.Context, node *profile.Node) error {
+	if node.Arch == "" {
+		return nil // The host never passed its check.
+	}
+	return d.runOnOwnHost(ctx, node, d.uninstall(node))
+}
+
+// runOnOwnHost does nothing on a host that has been wiped, or that another profile has claimed since.
+func (d *Driver) runOnOwnHost(ctx context.Context, node *profile.Node, cmd remote.Cmd) error {
+	client, state, err := d.open(ctx, node)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	if state == driver.Nonexistent {
+		return nil
+	}
+	return client.Run(ctx, cmd)
+}
+
+// Cleanup has nothing to do, since hosts share nothing.
+func (d *Driver) Cleanup(context.Context) error { return nil }
+
+func (d *Driver) dial(ctx context.Context, node *profile.Node) (*ssh.Client, error) {
+	return ssh.Dial(ctx, ssh.Target{Login: node.SSH, Passphrase: d.opts.Passphrase, UI: d.opts.UI})
+}
+
+// owner is the line by which a host says whose it is.
+func (d *Driver) owner(node *profile.Node) string { return d.opts.Profile.ID + " " + node.Name }
+
+func (d *Driver) uninstall(node *profile.Node) remote.Cmd {
+	return d.script(node, "ours || exit\n"+haltScript+removeSetsScript+wipeScript)
+}
+
+func (d *Driver) script(node *profile.Node, body string) remote.Cmd {
+	return remote.Cmd{Script: "owner=" + remote.Quote(d.owner(node)) + "\n" + commonScript + body}
+}

@@ -1,0 +1,159 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+)
+
+// probeTimeout keeps an engine that hangs from hiding one that works.
+const probeTimeout = time.Minute
+
+// Detect returns the wanted engine if it answers. With none wanted, it returns
+// Docker or else Podman. It fails with fault.NoEngine.
+func Detect(ctx context.Context, want profile.Driver) (*Engine, error) {
+	candidates := []profile.Driver{profile.Docker, profile.Podman}
+	if want != "" {
+		candidates = []profile.Driver{want}
+	}
+	var failure error
+	for _, name := range candidates {
+		if _, err := exec.LookPath(string(name)); err != nil && want == "" {
+			continue
+		}
+		e := For(name)
+		err := e.probe(ctx)
+		if err == nil {
+			return e, nil
+		}
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		if failure == nil {
+			failure = err
+		}
+	}
+	if failure == nil {
+		failure = fault.NoEngine.New("neither docker nor podman is installed")
+	}
+	return nil, failure
+}
+
+func (e *Engine) probe(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, probeTimeout, errors.New("no answer within a minute"))
+	defer cancel()
+	out, err := e.Output(ctx, "version", "--format", "{{json .}}")
+	if fault.Is(err, fault.NoEngine) {
+		return err
+	}
+	if err != nil {
+		return e.unusable(err)
+	}
+	// Podman's stand-in for the docker command reports no server with components.
+	var version struct{ Server struct{ Components []any } }
+	if e.Name == profile.Docker && (json.Unmarshal(out, &version) != nil || len(version.Server.Components) == 0) {
+		return fault.NoEngine.New("the docker command does not lead to a Docker engine").Next("If it stands in for Podman, use --driver=podman.")
+	}
+	return nil
+}
+
+// Info describes the machine on which an engine runs its containers.
+type Info struct {
+	// OS and Arch are spelled as GOOS and GOARCH.
+	OS, Arch  string
+	CPUs      int
+	MemoryMiB int
+	Rootless  bool
+	CgroupV2  bool
+	// Runtime is the default OCI runtime.
+	Runtime string
+	// InVM is set when containers run under another kernel than this program's.
+	InVM bool
+}
+
+// Info asks the engine about its machine.
+func (e *Engine) Info(ctx context.Context) (Info, error) {
+	out, err := e.Output(ctx, "info", "--format", "{{json .}}")
+	if err != nil {
+		return Info{}, err
+	}
+	parse := parseDockerInfo
+	if e.Name == profile.Podman {
+		parse = parsePodmanInfo
+	}
+	info, err := parse(out)
+	if err != nil {
+		return Info{}, e.unusable(err)
+	}
+	info.InVM = info.InVM || runtime.GOOS != "linux"
+	return info, nil
+}
+
+func parseDockerInfo(data []byte) (Info, error) {
+	var raw struct {
+		OSType, Architecture, OperatingSystem, CgroupVersion, DefaultRuntime string
+		NCPU                                                                 int
+		MemTotal                                                             int64
+		SecurityOptions, ServerErrors                                        []string
+	}
+	if err := json.Unmarshal(data, &raw); err != nil {
+		return Info{}, err
+	}
+	// Some clients exit with success when the engine does not answer.
+	if len(raw.ServerErrors) > 0 {
+		return Info{}, &Error{Stderr: strings.Join(raw.ServerErrors, "\n")}
+	}
+	return Info{
+		OS:        raw.OSType,
+		Arch:      strings.NewReplacer("x86_64", "amd64", "aarch64", "arm64").Replace(raw.Architecture),
+		CPUs:      raw.NCPU,
+		MemoryMiB: int(raw.MemTotal >> 20),
+		Rootless:  slices.Contains(raw.SecurityOptions, "name=rootless"),
+		CgroupV2:  raw.CgroupVersion == "2",
+		Runtime:   raw.DefaultRuntime,
+		InVM:      strings.Contains(raw.OperatingSystem, "Docker Desktop"),
+	}, nil
+}
+
+func parsePodmanInfo(data []byte) (Info, error) {
+	var raw struct {
+		Host struct {
+			OS, Arch, CgroupVersion string
+			CPUs                    int
+			MemTotal                int64
+			ServiceIsRemote         bool
+			OCIRuntime              struct{ Name string }
+			Security                struct{ Rootless bool }
+		}
+	}
+	err := json.Unmarshal(data, &raw)
+	return Info{
+		OS:        raw.Host.OS,
+		Arch:      raw.Host.Arch,
+		CPUs:      raw.Host.CPUs,
+		MemoryMiB: int(raw.Host.MemTotal >> 20),
+		Rootless:  raw.Host.Security.Rootless,
+		CgroupV2:  raw.Host.CgroupVersion == "v2",
+		Runtime:   raw.Host.OCIRuntime.Name,
+		InVM:      raw.Host.ServiceIsRemote,
+	}, err
+}
+
+// terminate kills only where there are no signals.
+func terminate(p *os.Process) error {
+	err := p.Signal(syscall.SIGTERM)
+	if err != nil && !errors.Is(err, os.ErrProcessDone) {
+		return p.Kill()
+	}
+	return err
+}

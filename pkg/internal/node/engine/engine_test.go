@@ -1,0 +1,99 @@
+//go:build unix
+
+package engine
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+)
+
+// install makes the given scripts the only programs on PATH.
+func install(t *testing.T, scripts map[string]string) {
+	t.Helper()
+	dir := t.TempDir()
+	t.Setenv("PATH", dir)
+	for name, script := range scripts {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte("#!/bin/sh\n"+script), 0o755); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestDetect(t *testing.T) {
+	const (
+		docker = `echo '{"Server": {"Components": [{"Name": "Engine"}]}}'`
+		podman = `echo '{"Client": {"Version": "4.3.1"}}'`
+		down   = `echo 'Cannot connect to the Docker daemon. Is it running?' >&2; exit 1`
+		denied = `echo 'permission denied while trying to connect to the Docker daemon socket' >&2; exit 1`
+	)
+	for name, c := range map[string]struct {
+		programs  map[string]string
+		want, got profile.Driver
+		failure   string
+	}{
+		"both":             {programs: map[string]string{"docker": docker, "podman": podman}, got: profile.Docker},
+		"chosen":           {programs: map[string]string{"docker": docker, "podman": podman}, want: profile.Podman, got: profile.Podman},
+		"only a client":    {programs: map[string]string{"docker": down, "podman": podman}, got: profile.Podman},
+		"Podman as docker": {programs: map[string]string{"docker": podman, "podman": podman}, got: profile.Podman},
+		"none":             {failure: "neither docker nor podman"},
+		"chosen is absent": {programs: map[string]string{"podman": podman}, want: profile.Docker, failure: "docker is not installed"},
+		"chosen is down":   {programs: map[string]string{"docker": down, "podman": podman}, want: profile.Docker, failure: "Is it running?"},
+		"not in the group": {programs: map[string]string{"docker": denied}, failure: "docker group"},
+		"broken":           {programs: map[string]string{"podman": "echo 'bad storage.conf' >&2; exit 125"}, failure: "bad storage.conf"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			install(t, c.programs)
+			e, err := Detect(t.Context(), c.want)
+			if c.failure == "" {
+				if err != nil || e.Name != c.got {
+					t.Fatalf("got %v, %v; want %s", e, err, c.got)
+				}
+			} else if !fault.Is(err, fault.NoEngine) || !strings.Contains(err.Error()+fault.From(err).NextStep(), c.failure) {
+				t.Fatalf("got %v, want no engine and %q", err, c.failure)
+			}
+		})
+	}
+}
+
+func TestAFailedCallKeepsItsOutput(t *testing.T) {
+	install(t, map[string]string{"podman": `echo '[]'; echo 'Error: no such container a' >&2; exit 125`})
+	out, err := For(profile.Podman).Output(t.Context(), "--runtime=runc", "container", "inspect", "a")
+	if string(out) != "[]\n" || !IsNotFound(err) || !fault.Is(err, fault.Driver) || err.Error() != "podman container inspect failed: no such container a" {
+		t.Errorf("got %q, %v", out, err)
+	}
+}
+
+func TestInfo(t *testing.T) {
+	docker, err := parseDockerInfo([]byte(`{"OSType": "linux", "Architecture": "aarch64", "OperatingSystem": "Docker Desktop", "NCPU": 8,
+		"MemTotal": 2147483648, "CgroupVersion": "2", "DefaultRuntime": "runc", "SecurityOptions": ["name=cgroupns", "name=rootless"]}`))
+	if want := (Info{OS: "linux", Arch: "arm64", CPUs: 8, MemoryMiB: 2048, Rootless: true, CgroupV2: true, Runtime: "runc", InVM: true}); err != nil || docker != want {
+		t.Errorf("Docker: got %+v, %v", docker, err)
+	}
+	podman, err := parsePodmanInfo([]byte(`{"host": {"os": "linux", "arch": "amd64", "cpus": 2, "memTotal": 1073741824,
+		"cgroupVersion": "v1", "ociRuntime": {"name": "crun"}, "security": {"rootless": false}}}`))
+	if want := (Info{OS: "linux", Arch: "amd64", CPUs: 2, MemoryMiB: 1024, Runtime: "crun"}); err != nil || podman != want {
+		t.Errorf("Podman: got %+v, %v", podman, err)
+	}
+	if _, err := parseDockerInfo([]byte(`{"ServerErrors": ["no answer"]}`)); err == nil {
+		t.Error("an engine that does not answer passed")
+	}
+}
+
+func TestInheritedLimits(t *testing.T) {
+	const limits = "Max processes             90000                96000                processes \n" +
+		"Max open files            1024                 20000                files     \n"
+	got := strings.Join(inheritedLimits("CapBnd:\t000001fffeffffff\n", limits, "32768\n"), " ")
+	if want := "--ulimit nproc=32768:32768 --ulimit nofile=20000:20000"; got != want {
+		t.Errorf("without CAP_SYS_RESOURCE: got %q, want %q", got, want)
+	}
+	for _, status := range []string{"CapBnd:\t000001ffffffffff\n", ""} {
+		if flags := inheritedLimits(status, limits, "32768\n"); flags != nil {
+			t.Errorf("status %q: got %v", status, flags)
+		}
+	}
+}

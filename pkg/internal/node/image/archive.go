@@ -1,0 +1,236 @@
+package image
+
+import (
+	"archive/tar"
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/distribution/reference"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/parts/cache"
+	"github.com/dozekube/dozekube/pkg/internal/state/home"
+)
+
+// maxManifest is far above any real archive's table of contents.
+const maxManifest = 4 << 20
+
+// Archive is an uncompressed Docker or OCI image archive that has been checked.
+// Several nodes can read it at once.
+type Archive struct {
+	// Names are the full names that the archive gives its images.
+	Names []string
+	// Arches are the architectures that its images are for, as far as it says.
+	Arches []string
+
+	file      *os.File
+	size      int64
+	temporary bool
+}
+
+// Close releases the archive, and removes it if it was a copy.
+func (a *Archive) Close() {
+	_ = a.file.Close()
+	if a.temporary {
+		_ = os.Remove(a.file.Name())
+	}
+}
+
+func (a *Archive) reader() *io.SectionReader { return io.NewSectionReader(a.file, 0, a.size) }
+
+// Open checks an archive on disk, which may be gzipped.
+func Open(dirs home.Dirs, name string) (*Archive, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, fault.BadFile.Wrap(err, "cannot read %s", name)
+	}
+	magic := make([]byte, len(gzipMagic))
+	// A pipe cannot be read at an offset, and gets copied too.
+	if _, err := file.ReadAt(magic, 0); err != nil || bytes.Equal(magic, gzipMagic) {
+		defer file.Close()
+		return Read(dirs, name, file)
+	}
+	return check(name, &Archive{file: file})
+}
+
+var gzipMagic = []byte{0x1f, 0x8b}
+
+// Read is Open for a stream, which errors call what.
+func Read(dirs home.Dirs, what string, r io.Reader) (*Archive, error) {
+	return spool(dirs, what, func(w io.Writer) (err error) {
+		buffered := bufio.NewReader(r)
+		var plain io.Reader = buffered
+		if magic, _ := buffered.Peek(len(gzipMagic)); bytes.Equal(magic, gzipMagic) {
+			if plain, err = gzip.NewReader(buffered); err != nil {
+				return notArchive(what, err)
+			}
+		}
+		if _, err := io.Copy(w, plain); err != nil {
+			return fault.BadFile.Wrap(err, "cannot read %s", what)
+		}
+		return nil
+	})
+}
+
+// spool keeps what write produces in the cache, since /tmp is often in memory.
+func spool(dirs home.Dirs, what string, write func(io.Writer) error) (*Archive, error) {
+	dir := filepath.Join(dirs.Cache, "tmp")
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return nil, fault.LocalFile.Wrap(err, "cannot write to the cache")
+	}
+	file, err := os.CreateTemp(dir, "image-")
+	if err != nil {
+		return nil, fault.LocalFile.Wrap(err, "cannot write to the cache")
+	}
+	// Where an open file can lose its name, even a killed command leaves nothing.
+	archive := &Archive{file: file, temporary: os.Remove(file.Name()) != nil}
+	if err := write(cache.Writer(file)); err != nil {
+		archive.Close()
+		return nil, err
+	}
+	return check(what, archive)
+}
+
+// check finds the archive's names. It closes an archive that it refuses.
+func check(what string, a *Archive) (_ *Archive, err error) {
+	defer func() {
+		if err != nil {
+			a.Close()
+		}
+	}()
+	if a.size, err = a.file.Seek(0, io.SeekEnd); err != nil {
+		return nil, fault.BadFile.Wrap(err, "cannot read %s", what)
+	}
+	var names []string
+	names, a.Arches, err = scan(a.reader())
+	if err != nil {
+		return nil, notArchive(what, err)
+	}
+	for _, name := range names {
+		if named, err := reference.ParseDockerRef(name); err == nil && !slices.Contains(a.Names, named.String()) {
+			a.Names = append(a.Names, named.String())
+		}
+	}
+	if len(a.Names) == 0 {
+		return nil, fault.BadFile.New("%s gives its image no name", what).Next("Make the archive with: docker save -o FILE NAME:TAG")
+	}
+	return a, nil
+}
+
+func notArchive(what string, cause error) error {
+	return fault.BadFile.Wrap(cause, "%s is not an image archive", what).Next("Make the archive with: docker save -o FILE NAME:TAG")
+}
+
+// scan reads the names as containerd does, from the OCI index if there is one,
+// and the architectures from the images' configurations.
+func scan(archive io.Reader) (names, arches []string, err error) {
+	var docker []struct{ RepoTags []string }
+	var oci struct {
+		Manifests []struct{ Annotations map[string]string }
+	}
+	for entries := tar.NewReader(archive); ; {
+		header, err := entries.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+		switch path.Clean(header.Name) {
+		case "manifest.json":
+			err = json.NewDecoder(io.LimitReader(entries, maxManifest)).Decode(&docker)
+		case "index.json":
+			err = json.NewDecoder(io.LimitReader(entries, maxManifest)).Decode(&oci)
+		default:
+			var config struct{ Architecture string }
+			// A layer fails to decode at its first byte.
+			_ = json.NewDecoder(io.LimitReader(entries, maxManifest)).Decode(&config)
+			if config.Architecture != "" && config.Architecture != "unknown" { // which marks an attestation
+				arches = append(arches, config.Architecture)
+			}
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	switch {
+	case oci.Manifests != nil:
+		for _, manifest := range oci.Manifests {
+			// The second annotation may be only a tag, which names no repository.
+			for _, key := range []string{"io.containerd.image.name", "org.opencontainers.image.ref.name"} {
+				if _, err := reference.ParseNamed(manifest.Annotations[key]); err == nil {
+					names = append(names, manifest.Annotations[key])
+					break
+				}
+			}
+		}
+	case docker != nil:
+		for _, image := range docker {
+			names = append(names, image.RepoTags...)
+		}
+	default:
+		return nil, nil, fault.BadFile.New("the archive has no %s", "manifest.json")
+	}
+	return names, arches, nil
+}
+
+// Suits refuses an archive that has nothing for a node of this architecture,
+// whose container runtime would take it in and never use it.
+func (a *Archive) Suits(arch string) error {
+	if len(a.Arches) == 0 || slices.Contains(a.Arches, arch) {
+		return nil
+	}
+	cause := fault.BadFile.New("the image is for %s, not %s", a.Arches[0], arch).Next("Build or pull the image with --platform linux/%s.", arch)
+	return fault.BadFile.Wrap(cause, "cannot load %s", a.Names[0])
+}
+
+// rename copies an engine's archive of one image and gives the image name.
+// Podman calls a local image localhost/app, which a pod that asks for app would
+// not find. The OCI index is left out: Docker's may list platforms that it lacks.
+func rename(to io.Writer, from io.Reader, name string) error {
+	out := tar.NewWriter(to)
+	for entries := tar.NewReader(from); ; {
+		header, err := entries.Next()
+		if errors.Is(err, io.EOF) {
+			return out.Close()
+		}
+		if err != nil {
+			return err
+		}
+		var content io.Reader = entries
+		switch path.Clean(header.Name) {
+		case "index.json", "oci-layout", "repositories":
+			continue
+		case "manifest.json":
+			var images []struct {
+				Config           string
+				RepoTags, Layers []string
+			}
+			if err := json.NewDecoder(io.LimitReader(entries, maxManifest)).Decode(&images); err != nil {
+				return err
+			}
+			for i := range images {
+				images[i].RepoTags = []string{name}
+			}
+			data, err := json.Marshal(images)
+			if err != nil {
+				return err
+			}
+			header.Size, content = int64(len(data)), bytes.NewReader(data)
+		}
+		if err := out.WriteHeader(header); err != nil {
+			return err
+		}
+		if _, err := io.Copy(out, content); err != nil {
+			return err
+		}
+	}
+}

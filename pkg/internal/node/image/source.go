@@ -1,0 +1,221 @@
+package image
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/distribution/reference"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/ui"
+	"github.com/dozekube/dozekube/pkg/internal/node/engine"
+	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
+	"github.com/dozekube/dozekube/pkg/internal/parts/download"
+	"github.com/dozekube/dozekube/pkg/internal/state/home"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+)
+
+// Source finds images by name on the user's machine and beyond it.
+type Source struct {
+	Dirs    home.Dirs
+	UI      *ui.UI
+	Offline bool
+	// Driver is the cluster's. If it is an engine, that engine is asked first.
+	Driver profile.Driver
+	// Arch is the architecture to get from the cache or a registry.
+	Arch string
+}
+
+// FullName turns a name such as "app" into docker.io/library/app:latest.
+func FullName(name string) (string, error) {
+	named, err := reference.ParseDockerRef(name)
+	if err != nil {
+		return "", fault.BadValue.Wrap(err, "%q is not an image name", name)
+	}
+	if _, tagged := named.(reference.Tagged); !tagged {
+		return "", fault.BadValue.New("%q is not an image name", name).Next("Name the image by a tag, not by a digest.")
+	}
+	return named.String(), nil
+}
+
+// Find gets an image from a local engine, or else the cache, or else its registry.
+func (s Source) Find(ctx context.Context, name string) (*Archive, error) {
+	full, err := FullName(name)
+	if err != nil {
+		return nil, err
+	}
+	engines := []profile.Driver{profile.Docker, profile.Podman}
+	if s.Driver == profile.Podman {
+		slices.Reverse(engines)
+	}
+	for _, driver := range engines {
+		if _, err := exec.LookPath(string(driver)); err != nil {
+			continue
+		}
+		e := engine.For(driver)
+		id, err := e.Output(ctx, "image", "inspect", "--format", "{{.Id}}", name)
+		if err == nil {
+			return s.save(ctx, e, strings.TrimSpace(string(id)), full)
+		}
+		// An engine that the cluster does not use may well be stopped.
+		if ctx.Err() != nil || driver == s.Driver && !engine.IsNotFound(err) {
+			return nil, err
+		}
+	}
+	cached := append(bundle.CachedImages(s.Dirs, s.Arch, []string{full}), bundle.Image{})[0]
+	switch {
+	case cached.Official != "":
+		return Open(s.Dirs, cached.Official)
+	case !s.Offline:
+		return s.pull(ctx, full)
+	case cached.StandIn != "":
+		s.UI.Info("Using the stand-in parts from make bundle, since the official ones cannot be had.")
+		return Open(s.Dirs, cached.StandIn)
+	}
+	return nil, fault.NoImage.New("%s is neither a file nor an image on this machine", name).
+		Next("Build or pull the image first, or leave out --offline.")
+}
+
+// save exports by ID, since `docker save` takes a name with no tag for all its tags.
+func (s Source) save(ctx context.Context, e *engine.Engine, id, name string) (*Archive, error) {
+	return spool(s.Dirs, name, func(w io.Writer) error {
+		var stderr strings.Builder
+		cmd := e.Command(ctx, "save", id)
+		cmd.Stderr = &stderr
+		stdout, err := cmd.StdoutPipe()
+		if err == nil {
+			err = cmd.Start()
+		}
+		if err == nil {
+			if err = rename(w, stdout, name); err == nil {
+				_, err = io.Copy(io.Discard, stdout)
+			}
+			_ = stdout.Close()
+			err = cmp.Or(err, cmd.Wait())
+			if err != nil && stderr.Len() > 0 && !fault.Is(err, fault.LocalFile) {
+				err = &engine.Error{Stderr: engine.Tail(stderr.String())}
+			}
+		}
+		if err != nil {
+			return fault.Driver.Wrap(err, "%s failed", string(e.Name)+" save")
+		}
+		return nil
+	})
+}
+
+// pull does not fill the cache, since a tag can move.
+func (s Source) pull(ctx context.Context, name string) (*Archive, error) {
+	authorities, err := bundle.ExtraCAs(s.Dirs)
+	if err != nil {
+		return nil, err
+	}
+	step := s.UI.Step("Downloading %s", name)
+	client, err := download.New(authorities, step.Progress)
+	if err != nil {
+		return nil, step.End(err)
+	}
+	defer client.Close()
+	var archive *Archive
+	err = client.Image(ctx, name, s.Arch, name, func(write func(io.Writer) error) (err error) {
+		archive, err = spool(s.Dirs, name, write)
+		return err
+	})
+	if fault.Is(err, fault.Download) {
+		err = fault.Download.Wrap(err, "%s is neither a file nor an image on this machine", name).
+			Next("Check the image's name and the network, or log in to its registry with docker login.")
+	}
+	return archive, step.End(err)
+}
+
+// Build describes an image to build.
+type Build struct {
+	// Context is a folder, a URL, or "-" for Stdin.
+	Context string
+	Tag     string
+	// File is the Dockerfile, relative to Context or else to the working folder.
+	File string
+	// Options are the engine's own flags, without their dashes: "target=test".
+	Options []string
+	// Env is added to the engine's environment.
+	Env    []string
+	Stdin  io.Reader
+	Output io.Writer
+}
+
+// Check refuses a build that cannot work, before anything is started.
+func (b Build) Check() error {
+	if b.Tag == "" {
+		return fault.Usage.New("%s needs a value", "--tag")
+	}
+	if _, err := FullName(b.Tag); err != nil {
+		return err
+	}
+	if b.Context == "-" || strings.Contains(b.Context, "://") || strings.HasPrefix(b.Context, "git@") {
+		return nil
+	}
+	if _, err := os.ReadDir(b.Context); err != nil {
+		return fault.BadFile.Wrap(err, "cannot read %s", b.Context)
+	}
+	return nil
+}
+
+// Build builds with a local engine, where the image and the build cache stay, and returns the image.
+func (s Source) Build(ctx context.Context, b Build) (*Archive, error) {
+	full, err := FullName(b.Tag)
+	if err != nil {
+		return nil, err
+	}
+	want := s.Driver
+	if want == profile.SSH {
+		want = ""
+	}
+	e, err := engine.Detect(ctx, want)
+	if err != nil {
+		return nil, err
+	}
+	info, err := e.Info(ctx)
+	if err != nil {
+		return nil, err
+	}
+	cmd := e.Command(ctx, slices.Concat(e.RuntimeFlags(info), []string{"build"}, e.LimitFlags(info), s.buildArgs(e.Name, info.Arch, b))...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(cmd.Environ(), b.Env...), b.Output, b.Output
+	if b.Context == "-" {
+		cmd.Stdin = b.Stdin
+	}
+	if err := cmd.Run(); err != nil {
+		return nil, fault.ImageBuild.Wrap(err, "%s failed", string(e.Name)+" build")
+	}
+	id, err := e.Output(ctx, "image", "inspect", "--format", "{{.Id}}", b.Tag)
+	if err != nil {
+		return nil, err
+	}
+	return s.save(ctx, e, strings.TrimSpace(string(id)), full)
+}
+
+func (s Source) buildArgs(driver profile.Driver, engineArch string, b Build) []string {
+	args := []string{"--tag=" + b.Tag}
+	if b.File != "" {
+		file := filepath.Join(b.Context, b.File)
+		if _, err := os.Stat(file); err != nil || filepath.IsAbs(b.File) {
+			file = b.File
+		}
+		args = append(args, "--file="+file)
+	}
+	if engineArch != s.Arch {
+		args = append(args, "--platform=linux/"+s.Arch)
+	}
+	// Docker has no such flag.
+	if s.Offline && driver == profile.Podman {
+		args = append(args, "--pull-never")
+	}
+	for _, option := range b.Options {
+		args = append(args, "--"+strings.TrimLeft(option, "-"))
+	}
+	return append(args, "--", b.Context)
+}

@@ -1,0 +1,166 @@
+package setup
+
+import (
+	"bytes"
+	"cmp"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"text/template"
+
+	"github.com/dozekube/dozekube/deploy"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+	"github.com/dozekube/dozekube/pkg/internal/node/fileset"
+	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+)
+
+// configs are the templates in deploy/node/config, where each goes, and who must reread it.
+var configs = []struct {
+	template, dir string
+	mode          fs.FileMode
+	restart       []string
+}{
+	{"network", layout.ConfigDir, 0o755, []string{network}},
+	{"import-images", layout.ConfigDir, 0o755, []string{images}},
+	{"containerd.toml", layout.ConfigDir, 0o644, []string{containerd}},
+	{"kubelet.yaml", layout.ConfigDir, 0o644, []string{Kubelet}},
+	{"kube-proxy.yaml", layout.ConfigDir, 0o644, []string{kubeProxy}},
+	{"pods.conflist", layout.ConfigDir + "/cni", 0o644, nil},
+}
+
+// templateData is what the templates in deploy/node see.
+type templateData struct {
+	Profile *profile.Profile
+	Node    profile.Node
+	// Peers are the other nodes.
+	Peers []profile.Node
+	Host  host
+
+	APIPort                                                   int
+	PodCIDR, ServiceCIDR, DNSService, DNSDomain, SandboxImage string
+}
+
+// fileSet is all that Kubernetes needs on the node.
+func (n Node) fileSet(h host) (fileset.Set, error) {
+	rendered, err := renderTemplates(templateData{
+		Profile: n.Profile,
+		Node:    n.Node,
+		Peers:   slices.DeleteFunc(slices.Clone(n.Profile.Nodes), func(other profile.Node) bool { return other.Name == n.Name }),
+		Host:    h,
+		APIPort: layout.APIPort, PodCIDR: layout.PodCIDR, ServiceCIDR: layout.ServiceCIDR,
+		DNSService: layout.DNSService, DNSDomain: layout.DNSDomain, SandboxImage: bundle.SandboxImage,
+	})
+	if err != nil {
+		return fileset.Set{}, err
+	}
+	credentials, err := n.credentialFiles()
+	if err != nil {
+		return fileset.Set{}, err
+	}
+	registry, err := n.registryAccessFiles()
+	if err != nil {
+		return fileset.Set{}, err
+	}
+	return fileset.Set{
+		Name:   "node",
+		Files:  slices.Concat(partFiles(n.Parts, n.Role), rendered, credentials, registry),
+		Units:  EarlyUnits(n.Role),
+		NoWait: true,
+	}, nil
+}
+
+func renderTemplates(data templateData) ([]fileset.File, error) {
+	templates, err := template.New("").Option("missingkey=error").ParseFS(deploy.Node(), "units/*", "config/*")
+	if err != nil {
+		return nil, err
+	}
+	var files []fileset.File
+	render := func(name, dir string, mode fs.FileMode, restart []string) {
+		var text bytes.Buffer
+		if err == nil {
+			err = templates.ExecuteTemplate(&text, name, data)
+		}
+		files = append(files, fileset.File{Path: path.Join(dir, name), Mode: mode, Data: text.Bytes(), Restart: restart})
+	}
+	for _, unit := range append(EarlyUnits(data.Node.Role), layout.Slice) {
+		render(unit, layout.UnitDir, 0o644, nil)
+	}
+	for _, unit := range lateUnits(data.Node.Role) {
+		render(unit, layout.UnitDir, 0o644, []string{unit})
+	}
+	for _, config := range configs {
+		render(config.template, config.dir, config.mode, config.restart)
+	}
+	// crictl grumbles when it has to look beside itself, but on the user's own host /etc is not ours.
+	if data.Profile.Driver == profile.SSH {
+		render("crictl.yaml", layout.BinDir, 0o644, nil)
+	} else {
+		render("crictl.yaml", "/etc", 0o644, nil)
+	}
+	return files, err
+}
+
+// partFiles leaves out the programs that a node of this role never runs. A
+// program's unit bears its name, and restarts when the program is replaced.
+func partFiles(parts []bundle.Part, role profile.Role) []fileset.File {
+	var files []fileset.File
+	for _, part := range parts {
+		file := fileset.File{Path: part.NodePath, Mode: part.Mode, Source: part.Source, Digest: part.Digest}
+		unit := path.Base(part.NodePath) + ".service"
+		switch {
+		case slices.Contains(Units(role), unit):
+			file.Restart = []string{unit}
+		case slices.Contains(Units(profile.ControlPlane), unit):
+			continue
+		case path.Dir(part.NodePath) == layout.ImagesDir:
+			file.Restart = []string{images}
+		}
+		files = append(files, file)
+	}
+	return files
+}
+
+// programSet is dozekube's own node programs. They are apart from fileSet so
+// that they upload while the API server starts.
+func programSet(parts []bundle.Part) fileset.Set {
+	set := fileset.Set{Name: "programs"}
+	for _, part := range parts {
+		set.Files = append(set.Files, fileset.File{
+			Path: part.NodePath, Mode: part.Mode, Source: part.Source, Digest: part.Digest,
+			Restart: []string{path.Base(part.NodePath) + ".service"},
+		})
+	}
+	return set
+}
+
+// registryAccessFiles give containerd the user's proxy and extra certificate authorities.
+func (n Node) registryAccessFiles() ([]fileset.File, error) {
+	const trustDir = layout.ConfigDir + "/trust"
+	authorities, err := bundle.ExtraCAs(n.Dirs)
+	if err != nil {
+		return nil, err
+	}
+	var files []fileset.File
+	variables := bundle.ProxyEnv(n.HostIP, cmp.Or(n.Profile.Subnet, n.IP))
+	if len(authorities) > 0 {
+		files = append(files, fileset.File{Path: trustDir + "/extra.crt", Mode: 0o644, Data: authorities, Restart: []string{containerd}})
+		variables = append(variables, "SSL_CERT_DIR="+trustDir+":/etc/ssl/certs")
+	}
+	return append(files, fileset.File{
+		Path: layout.ConfigDir + "/containerd.env", Mode: 0o600, Data: environmentFile(variables),
+		Restart: []string{containerd}, Secret: true,
+	}), nil
+}
+
+// environmentFile writes NAME=value pairs so that systemd reads each value unchanged.
+func environmentFile(variables []string) []byte {
+	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", `\$`, "`", "\\`")
+	text := "# Set by dozekube start.\n"
+	for _, variable := range variables {
+		name, value, _ := strings.Cut(variable, "=")
+		text += name + `="` + escape.Replace(value) + "\"\n"
+	}
+	return []byte(text)
+}

@@ -1,0 +1,71 @@
+package setup
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+	"github.com/dozekube/dozekube/pkg/internal/node/remote"
+)
+
+// host is what the templates need to know about the machine under a node.
+type host struct {
+	// Restricted is a machine on which root may not raise a limit or lower an OOM score.
+	Restricted bool
+	// OpenFiles is the most that a process may have open there.
+	OpenFiles int
+	// Interface carries the node's address.
+	Interface  string
+	MTU        int
+	ResolvConf string
+}
+
+// hostScript takes the node's address as $ip. The stub of systemd-resolved
+// listens on loopback, where pods cannot reach it, so its upstream list comes first.
+const hostScript = `
+while read -r key value; do [ "$key" != CapBnd: ] || capabilities=$value; done </proc/self/status
+read -r _ _ users </proc/self/uid_map
+for resolv in ` + layout.ResolvConf + ` /run/systemd/resolve/resolv.conf /etc/resolv.conf /dev/null; do [ ! -e $resolv ] || break; done
+set -- $(ip -4 -o address show to "$ip/32")
+[ $# -gt 1 ] || { echo "no interface has the address $ip" >&2; exit 1; }
+read -r mtu <"/sys/class/net/$2/mtu"
+echo "$capabilities $users $(ulimit -Hn) $2 $mtu $resolv"
+`
+
+func inspectHost(ctx context.Context, conn remote.Runner, ip string) (host, error) {
+	out, err := remote.Output(ctx, conn, "ip="+remote.Quote(ip)+hostScript)
+	if err == nil {
+		var h host
+		if h, err = parseHost(string(out)); err == nil {
+			return h, nil
+		}
+	}
+	return host{}, fault.Node.Wrap(err, "cannot inspect the node")
+}
+
+func parseHost(text string) (host, error) {
+	const (
+		capSysResource = 1 << 24
+		allUsers       = 1<<32 - 1
+		enoughFiles    = 1 << 20
+	)
+	var (
+		h                   host
+		capabilities, users uint64
+		openFiles           string
+	)
+	_, err := fmt.Sscanf(strings.TrimSpace(text), "%x %d %s %s %d %s", &capabilities, &users, &openFiles, &h.Interface, &h.MTU, &h.ResolvConf)
+	if err != nil {
+		return host{}, fmt.Errorf("%q: %w", text, err)
+	}
+	h.Restricted = capabilities&capSysResource == 0 || users != allUsers
+	h.OpenFiles = enoughFiles
+	if limit, err := strconv.Atoi(openFiles); err == nil {
+		h.OpenFiles = min(limit, enoughFiles)
+	}
+	h.Interface = remote.Quote(h.Interface)
+	return h, nil
+}

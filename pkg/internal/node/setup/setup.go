@@ -1,0 +1,45 @@
+// Package setup makes a machine a Kubernetes node: it renders the units, the
+// configuration and the credentials, and puts them there with the programs.
+package setup
+
+import (
+	"context"
+
+	"github.com/dozekube/dozekube/pkg/internal/node/fileset"
+	"github.com/dozekube/dozekube/pkg/internal/node/remote"
+	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
+	"github.com/dozekube/dozekube/pkg/internal/state/home"
+	"github.com/dozekube/dozekube/pkg/internal/state/pki"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+)
+
+// Node is what decides the files of one node.
+type Node struct {
+	profile.Node
+	Profile *profile.Profile
+	Dirs    home.Dirs
+	PKI     *pki.Store
+	// APIHost is the name or address by which kubectl knows the API server.
+	APIHost string
+	// Parts are Kubernetes and the runtime, and Programs are dozekube's own.
+	Parts, Programs []bundle.Part
+}
+
+// Sync writes what differs and restarts what that affects. It returns when the
+// runtime is up, and leaves Kubernetes starting.
+func (n Node) Sync(ctx context.Context, conn remote.Runner) error {
+	h, err := inspectHost(ctx, conn, n.IP)
+	if err != nil {
+		return err
+	}
+	set, err := n.fileSet(h)
+	if err != nil {
+		return err
+	}
+	for _, set := range []fileset.Set{set, programSet(n.Programs)} {
+		if _, err := fileset.Sync(ctx, conn, set); err != nil {
+			return err
+		}
+	}
+	return AwaitStart(ctx, conn, containerd)
+}

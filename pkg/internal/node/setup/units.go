@@ -1,0 +1,55 @@
+package setup
+
+import (
+	"context"
+	"slices"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+	"github.com/dozekube/dozekube/pkg/internal/node/remote"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+)
+
+// The units of a node.
+const (
+	network           = "dozekube-network.service"
+	images            = "dozekube-images.service"
+	containerd        = "containerd.service"
+	etcd              = "etcd.service"
+	APIServer         = "kube-apiserver.service"
+	controllerManager = "kube-controller-manager.service"
+	scheduler         = "kube-scheduler.service"
+	Kubelet           = "kubelet.service"
+	kubeProxy         = "kube-proxy.service"
+)
+
+// EarlyUnits start as soon as their files are there.
+func EarlyUnits(role profile.Role) []string {
+	all := []string{layout.Target, network, images, containerd}
+	if role == profile.ControlPlane {
+		all = append(all, etcd, APIServer, Kubelet)
+	}
+	return all
+}
+
+// lateUnits first start when the API is ready. Any sooner they would be refused,
+// and their back-off would outlast the wait.
+func lateUnits(role profile.Role) []string {
+	if role == profile.ControlPlane {
+		return []string{controllerManager, scheduler, kubeProxy}
+	}
+	return []string{Kubelet, kubeProxy}
+}
+
+// Units are all that a node of this role runs.
+func Units(role profile.Role) []string { return slices.Concat(EarlyUnits(role), lateUnits(role)) }
+
+// StartLateUnits starts the units that need the API.
+func StartLateUnits(ctx context.Context, node remote.Runner, role profile.Role) error {
+	late := remote.Quote(lateUnits(role)...)
+	return node.Run(ctx, remote.Cmd{Script: "systemctl --no-block start " + late + " && systemctl -q enable --no-reload " + late})
+}
+
+// AwaitStart returns when a unit's start has ended, well or badly. A failure shows in the waits that follow.
+func AwaitStart(ctx context.Context, node remote.Runner, unit string) error {
+	return node.Run(ctx, remote.Cmd{Script: "systemctl start " + unit + " 2>/dev/null || true"})
+}

@@ -1,0 +1,174 @@
+// Package bundle supplies the programs and images that a node is made of: the
+// official releases, or the stand-ins from `make bundle` when those cannot be had.
+package bundle
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io/fs"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+	"github.com/dozekube/dozekube/pkg/internal/base/ui"
+	"github.com/dozekube/dozekube/pkg/internal/parts/cache"
+	"github.com/dozekube/dozekube/pkg/internal/state/home"
+)
+
+// Options says which parts are wanted.
+type Options struct {
+	Dirs    home.Dirs
+	UI      *ui.UI
+	Offline bool
+	// Arch is the node's, as GOARCH spells it.
+	Arch string
+	// KubernetesVersion is canonical, or empty for the default.
+	KubernetesVersion string
+	// Images are wanted besides the sandbox image. One that cannot be had is left
+	// out, for the node to pull or the user to load.
+	Images []string
+	// NeedBase asks for the base image too, which only container nodes use.
+	NeedBase bool
+	// OfficialOnly makes any download that fails an error, with no stand-ins to fall back on.
+	OfficialOnly bool
+}
+
+// Part is a file in the cache and its place on a node.
+type Part struct {
+	NodePath string
+	Source   string
+	// Digest is the file's SHA-256, in hex.
+	Digest string
+	Mode   fs.FileMode
+}
+
+// Bundle is a complete set of parts, all official or all stand-ins.
+type Bundle struct {
+	// ID changes whenever the content of a part or of the base image does.
+	ID      string
+	StandIn bool
+	Parts   []Part
+	// Base is the path of the base image's archive, which names the image BaseRef.
+	Base, BaseRef string
+	// BaseReady says that the base image already has the node's packages.
+	BaseReady bool
+}
+
+// Ensure returns the parts of a node, downloading what the cache lacks. With a
+// full cache it reads a few small files and uses no network.
+func Ensure(ctx context.Context, o Options) (*Bundle, error) {
+	if o.Arch != "amd64" && o.Arch != "arm64" {
+		return nil, fault.BadValue.New("a node must be amd64 or arm64, not %s", o.Arch).Next("Use another machine.")
+	}
+	o.KubernetesVersion = cmp.Or(o.KubernetesVersion, DefaultKubernetesVersion)
+	want := request{
+		releases: releases(o.KubernetesVersion, o.Arch),
+		images:   []string{SandboxImage},
+		extras:   slices.DeleteFunc(cacheable(o.Images), func(ref string) bool { return ref == SandboxImage }),
+		base:     o.NeedBase,
+	}
+	b, err := want.fill(ctx, o, "linux")
+	if err == nil && b.StandIn {
+		o.UI.Info("Using the stand-in parts from make bundle, since the official ones cannot be had.")
+	}
+	return b, err
+}
+
+// Kubectl returns the path of a kubectl for this machine, whatever o.Arch says.
+func Kubectl(ctx context.Context, o Options) (string, error) {
+	o.Arch = runtime.GOARCH
+	o.KubernetesVersion = cmp.Or(o.KubernetesVersion, DefaultKubernetesVersion)
+	want := request{releases: []release{kubernetesRelease(o.KubernetesVersion, runtime.GOOS, o.Arch, "kubectl")}}
+	// Where start had to use stand-ins, no kubectl call should wait for the network again.
+	official, standIn := partSets(o.Dirs, runtime.GOOS, o.Arch)
+	if _, missing := want.collect(official); len(missing) > 0 && !o.OfficialOnly {
+		if b, missing := want.collect(standIn); len(missing) == 0 {
+			return b.Parts[0].Source, nil
+		}
+	}
+	b, err := want.fill(ctx, o, runtime.GOOS)
+	if err != nil {
+		return "", err
+	}
+	return b.Parts[0].Source, nil
+}
+
+// request is a list of wanted parts.
+type request struct {
+	releases []release
+	images   []string
+	// extras are images that a node can start without.
+	extras []string
+	base   bool
+}
+
+func (w request) fill(ctx context.Context, o Options, goos string) (*Bundle, error) {
+	official, standIn := partSets(o.Dirs, goos, o.Arch)
+	var failure error
+	if !o.Offline {
+		failure = w.download(ctx, o, official)
+		// A wrong checksum or a full disk is something to look into, not to work around.
+		if failure != nil && (o.OfficialOnly || ctx.Err() != nil || !fault.Is(failure, fault.Download) || fault.Is(failure, fault.Checksum) || fault.Is(failure, fault.LocalFile)) {
+			return nil, failure
+		}
+	}
+	b, missing := w.collect(official)
+	if len(missing) > 0 {
+		var alsoMissing []string
+		if b, alsoMissing = w.collect(standIn); len(alsoMissing) > 0 || o.OfficialOnly {
+			if failure != nil {
+				return nil, failure
+			}
+			if len(alsoMissing) < len(missing) && !o.OfficialOnly {
+				missing = alsoMissing
+			}
+			return nil, fault.PartsMissing.New("the cache in %s lacks %s", o.Dirs.Cache, strings.Join(missing, ", "))
+		}
+	}
+	if failure != nil {
+		o.UI.Warn("%s", failure)
+	}
+	return b, nil
+}
+
+// collect gathers the request from one set of parts, and names what is not there.
+func (w request) collect(s partSet) (b *Bundle, missing []string) {
+	b = &Bundle{StandIn: s.standIn}
+	id := sha256.New()
+	add := func(source, nodePath string, mode fs.FileMode) bool {
+		digest, ok := cache.Digest(source)
+		if ok {
+			b.Parts = append(b.Parts, Part{NodePath: nodePath, Source: source, Digest: digest, Mode: mode})
+			fmt.Fprintln(id, nodePath, digest)
+		}
+		return ok
+	}
+	for _, r := range w.releases {
+		for _, name := range r.programs {
+			if !add(s.program(r, name), r.nodeDir+"/"+name, 0o755) {
+				missing = append(missing, r.project+" "+r.version)
+			}
+		}
+	}
+	for i, ref := range slices.Concat(w.images, w.extras) {
+		if !add(s.image(ref), layout.ImagesDir+"/"+imageFile(ref), 0o644) && i < len(w.images) {
+			missing = append(missing, ref)
+		}
+	}
+	if w.base {
+		b.Base, b.BaseRef = s.base()
+		b.BaseReady = s.standIn
+		digest, ok := cache.Digest(b.Base)
+		if !ok {
+			missing = append(missing, BaseImage)
+		}
+		fmt.Fprintln(id, digest)
+	}
+	b.ID = hex.EncodeToString(id.Sum(nil)[:8])
+	return b, slices.Compact(missing)
+}

@@ -1,0 +1,105 @@
+package bundle
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/distribution/reference"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+	"github.com/dozekube/dozekube/pkg/internal/parts/cache"
+	"github.com/dozekube/dozekube/pkg/internal/state/home"
+)
+
+// partSet is one of the cache's two sets of parts for a platform:
+//
+//	official/OS-ARCH/PROJECT-VERSION/PROGRAM     downloaded by this package
+//	official/OS-ARCH/images/REF.tar, base/REF.tar
+//	stand-in/OS-ARCH/kubernetes-VERSION/PROGRAM  made by hack/bundle.sh
+//	stand-in/OS-ARCH/PROJECT/PROGRAM
+//	stand-in/OS-ARCH/images/REF.tar, base.tar
+type partSet struct {
+	dir, arch string
+	standIn   bool
+}
+
+func partSets(dirs home.Dirs, goos, arch string) (official, standIn partSet) {
+	platform := goos + "-" + arch
+	return partSet{dir: filepath.Join(dirs.Cache, "official", platform), arch: arch},
+		partSet{dir: filepath.Join(dirs.Cache, "stand-in", platform), arch: arch, standIn: true}
+}
+
+func (s partSet) program(r release, name string) string {
+	if s.standIn && r.project != kubernetes {
+		return filepath.Join(s.dir, r.project, name)
+	}
+	return filepath.Join(s.dir, r.project+"-"+r.version, name)
+}
+
+func (s partSet) image(ref string) string { return filepath.Join(s.dir, "images", imageFile(ref)) }
+
+// base returns the base image's archive and the name that it gives the image,
+// which is dozekube's own so that loading it moves none of the user's tags.
+func (s partSet) base() (path, ref string) {
+	if s.standIn {
+		return filepath.Join(s.dir, "base.tar"), "localhost/dozekube-base:stand-in-" + s.arch
+	}
+	return filepath.Join(s.dir, "base", imageFile(BaseImage)), "localhost/dozekube-base:official-" + s.arch
+}
+
+// imageFile names an image's archive. No reference has + or =, so no two collide.
+func imageFile(ref string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(ref, "/", "+"), ":", "=") + ".tar"
+}
+
+// Image is an image archive in the cache.
+type Image struct {
+	// Ref is the image's full name, as containerd lists it.
+	Ref string
+	// Official and StandIn are local paths. Either may be empty.
+	Official, StandIn string
+	// NodePath is where a node keeps the archive if it is one of the node's own parts.
+	NodePath string
+}
+
+// CachedImages returns those of the images that the cache has.
+func CachedImages(dirs home.Dirs, arch string, refs []string) []Image {
+	official, standIn := partSets(dirs, "linux", arch)
+	var found []Image
+	for _, ref := range cacheable(refs) {
+		image := Image{Ref: ref, NodePath: layout.ImagesDir + "/" + imageFile(ref)}
+		if cache.Has(official.image(ref)) {
+			image.Official = official.image(ref)
+		}
+		if cache.Has(standIn.image(ref)) {
+			image.StandIn = standIn.image(ref)
+		}
+		if image.Official != "" || image.StandIn != "" {
+			found = append(found, image)
+		}
+	}
+	return found
+}
+
+// IsOfficial reports whether digest is that of an official containerd, by which
+// a node made of official parts is told from one made of stand-ins.
+func IsOfficial(dirs home.Dirs, arch, containerdDigest string) bool {
+	official, _ := partSets(dirs, "linux", arch)
+	digest, ok := cache.Digest(official.program(release{project: "containerd", version: containerdVersion}, "containerd"))
+	return ok && digest == containerdDigest
+}
+
+// cacheable returns the images' full names, sorted, each once. It leaves out
+// references by digest, which an archive cannot carry: nodes pull those.
+func cacheable(refs []string) []string {
+	var names []string
+	for _, ref := range refs {
+		named, err := reference.ParseDockerRef(ref)
+		if _, tagged := named.(reference.Tagged); err == nil && tagged {
+			names = append(names, named.String())
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}

@@ -1,0 +1,124 @@
+package bundle
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+)
+
+// DefaultKubernetesVersion is what a new cluster runs.
+const DefaultKubernetesVersion = "v1.34.3"
+
+// The minor releases of Kubernetes that the node's configuration suits.
+const (
+	oldestMinor = 32
+	newestMinor = 36
+)
+
+const (
+	// SandboxImage holds each pod's namespaces.
+	SandboxImage = "registry.k8s.io/pause:3.10.1"
+	// BaseImage is what a container node's image is built on.
+	BaseImage = "docker.io/library/debian:bookworm-slim"
+)
+
+const (
+	etcdVersion       = "v3.6.17"
+	containerdVersion = "v2.3.7"
+	runcVersion       = "v1.5.2"
+	crictlVersion     = "v1.34.0"
+	cniVersion        = "v1.9.1"
+)
+
+// CheckVersion returns a supported Kubernetes version in its canonical spelling,
+// such as v1.34.3. As in minikube, the v may be left out, and "stable" is the default.
+func CheckVersion(version string) (string, error) {
+	bare := strings.TrimPrefix(version, "v")
+	if version == "stable" || strings.HasPrefix(DefaultKubernetesVersion, "v"+bare+".") && strings.Contains(bare, ".") {
+		return DefaultKubernetesVersion, nil
+	}
+	var numbers []int
+	for field := range strings.SplitSeq(bare, ".") {
+		n, err := strconv.Atoi(field)
+		if err != nil || n < 0 || strconv.Itoa(n) != field {
+			numbers = nil
+			break
+		}
+		numbers = append(numbers, n)
+	}
+	if len(numbers) != 3 || numbers[0] != 1 || numbers[1] < oldestMinor || numbers[1] > newestMinor {
+		return "", fault.BadValue.New("Kubernetes version %q is not supported", version).
+			Next("Give a full version of Kubernetes %s, such as %s.", SupportedVersions(), DefaultKubernetesVersion)
+	}
+	return "v" + bare, nil
+}
+
+// SupportedVersions is the range that CheckVersion accepts, for people to read.
+func SupportedVersions() string { return fmt.Sprintf("1.%d-1.%d", oldestMinor, newestMinor) }
+
+// release is one published file and the programs that it brings.
+type release struct {
+	project, version string
+	// address and checksums are HOST/PATH.
+	address, checksums string
+	// archive says that the file is a gzipped tar. Otherwise it is the one program.
+	archive  bool
+	programs []string
+	nodeDir  string
+}
+
+// releases lists all that a node runs. The digests are not pinned here: each
+// comes from the checksum file that the publisher puts beside the release.
+func releases(kubernetesVersion, arch string) []release {
+	var all []release
+	for _, program := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kube-proxy", "kubectl"} {
+		all = append(all, kubernetesRelease(kubernetesVersion, "linux", arch, program))
+	}
+	github := func(repository, version, file string) string {
+		return "github.com/" + repository + "/releases/download/" + version + "/" + file
+	}
+	etcd := github("etcd-io/etcd", etcdVersion, "")
+	runc := github("opencontainers/runc", runcVersion, "")
+	// The static build runs on a host with any C library.
+	containerd := github("containerd/containerd", containerdVersion, "containerd-static-"+containerdVersion[1:]+"-linux-"+arch+".tar.gz")
+	crictl := github("kubernetes-sigs/cri-tools", crictlVersion, "crictl-"+crictlVersion+"-linux-"+arch+".tar.gz")
+	cni := github("containernetworking/plugins", cniVersion, "cni-plugins-linux-"+arch+"-"+cniVersion+".tgz")
+	return append(all,
+		release{
+			project: "etcd", version: etcdVersion, address: etcd + "etcd-" + etcdVersion + "-linux-" + arch + ".tar.gz", checksums: etcd + "SHA256SUMS",
+			archive: true, programs: []string{"etcd"}, nodeDir: layout.BinDir,
+		},
+		release{
+			project: "containerd", version: containerdVersion, address: containerd, checksums: containerd + ".sha256sum",
+			archive: true, programs: []string{"containerd", "containerd-shim-runc-v2", "ctr"}, nodeDir: layout.BinDir,
+		},
+		release{
+			project: "runc", version: runcVersion, address: runc + "runc." + arch, checksums: runc + "runc.sha256sum",
+			programs: []string{"runc"}, nodeDir: layout.BinDir,
+		},
+		release{
+			project: "crictl", version: crictlVersion, address: crictl, checksums: crictl + ".sha256",
+			archive: true, programs: []string{"crictl"}, nodeDir: layout.BinDir,
+		},
+		release{
+			project: "cni-plugins", version: cniVersion, address: cni, checksums: cni + ".sha256",
+			archive: true, programs: []string{"ptp", "host-local", "portmap", "loopback"}, nodeDir: layout.CNIDir,
+		},
+	)
+}
+
+const kubernetes = "kubernetes"
+
+func kubernetesRelease(version, goos, arch, program string) release {
+	if goos == "windows" {
+		program += ".exe"
+	}
+	address := "dl.k8s.io/release/" + version + "/bin/" + goos + "/" + arch + "/" + program
+	return release{
+		project: kubernetes, version: version, address: address, checksums: address + ".sha256",
+		programs: []string{program}, nodeDir: layout.BinDir,
+	}
+}

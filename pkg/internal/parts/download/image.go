@@ -1,0 +1,76 @@
+package download
+
+import (
+	"context"
+	"io"
+	"path"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+)
+
+// Image gets the Linux image ref as an archive that `docker load` and containerd
+// read and that names the image tag. Every layer is checked against the digest
+// in the registry's manifest. Each try calls store, which must keep nothing if write fails.
+func (c *Client) Image(ctx context.Context, ref, arch, tag string, store func(write func(io.Writer) error) error) error {
+	source, err := c.locateImage(ref)
+	if err != nil {
+		return failure(ref, err)
+	}
+	target, err := name.NewTag(tag)
+	if err != nil {
+		return failure(ref, err)
+	}
+	err = c.retry(ctx, func() error {
+		image, err := remote.Image(source,
+			remote.WithContext(ctx),
+			remote.WithTransport(c.meter),
+			remote.WithAuth(c.credentials(source)),
+			remote.WithPlatform(v1.Platform{OS: "linux", Architecture: arch}))
+		if err != nil {
+			return err
+		}
+		// WithPlatform only chooses from an index. A lone manifest can be for anything.
+		config, err := image.ConfigFile()
+		if err != nil {
+			return err
+		}
+		if config.Architecture != arch {
+			return fault.Download.New("the image is for %s, not %s", config.Architecture, arch)
+		}
+		return store(func(w io.Writer) error { return tarball.Write(target, image, w) })
+	})
+	if err != nil {
+		return failure(source.String(), err)
+	}
+	return nil
+}
+
+func (c *Client) locateImage(ref string) (name.Reference, error) {
+	if c.mirror == nil {
+		return name.ParseReference(ref)
+	}
+	var options []name.Option
+	if c.mirror.Scheme == "http" {
+		options = append(options, name.Insecure)
+	}
+	return name.ParseReference(path.Join(c.mirror.Host, c.mirror.Path, ref), options...)
+}
+
+// credentials prefers the user's `docker login`, which lifts rate limits. A
+// broken credential helper must not stop a public image, so it counts as none.
+func (c *Client) credentials(ref name.Reference) authn.Authenticator {
+	if c.mirror != nil && c.mirror.User != nil {
+		password, _ := c.mirror.User.Password()
+		return &authn.Basic{Username: c.mirror.User.Username(), Password: password}
+	}
+	if login, err := authn.DefaultKeychain.Resolve(ref.Context()); err == nil {
+		return login
+	}
+	return authn.Anonymous
+}

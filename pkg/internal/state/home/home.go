@@ -1,0 +1,48 @@
+// Package home locates dozekube's folders on the user's machine.
+package home
+
+import (
+	"os"
+	"path/filepath"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+)
+
+// Dirs are the two roots of everything that dozekube stores. Both are absolute.
+type Dirs struct {
+	// Home holds profiles, keys and the user's addons.
+	Home string
+	// Cache holds binaries and images, and is shared by all homes.
+	Cache string
+}
+
+// Locate reads DOZEKUBE_HOME and DOZEKUBE_CACHE, with their defaults. It creates nothing.
+func Locate() (Dirs, error) {
+	home, err := locate("DOZEKUBE_HOME", os.UserHomeDir, ".dozekube")
+	if err != nil {
+		return Dirs{}, err
+	}
+	cache, err := locate("DOZEKUBE_CACHE", os.UserCacheDir, "dozekube")
+	return Dirs{Home: home, Cache: cache}, err
+}
+
+func locate(variable string, parent func() (string, error), name string) (string, error) {
+	dir := os.Getenv(variable)
+	if dir == "" {
+		base, err := parent()
+		if err != nil {
+			return "", fault.BadValue.Wrap(err, "cannot tell where to keep files").Next("Set %s to a folder.", variable)
+		}
+		dir = filepath.Join(base, name)
+	}
+	return filepath.Abs(dir)
+}
+
+// Profile is the folder of one profile: its config.json, keys and certificates.
+func (d Dirs) Profile(name string) string { return filepath.Join(d.Home, "profiles", name) }
+
+// Addons is the folder of the addons that the user has added.
+func (d Dirs) Addons() string { return filepath.Join(d.Home, "addons") }
+
+// Certs is the folder of extra certificate authorities to trust.
+func (d Dirs) Certs() string { return filepath.Join(d.Home, "certs") }

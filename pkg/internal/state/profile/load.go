@@ -1,0 +1,184 @@
+package profile
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"maps"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/textfile"
+	"github.com/dozekube/dozekube/pkg/internal/state/home"
+)
+
+// Path is the file that holds a profile.
+func Path(dirs home.Dirs, name string) string {
+	return filepath.Join(dirs.Profile(name), "config.json")
+}
+
+// copyPath is a second copy of what was last saved, for when the first is damaged or badly edited.
+func copyPath(dirs home.Dirs, name string) string { return Path(dirs, name) + ".last-good" }
+
+// Load reads a profile without waiting for anyone: a save replaces the file in one step.
+func Load(dirs home.Dirs, name string) (*Profile, error) {
+	if err := ValidateName(name); err != nil {
+		return nil, err
+	}
+	path, spare := Path(dirs, name), copyPath(dirs, name)
+	// A first save writes the copy last, so looking for it first never mistakes a new profile for a lost one.
+	_, noSpare := os.Stat(spare)
+	p, err := read(path, name)
+	if err == nil || fault.Is(err, fault.NewerFormat) {
+		return p, err
+	}
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, fault.From(err).WithKind(fault.LocalFile)
+	}
+	_, spareErr := read(spare, name)
+	if errors.Is(err, fs.ErrNotExist) && (noSpare != nil || spareErr != nil) {
+		return nil, fault.NoProfile.New("profile %q does not exist", name)
+	}
+	damaged := fault.DamagedProfile.Wrap(err, "profile %q is damaged", name).WithKind(fault.DamagedProfile)
+	if spareErr != nil {
+		return nil, damaged.Next("Correct the file, or remove the cluster with: dozekube delete -p %s", name)
+	}
+	return nil, damaged.Next("Correct the file, or restore the last good copy with: cp %s %s", shellescape.Quote(spare), shellescape.Quote(path))
+}
+
+// Salvage returns what can still be known of a profile that does not load, so
+// that its cluster can be deleted. It returns nil if nothing can.
+func Salvage(dirs home.Dirs, name string) *Profile {
+	if ValidateName(name) != nil {
+		return nil
+	}
+	for _, path := range []string{Path(dirs, name), copyPath(dirs, name)} {
+		if p, err := read(path, name); err == nil {
+			return p
+		}
+	}
+	var p Profile
+	data, err := textfile.Read(Path(dirs, name))
+	if err != nil || json.Unmarshal(data, &p) != nil || p.Version > FormatVersion || p.validate(name) != nil {
+		return nil
+	}
+	return &p
+}
+
+// List returns the names of all profiles, damaged ones too, in order.
+func List(dirs home.Dirs) ([]string, error) {
+	root := dirs.Profile("")
+	entries, err := os.ReadDir(root)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fault.LocalFile.Wrap(err, "cannot read %s", root)
+	}
+	var names []string
+	for _, entry := range entries {
+		name := entry.Name()
+		if ValidateName(name) == nil && (exists(Path(dirs, name)) || exists(copyPath(dirs, name))) {
+			names = append(names, name)
+		}
+	}
+	return names, nil
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil || errors.Is(err, fs.ErrPermission)
+}
+
+func read(path, name string) (*Profile, error) {
+	data, err := textfile.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	return parse(path, name, data)
+}
+
+func parse(path, name string, data []byte) (*Profile, error) {
+	// The version comes first: a newer format's keys are not mistakes.
+	var header struct{ Version int }
+	if json.Unmarshal(data, &header) == nil && header.Version > FormatVersion {
+		return nil, fault.NewerFormat.New("%s has format %d, and this release reads up to format %d", path, header.Version, FormatVersion)
+	}
+	var p Profile
+	if err := textfile.UnmarshalJSON(path, data, &p); err != nil {
+		return nil, err
+	}
+	if err := p.validate(name); err != nil {
+		return nil, textfile.At(path, 0, err)
+	}
+	return &p, nil
+}
+
+// validate checks what the rest of the program takes for granted.
+func (p *Profile) validate(name string) error {
+	bad := func(field string) error { return fault.DamagedProfile.New("%s is missing or not valid", field) }
+	switch {
+	case p.Version < 1:
+		return bad("Version")
+	case p.Name != name:
+		return bad("Name")
+	case p.ID == "":
+		return bad("ID")
+	case p.Driver != Docker && p.Driver != Podman && p.Driver != SSH:
+		return bad("Driver")
+	case p.CPUs < 0:
+		return bad("CPUs")
+	case p.MemoryMiB < 0:
+		return bad("MemoryMiB")
+	case len(p.Nodes) == 0:
+		return bad("Nodes")
+	}
+	if _, err := netip.ParsePrefix(p.Subnet); err != nil && p.Subnet != "" {
+		return bad("Subnet")
+	}
+	for node, host := range p.Published {
+		if !isPort(node) || !isPort(host) {
+			return bad("Published")
+		}
+	}
+	for i, n := range p.Nodes {
+		earlier := p.Nodes[:i]
+		switch {
+		case !isLabel(n.Name) || slices.ContainsFunc(earlier, func(o Node) bool { return o.Name == n.Name }):
+			return bad("Nodes.Name")
+		case i == 0 && n.Role != ControlPlane, i > 0 && n.Role != Worker:
+			return bad("Nodes.Role")
+		case n.Index < 0 || n.Index > 255 || slices.ContainsFunc(earlier, func(o Node) bool { return o.Index == n.Index }):
+			return bad("Nodes.Index")
+		case !isPort(n.SSH.Port):
+			return bad("Nodes.SSH.Port")
+		}
+		if _, err := netip.ParseAddr(n.IP); err != nil && n.IP != "" {
+			return bad("Nodes.IP")
+		}
+	}
+	return nil
+}
+
+// isPort allows 0, which stands for a port that is not chosen yet.
+func isPort(n int) bool { return n >= 0 && n <= 65535 }
+
+// Clone returns a copy that shares nothing with p.
+func (p *Profile) Clone() *Profile {
+	c := *p
+	c.Ports, c.Mounts, c.Nodes = slices.Clone(p.Ports), slices.Clone(p.Mounts), slices.Clone(p.Nodes)
+	c.Published, c.Addons = maps.Clone(p.Published), maps.Clone(p.Addons)
+	for name, addon := range c.Addons {
+		if addon.Enabled != nil {
+			addon.Enabled = new(*addon.Enabled)
+		}
+		addon.Images, addon.Values = maps.Clone(addon.Images), maps.Clone(addon.Values)
+		for key, v := range addon.Values {
+			addon.Values[key] = Value{Text: v.Text, List: slices.Clone(v.List)}
+		}
+		c.Addons[name] = addon
+	}
+	return &c
+}

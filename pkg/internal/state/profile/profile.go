@@ -1,0 +1,110 @@
+// Package profile stores what the user wants a cluster to be.
+package profile
+
+import "fmt"
+
+// FormatVersion is the version of config.json that this release writes.
+const FormatVersion = 1
+
+// DefaultName is the profile that commands use when none is chosen.
+const DefaultName = "dozekube"
+
+// Driver names what supplies a profile's machines.
+type Driver string
+
+// The drivers.
+const (
+	Docker Driver = "docker"
+	Podman Driver = "podman"
+	SSH    Driver = "ssh"
+)
+
+// Role is a node's job in the cluster.
+type Role string
+
+// The roles.
+const (
+	ControlPlane Role = "control-plane"
+	Worker       Role = "worker"
+)
+
+// Profile is the content of a profile's config.json.
+type Profile struct {
+	Version int
+	Name    string
+	// ID is random. It marks the containers, hosts and kubeconfig entries that
+	// belong to this profile and not to a namesake in another home.
+	ID                string
+	Driver            Driver
+	KubernetesVersion string
+	ContainerRuntime  string
+	// CPUs and MemoryMiB limit each container node. Zero is no limit.
+	CPUs      int  `json:",omitempty"`
+	MemoryMiB int  `json:",omitempty"`
+	Isolated  bool `json:",omitempty"`
+	// Ports and Mounts are the values of --ports and --mount-string.
+	Ports  []string `json:",omitempty"`
+	Mounts []string `json:",omitempty"`
+	// Subnet is the container nodes' network, as a CIDR.
+	Subnet string `json:",omitempty"`
+	// Published maps a port of the first container node, such as the API
+	// server's, to the port of the host's loopback address that leads to it.
+	Published map[int]int `json:",omitempty"`
+	// Nodes starts with the control-plane node.
+	Nodes []Node
+	// Addons has no entry for an addon that the user never touched.
+	Addons map[string]Addon `json:",omitempty"`
+}
+
+// Node is one machine of a cluster.
+type Node struct {
+	Name string
+	Role Role
+	// Index is 0 for the first node and fixes the node's pod range.
+	Index int
+	// IP is the address at which the other nodes reach this one.
+	IP string `json:",omitempty"`
+	// HostIP is the address at which the node reaches the machine that runs the CLI.
+	HostIP string `json:",omitempty"`
+	// Arch is the node's architecture, as GOARCH spells it.
+	Arch string `json:",omitempty"`
+	// Joining is set from `node add` until the node has been Ready once.
+	Joining bool `json:",omitempty"`
+	SSH     Login
+}
+
+// Login says how to reach a node's sshd.
+type Login struct {
+	// Address may be an alias from the user's ssh configuration.
+	Address string `json:",omitempty"`
+	Port    int    `json:",omitempty"`
+	User    string `json:",omitempty"`
+	// Key is the path of the user's private key. Container nodes use the profile's own.
+	Key string `json:",omitempty"`
+	// HostKey is the pinned host key, as in an authorized_keys file.
+	HostKey string `json:",omitempty"`
+}
+
+// Addon is the user's choices for one addon.
+type Addon struct {
+	// Enabled is nil until the user chooses, and the addon's own default applies.
+	Enabled *bool `json:",omitempty"`
+	// Values and Images hold only what the user has set.
+	Values map[string]Value  `json:",omitempty"`
+	Images map[string]string `json:",omitempty"`
+	// Failure is why the addon did not come up the last time it was applied.
+	Failure string `json:",omitempty"`
+	// Unfinished is set while a change is being applied, and stays if the command is killed.
+	Unfinished bool `json:",omitempty"`
+}
+
+// PodCIDR is the range from which the node's pods get their addresses.
+func (n Node) PodCIDR() string { return fmt.Sprintf("10.244.%d.0/24", n.Index) }
+
+// NodeName is the name of the node with the given index.
+func (p *Profile) NodeName(index int) string {
+	if index == 0 {
+		return p.Name
+	}
+	return fmt.Sprintf("%s-m%02d", p.Name, index+1)
+}

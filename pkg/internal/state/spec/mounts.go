@@ -1,0 +1,74 @@
+package spec
+
+import (
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+)
+
+// Mount is a value of --mount-string: a path of the host that appears in every node.
+type Mount struct {
+	Host, Node string
+	ReadOnly   bool
+}
+
+// systemPaths cannot be covered by a mount, nor can their parents: the node
+// would not boot, or would write its own state among the user's files.
+var systemPaths = []string{
+	"/bin", "/dev", "/etc/systemd/system", "/lib", "/lib64", "/proc", "/run", "/sbin", "/sys", "/tmp",
+	"/usr/bin", "/usr/lib", "/usr/sbin", "/usr/local/sbin", "/var/log",
+	layout.BinDir, layout.CNIDir, layout.ImagesDir, layout.PKIDir, layout.DataDir, layout.KubeletDir,
+}
+
+// ParseMount reads HOST:NODE[:ro|:rw]. The host's path must exist, and is made absolute.
+func ParseMount(text string) (Mount, error) {
+	rest, readOnly := strings.CutSuffix(text, ":ro")
+	if !readOnly {
+		rest = strings.TrimSuffix(text, ":rw")
+	}
+	drive := filepath.VolumeName(rest)
+	host, node, _ := strings.Cut(rest[len(drive):], ":")
+	host, err := absolute(drive + host)
+	if err != nil || !path.IsAbs(node) || strings.Contains(node+host[len(filepath.VolumeName(host)):], ":") {
+		return Mount{}, fault.BadValue.New("%q is not a mount", text).
+			Next("Write HOST:NODE with an absolute path on the node and no other colon, such as ./src:/src.")
+	}
+	node = path.Clean(node)
+	if slices.ContainsFunc(systemPaths, func(system string) bool {
+		return strings.HasPrefix(system+"/", strings.TrimSuffix(node, "/")+"/")
+	}) {
+		return Mount{}, fault.BadValue.New("the node needs its own %s, so nothing can be mounted there", node)
+	}
+	if _, err := os.Stat(host); err != nil {
+		return Mount{}, fault.BadValue.Wrap(err, "cannot mount %s", host)
+	}
+	return Mount{Host: host, Node: node, ReadOnly: readOnly}, nil
+}
+
+// absolute also expands a leading ~, which a shell leaves alone after --flag=.
+func absolute(name string) (string, error) {
+	if name == "" {
+		return "", os.ErrInvalid
+	}
+	if name == "~" || strings.HasPrefix(filepath.ToSlash(name), "~/") {
+		dir, err := os.UserHomeDir()
+		if err != nil {
+			return "", err
+		}
+		name = dir + name[1:]
+	}
+	return filepath.Abs(name)
+}
+
+// String is the canonical spelling, which both ParseMount and the engines read.
+func (m Mount) String() string {
+	if m.ReadOnly {
+		return m.Host + ":" + m.Node + ":ro"
+	}
+	return m.Host + ":" + m.Node
+}

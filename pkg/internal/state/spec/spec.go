@@ -1,0 +1,99 @@
+// Package spec is what the user asks a cluster to be. Flags, variables and saved
+// defaults all fill the same request, and each value remembers where it came from.
+package spec
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+)
+
+// Source says where a value came from. A greater source wins, and a profile's
+// saved value ranks between FromConfig and FromVariable.
+type Source int
+
+// The sources.
+const (
+	FromDefault Source = iota
+	FromConfig
+	FromVariable
+	FromFlag
+)
+
+// Explicit reports whether the value was given for this run, and so overrides the profile's.
+func (s Source) Explicit() bool { return s >= FromVariable }
+
+// Label is how the user knows a setting, for errors.
+func (s Source) Label(name string) string {
+	switch s {
+	case FromVariable:
+		return Variable(name)
+	case FromConfig:
+		return "config " + name
+	}
+	return "--" + name
+}
+
+// Variable names the environment variable of a flag.
+func Variable(flag string) string {
+	return "DOZEKUBE_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
+
+// Given is a setting's value, and where it came from.
+type Given[T any] struct {
+	Value  T
+	Name   string
+	Source Source
+}
+
+// Label is how the user knows the setting, for errors.
+func (g Given[T]) Label() string { return g.Source.Label(g.Name) }
+
+// flag is the setting's flag if that is how it was given, and otherwise empty.
+func (g Given[T]) flag() string {
+	if g.Source != FromFlag {
+		return ""
+	}
+	return g.Label()
+}
+
+// Login is the --ssh-* settings. What is not given is left to ssh's own configuration.
+type Login struct {
+	Address, User, Key Given[string]
+	Port               Given[int]
+}
+
+// Over corrects a saved login, which only a flag or a variable overrides.
+func (l Login) Over(saved profile.Login) profile.Login {
+	least := FromConfig
+	if saved.Address != "" {
+		least = FromVariable
+	}
+	override(&saved.Address, l.Address, least)
+	override(&saved.Port, l.Port, least)
+	override(&saved.User, l.User, least)
+	override(&saved.Key, l.Key, least)
+	return saved
+}
+
+func override[T any](field *T, given Given[T], least Source) {
+	if given.Source >= least {
+		*field = given.Value
+	}
+}
+
+// CheckFits refuses a flag that the driver would have to ignore. A variable or
+// a saved default may be meant for the user's other profiles, so it passes.
+func (l Login) CheckFits(driver profile.Driver) error {
+	if flag := cmp.Or(l.Address.flag(), l.Port.flag(), l.User.flag(), l.Key.flag()); flag != "" && driver != profile.SSH {
+		return fault.Usage.New("%s is only for the ssh driver", flag)
+	}
+	return nil
+}
+
+// NoHost is the error for an SSH node with no address.
+func NoHost() error {
+	return fault.Usage.New("the ssh driver needs a host").Next("Name it with --ssh-ip-address.")
+}

@@ -1,0 +1,105 @@
+package spec
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+)
+
+const (
+	// ContainerRuntime is the only one that nodes run.
+	ContainerRuntime = "containerd"
+	// MaxNodes is the most nodes that a cluster can have.
+	MaxNodes = 100
+)
+
+// Start is the settings of `start`, each already checked on its own.
+type Start struct {
+	// AutoPauseInterval is as typed. The addon's own setting checks it.
+	AutoPauseInterval      Given[string]
+	Addons                 Given[[]string]
+	Driver                 Given[profile.Driver]
+	KubernetesVersion      Given[string]
+	Nodes, CPUs, MemoryMiB Given[int]
+	// Ports and Mounts are in their canonical spelling, sorted.
+	Ports, Mounts         Given[[]string]
+	Isolated, KeepContext Given[bool]
+	WaitTimeout           Given[time.Duration]
+	SSH                   Login
+}
+
+// NewProfile returns the profile of a new cluster. Its driver is empty if any container engine will do.
+func (s Start) NewProfile(name string) (*profile.Profile, error) {
+	p := &profile.Profile{
+		Name: name, ID: strings.ToLower(rand.Text()), Driver: s.Driver.Value,
+		KubernetesVersion: s.KubernetesVersion.Value, ContainerRuntime: ContainerRuntime,
+		Nodes: []profile.Node{{Name: name, Role: profile.ControlPlane}},
+	}
+	if !s.Driver.Source.Explicit() && s.SSH.Address.Source == FromFlag {
+		p.Driver = profile.SSH
+	}
+	if err := s.checkFits(p.Driver); err != nil {
+		return nil, err
+	}
+	if p.Driver == profile.SSH {
+		if p.Nodes[0].SSH = s.SSH.Over(profile.Login{}); p.Nodes[0].SSH.Address == "" {
+			return nil, NoHost()
+		}
+		return p, nil
+	}
+	p.CPUs, p.MemoryMiB = s.CPUs.Value, s.MemoryMiB.Value
+	p.Isolated, p.Ports, p.Mounts = s.Isolated.Value, s.Ports.Value, s.Mounts.Value
+	for index := 1; index < s.Nodes.Value; index++ {
+		p.Nodes = append(p.Nodes, profile.Node{Name: p.NodeName(index), Role: profile.Worker, Index: index})
+	}
+	return p, nil
+}
+
+// Update takes over what may change on an existing cluster, and refuses the rest.
+func (s Start) Update(p *profile.Profile) error {
+	errs := []error{fixed(s.Driver, p.Driver), fixed(s.KubernetesVersion, p.KubernetesVersion)}
+	if err := fixed(s.Nodes, len(p.Nodes)); err != nil {
+		errs = append(errs, fault.From(err).Next("Change the nodes with dozekube node add or dozekube node delete."))
+	} else {
+		s.Nodes.Source = FromDefault
+	}
+	if p.Driver == profile.SSH {
+		p.Nodes[0].SSH = s.SSH.Over(p.Nodes[0].SSH)
+	} else {
+		errs = append(errs, fixed(s.CPUs, p.CPUs), fixed(s.MemoryMiB, p.MemoryMiB), fixed(s.Isolated, p.Isolated),
+			fixed(s.Ports, slices.Sorted(slices.Values(p.Ports))), fixed(s.Mounts, slices.Sorted(slices.Values(p.Mounts))))
+	}
+	return cmp.Or(errors.Join(errs...), s.checkFits(p.Driver))
+}
+
+// checkFits is Login.CheckFits for all the flags.
+func (s Start) checkFits(driver profile.Driver) error {
+	if driver != profile.SSH {
+		return s.SSH.CheckFits(driver)
+	}
+	flag := cmp.Or(s.CPUs.flag(), s.MemoryMiB.flag(), s.Ports.flag(), s.Mounts.flag())
+	if s.Isolated.Value {
+		flag = cmp.Or(flag, s.Isolated.flag())
+	}
+	if flag != "" {
+		return fault.Usage.New("%s is only for the docker and podman drivers", flag)
+	}
+	if s.Nodes.Source == FromFlag && s.Nodes.Value > 1 {
+		return fault.Usage.New("%s is only for the docker and podman drivers", "--nodes").Next("Add further hosts with: dozekube node add --ssh-ip-address HOST")
+	}
+	return nil
+}
+
+func fixed[T any](want Given[T], have T) error {
+	if wanted, had := fmt.Sprint(want.Value), fmt.Sprint(have); want.Source.Explicit() && wanted != had {
+		return fault.Immutable.New("%s cannot change on an existing cluster, from %s to %s", want.Label(), had, wanted)
+	}
+	return nil
+}

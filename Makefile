@@ -11,7 +11,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
-.PHONY: build run test test-unit test-e2e lint bench clean help node-binaries setup-run setup-test setup-lint
+.PHONY: build run test test-unit test-e2e test-long lint bench clean help node-binaries setup-run setup-test setup-lint
 
 build: node-binaries ## Build bin/dozekube, with the node's programs embedded
 	GOGC=400 go build -ldflags '$(LDFLAGS)' -o bin/dozekube ./cmd/dozekube
@@ -29,6 +29,9 @@ test-unit: setup-test ## Run the tests that need no cluster
 
 test-e2e: setup-test build parts ## Run the tests on real clusters (E2E=folder picks one of test/e2e)
 	go test -count 1 -p 4 -parallel 3 -timeout 30m ./test/e2e/$(E2E)
+
+test-long: setup-test build parts ## Run the tests that are too slow for make test (E2E=folder picks some)
+	go test -tags long -run '^TestLong' -count 1 -p 1 -timeout 4h ./test/e2e/$(E2E)
 
 lint: setup-lint ## Run go vet and golangci-lint on all code
 	go vet -tags install,long ./...

@@ -126,7 +126,7 @@ go_build() {
 # conda PACKAGE... installs into $tmp/env, one step at a time since they share a package cache.
 conda() {
 	progress "installing from conda-forge"
-	flock "$scratch/conda.lock" micromamba create -y -q -p "$tmp/env" --override-channels -c conda-forge "$@"
+	flock "$out/steps/.conda.lock" micromamba create -y -q -p "$tmp/env" --override-channels -c conda-forge "$@"
 }
 
 # progress TEXT says what the running step is doing.
@@ -156,6 +156,10 @@ run_step() {
 	tmp=$scratch/$step made=$scratch/$step.made
 	mkdir -p "$tmp"
 	trap 'rm -f "$tmp.progress"' EXIT
+	progress "waiting for another make bundle"
+	exec 9>"$out/steps/.$step.lock"
+	flock 9
+	! is_done "$step" || return 0
 	progress working
 	# Testing the subshell's status directly would turn errexit off inside it.
 	("make_$step") >"$tmp.log" 2>&1 &

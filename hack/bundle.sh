@@ -74,15 +74,6 @@ show_progress() {
 	done
 }
 
-# find_todo STEP... sets $todo to the steps that are not done.
-find_todo() {
-	local step
-	todo=()
-	for step in "$@"; do
-		is_done "$step" || todo+=("$step")
-	done
-}
-
 case $(uname -sm) in
 "Linux x86_64") arch=amd64 ;;
 "Linux aarch64") arch=arm64 ;;
@@ -103,23 +94,21 @@ out=$cache/stand-in/linux-$arch
 mkdir -p "$out/steps"
 offer_images
 
-find_todo "${wanted[@]}"
-if ((${#todo[@]})); then
-	exec 9>"$out/.lock"
-	flock -n 9 || { echo "Waiting for another make bundle ..." && flock 9; }
-	find_todo "${todo[@]}"
-fi
+todo=()
+for step in "${wanted[@]}"; do
+	is_done "$step" || todo+=("$step")
+done
 if ((${#todo[@]})); then
 	check_tools "${todo[@]}"
 
 	# Beside the cache, so that moving a file in is a rename. What a killed run left goes first.
-	scratch=$out/.scratch
-	rm -rf "$scratch"
-	mkdir "$scratch"
+	find "$out" -maxdepth 1 -name '.scratch*' -mmin +600 -exec rm -rf {} +
+	scratch=$(mktemp -d -p "$out" .scratch.XXXXXX)
+	chmod 755 "$scratch"
 	# Each step is a process group, so that an interrupt ends all that it started.
 	set -m
 	pids=()
-	show_progress 9>&- &
+	show_progress &
 	reporter=$!
 	trap 'for pid in "$reporter" "${pids[@]}"; do kill -- "-$pid" 2>/dev/null || true; done; wait; rm -rf "$scratch"; exit 1' INT TERM
 

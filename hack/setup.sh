@@ -38,7 +38,7 @@ from_conda() {
     exit 1
   fi
   echo "Installing from conda-forge into .tools: $2" >&2
-  micromamba create -q -y -p "$PWD/.tools/$1" --override-channels -c conda-forge "$2" >/dev/null
+  micromamba create -q -y -p "$(realpath -m ".tools/$1")" --override-channels -c conda-forge "$2" >/dev/null
   mkdir -p .tools/bin
   ln -sf "../$1/bin/$1" ".tools/bin/$1"
 }
@@ -64,7 +64,13 @@ case ${1:-} in
   dist) need zip zip ;;
   lint) from_conda golangci-lint golangci-lint=2.12.2 ;;
   docs) from_conda hugo hugo=0.162.1 ;;
-  *) echo "usage: $0 run|test|bundle|dist|lint|docs" >&2 && exit 2 ;;
+  # The real clients that end-to-end tests drive.
+  helm) from_conda helm kubernetes-helm=4.2.0 ;;
+  k9s) from_conda k9s k9s=0.50.18 ;;
+  tilt) from_conda tilt tilt=0.36.3 ;;
+  minikube) from_conda minikube minikube=1.38.1 ;;
+  docker) from_conda docker docker-cli=29.5.2 ;;
+  *) echo "usage: $0 run|test|bundle|dist|lint|docs|helm|k9s|tilt|minikube|docker" >&2 && exit 2 ;;
 esac
 install_packages
 

@@ -12,7 +12,7 @@ import (
 )
 
 // No token lives for less than ten minutes, which is why this file has a build tag.
-func TestExpiredTokensAreRenewed(t *testing.T) {
+func TestLongExpiredTokensAreRenewed(t *testing.T) {
 	t.Parallel()
 	c := start(t)
 	c.Apply(fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: holder}, spec: {
@@ -42,7 +42,7 @@ func TestExpiredTokensAreRenewed(t *testing.T) {
 	equal(t, "the history", c.history(), before)
 }
 
-func TestALongPauseByHandLeavesTheNodeReady(t *testing.T) {
+func TestLongALongPauseByHandLeavesTheNodeReady(t *testing.T) {
 	t.Parallel()
 	c := cluster{harness.New(t)}
 	c.Start()

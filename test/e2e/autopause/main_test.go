@@ -132,10 +132,10 @@ func hasPrefix(names []string, prefix string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, prefix) })
 }
 
-// heldBy waits until status names a holder for each prefix.
+// heldBy waits until status names a reason for each prefix.
 func (c cluster) heldBy(prefixes ...string) {
 	c.T.Helper()
-	harness.Eventually(c.T, fmt.Sprintf("the holders %q", prefixes), func() error {
+	harness.Eventually(c.T, fmt.Sprintf("the reasons %q", prefixes), func() error {
 		status := c.Status().AutoPause
 		if slices.ContainsFunc(prefixes, func(prefix string) bool { return !hasPrefix(status.KeptAwakeBy, prefix) }) {
 			return fmt.Errorf("%+v", status)
@@ -144,7 +144,7 @@ func (c cluster) heldBy(prefixes ...string) {
 	})
 }
 
-// keptAwakeBy checks that a holder is named, and that no sleep comes in two intervals.
+// keptAwakeBy checks that a reason is named, and that no sleep comes in two intervals.
 func (c cluster) keptAwakeBy(prefix string) {
 	c.T.Helper()
 	c.heldBy(prefix)

@@ -79,7 +79,7 @@ func TestLifecycle(t *testing.T) {
 			t.Fatalf("before:\n%s\nafter:\n%s", before, after)
 		}
 	})
-	h.Step("etcd, the kubelet and the API refuse strangers", refusesStrangers)
+	h.Step("etcd, the kubelet and the API refuse strangers", requiresCredentials)
 	h.Step("ssh, kubectl and ip", func(t *testing.T, h *harness.H) {
 		h.Fails(42, args("ssh -- exit 42"))
 		h.Fails(43, []string{"kubectl", "--", "exec", "first", "--", "sh", "-c", "exit 43"})
@@ -227,22 +227,30 @@ func servesKept(t *testing.T, h *harness.H) {
 	})
 }
 
-func refusesStrangers(t *testing.T, h *harness.H) {
-	const anonymous = "KUBECONFIG=/dev/null kubectl --insecure-skip-tls-verify --token=none get --raw "
+func requiresCredentials(t *testing.T, h *harness.H) {
+	const badToken = "KUBECONFIG=/dev/null kubectl --insecure-skip-tls-verify --token=none get --raw "
 	const apiClient = "kubectl --kubeconfig /etc/dozekube/kube-scheduler.kubeconfig --insecure-skip-tls-verify get --raw "
 	const etcdClient = "KUBECONFIG=/dev/null kubectl --insecure-skip-tls-verify --client-certificate /etc/dozekube/pki/apiserver-etcd-client.crt " +
 		"--client-key /etc/dozekube/pki/apiserver-etcd-client.key get --raw "
 	contains(t, h.SSH(etcdClient+"/version --server https://127.0.0.1:2379"), "etcdserver")
 	for call, want := range map[string]string{
-		anonymous + "/version --server https://127.0.0.1:2379":                                                                  "",
+		badToken + "/version --server https://127.0.0.1:2379":                                                                  "",
 		apiClient + "/version --server https://127.0.0.1:2379":                                                                  "",
-		anonymous + "/pods --server https://127.0.0.1:10250":                                                                    "logged in",
+		badToken + "/pods --server https://127.0.0.1:10250":                                                                    "logged in",
 		apiClient + "/pods --server https://127.0.0.1:10250":                                                                    "Forbidden",
-		anonymous + "/api/v1/secrets --server https://127.0.0.1:8443":                                                           "logged in",
+		badToken + "/api/v1/secrets --server https://127.0.0.1:8443":                                                           "logged in",
 		"kubectl --kubeconfig /etc/dozekube/kubelet.kubeconfig label node " + h.Profile + " node-restriction.kubernetes.io/x=y": "not allowed",
 	} {
 		if r := h.TrySSH("", call); r.Code == 0 || !strings.Contains(r.Stderr, want) {
 			t.Errorf("want a refusal with %q from %s", want, r)
+		}
+	}
+	for path, want := range map[string]string{
+		"8443/healthz": "200", "8443/livez": "200", "8443/readyz": "200",
+		"8443/version": "401", "8443/api": "401", "8443/openid/v1/jwks": "401", "10250/pods": "401",
+	} {
+		if got := h.SSH("curl -sk -o /dev/null -w '%{http_code}' https://127.0.0.1:" + path); got != want {
+			t.Errorf("with no credentials, %s answers %s, want %s", path, got, want)
 		}
 	}
 	for line := range strings.Lines(harness.Engine(t, "port", h.Profile)) {

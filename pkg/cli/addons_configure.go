@@ -188,6 +188,9 @@ func (a *app) askMissingSettings(addons []*addon.Addon, change *manager.Change) 
 // askSetting picks the kind of prompt from the setting's type. An empty answer keeps current.
 func (a *app) askSetting(s *addon.Setting, current profile.Value) (profile.Value, error) {
 	ask, help, shown := a.prompter(), i18n.Lookup(s.Description), s.Format(current)
+	if s.Recommended != "" {
+		help = strings.TrimSpace(help + " " + i18n.T("Recommended: %s", s.Recommended))
+	}
 	message := s.Name + ":"
 	parse := func(text string) (profile.Value, error) {
 		answer := current

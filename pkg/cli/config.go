@@ -161,6 +161,7 @@ func (a *app) configParsers() map[string]configParse {
 		"profile":            asTyped(parseProfileName),
 		"offline":            canonical(value.ParseBool),
 		"verbose":            canonical(value.ParseBool),
+		autoPauseSetting:     canonical(value.ParseBool),
 		"isolated":           canonical(value.ParseBool),
 		"keep-context":       canonical(value.ParseBool),
 		"driver":             canonical(parseDriver),

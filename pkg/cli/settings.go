@@ -13,7 +13,10 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
 
-const intervalSetting = "auto-pause-interval"
+const (
+	autoPauseSetting = "auto-pause"
+	intervalSetting  = "auto-pause-interval"
+)
 
 // loadSettings layers the variables over the saved defaults.
 func (a *app) loadSettings(withDefaults bool) error {

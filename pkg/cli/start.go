@@ -14,7 +14,7 @@ func newStartCmd(a *app) *cobra.Command {
 		Short: i18n.T("Create a cluster, or start and repair an existing one"),
 		Long: i18n.T("Create a cluster, or start and repair an existing one. It returns when a pod can run and resolve a Service. " +
 			"Running it again restarts only what has changed. Each flag can also be a variable, such as DOZEKUBE_AUTO_PAUSE_INTERVAL."),
-		Example: "  dozekube start --auto-pause-interval=2m\n  dozekube start -p big --nodes 3 --addons ingress,metrics-server\n  dozekube start --driver ssh --ssh-ip-address spare-box",
+		Example: "  dozekube start --auto-pause\n  dozekube start --auto-pause-interval=2m\n  dozekube start -p big --nodes 3 --addons ingress,metrics-server\n  dozekube start --driver ssh --ssh-ip-address spare-box",
 		Args:    noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			request, err := readStartRequest(a, cmd)
@@ -33,6 +33,7 @@ func newStartCmd(a *app) *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
+	flags.Bool(autoPauseSetting, false, i18n.T("Turn auto-pause on with its recommended settings, to sleep with operators installed and give the memory back"))
 	flags.String(intervalSetting, "", i18n.T("Turn auto-pause on, to sleep after this long without use, such as 2m"))
 	flags.StringSlice("addons", nil, i18n.T("Addons to enable"))
 	flags.String("driver", "", i18n.T("docker, podman or ssh (default: the container engine that answers)"))

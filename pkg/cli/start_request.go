@@ -53,6 +53,7 @@ func readStartRequest(a *app, cmd *cobra.Command) (spec.Start, error) {
 	r := &settingReader{app: a, cmd: cmd}
 	readSetting(r, "container-runtime", parseRuntime)
 	request := spec.Start{
+		AutoPause:         readSetting(r, autoPauseSetting, value.ParseBool),
 		AutoPauseInterval: readSetting(r, intervalSetting, func(text string) (string, error) { return text, nil }),
 		Driver:            readSetting(r, "driver", parseDriver),
 		KubernetesVersion: readSetting(r, "kubernetes-version", bundle.CheckVersion),

@@ -33,6 +33,8 @@ type Setting struct {
 	Values []string `yaml:"values"`
 	// Pattern is a regular expression that the whole of a value must match.
 	Pattern string `yaml:"pattern"`
+	// Recommended is a value that suits most users better than the default, which scripts rely on.
+	Recommended string `yaml:"recommended"`
 	// RawDefault is the default as addon.yaml spells it.
 	RawDefault yaml.Node `yaml:"default"`
 	// Default is in canonical spelling, and empty if there is none.
@@ -98,8 +100,14 @@ func (s *Setting) prepare() (key string, err error) {
 			return "pattern", err
 		}
 	}
-	s.Default, err = s.parseDefault()
-	return "default", err
+	if s.Default, err = s.parseDefault(); err != nil || s.Recommended == "" {
+		return "default", err
+	}
+	if s.Type == TypeList || s.IsSecret() {
+		return misplaced("recommended")
+	}
+	s.Recommended, err = s.parseScalar(s.Recommended)
+	return "recommended", err
 }
 
 func (s *Setting) parseDefault() (profile.Value, error) {

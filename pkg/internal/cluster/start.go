@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 
-	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/node/driver/container"
@@ -11,11 +10,6 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
-
-// AutoPauseAddon is the addon that the auto-pause flags of start stand for.
-const AutoPauseAddon = "auto-pause"
-
-const intervalSetting = "interval"
 
 // Start creates the cluster, or starts and repairs it. It returns when a pod can run and resolve a Service's name.
 func (t Target) Start(ctx context.Context, request spec.Start) error {
@@ -60,26 +54,16 @@ func (s *start) recordRequest(ctx context.Context) error {
 	return nil
 }
 
-// recordAddons checks --addons and the interval, and puts them in the profile in memory.
+// recordAddons checks --addons and the auto-pause flags, and puts them in the profile in memory.
 func (s *start) recordAddons(ctx context.Context) error {
 	var change manager.Change
 	if s.isNew || s.request.Addons.Source.Explicit() {
 		change.Enable = s.request.Addons.Value
 	}
-	// Only a flag or a variable turns auto-pause on. A default from `config set`
-	// gives the interval to a profile that has none, so it never undoes a choice.
-	_, saved := s.Profile.Addons[AutoPauseAddon].Values[intervalSetting]
-	if interval := s.request.AutoPauseInterval; interval.Source.Explicit() || (interval.Source == spec.FromConfig && !saved) {
-		parsed, err := ParseInterval(s.catalog, interval.Value)
-		if err != nil {
-			return fault.BadValue.Wrap(err, "%s", interval.Label())
-		}
-		change.Set(AutoPauseAddon, intervalSetting, parsed)
-		if interval.Source.Explicit() {
-			change.Enable = append(change.Enable, AutoPauseAddon)
-		}
+	if err := s.chooseAutoPause(&change); err != nil {
+		return err
 	}
-	if len(change.Enable)+len(change.Values) == 0 {
+	if len(change.Enable)+len(change.Disable)+len(change.Values) == 0 {
 		return nil
 	}
 	plan, err := manager.New(s.Session, s.catalog, nil).Plan(change)
@@ -90,17 +74,4 @@ func (s *start) recordAddons(ctx context.Context) error {
 		plan.Record(true)
 	}
 	return err
-}
-
-// ParseInterval checks a value of --auto-pause-interval.
-func ParseInterval(catalog *addon.Catalog, text string) (profile.Value, error) {
-	autoPause, err := catalog.Get(AutoPauseAddon)
-	if err != nil {
-		return profile.Value{}, err
-	}
-	setting, err := autoPause.Setting(intervalSetting)
-	if err != nil {
-		return profile.Value{}, err
-	}
-	return setting.Parse(text)
 }

@@ -1,0 +1,67 @@
+package cluster
+
+import (
+	"github.com/dozekube/dozekube/pkg/internal/addon"
+	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+	"github.com/dozekube/dozekube/pkg/internal/state/spec"
+)
+
+// AutoPauseAddon is the addon that the auto-pause flags of start stand for.
+const AutoPauseAddon = "auto-pause"
+
+const intervalSetting = "interval"
+
+// chooseAutoPause adds --auto-pause and --auto-pause-interval to a change.
+func (s *start) chooseAutoPause(change *manager.Change) error {
+	return autoPauseChange(s.catalog, s.request, s.Profile.Addons[AutoPauseAddon].Values, s.isNew, change)
+}
+
+// autoPauseChange lets the flag set every recommended value. A variable stays set
+// from one start to the next, so it leaves alone what the user has configured
+// since. A default from `config set` never undoes a choice: it turns auto-pause
+// on only in a new cluster, and gives the interval only to a profile that has none.
+func autoPauseChange(catalog *addon.Catalog, request spec.Start, saved map[string]profile.Value, isNew bool, change *manager.Change) error {
+	on, interval := request.AutoPause, request.AutoPauseInterval
+	if _, has := saved[intervalSetting]; interval.Source.Explicit() || interval.Source == spec.FromConfig && !has {
+		parsed, err := ParseInterval(catalog, interval.Value)
+		if err != nil {
+			return fault.BadValue.Wrap(err, "%s", interval.Label())
+		}
+		change.Set(AutoPauseAddon, intervalSetting, parsed)
+	}
+	switch {
+	case on.Value && (on.Source.Explicit() || isNew):
+		autoPause, err := catalog.Get(AutoPauseAddon)
+		if err != nil {
+			return err
+		}
+		for _, setting := range autoPause.Settings {
+			if _, has := saved[setting.Name]; setting.Recommended != "" && (on.Source == spec.FromFlag || !has) {
+				change.Set(AutoPauseAddon, setting.Name, profile.Value{Text: setting.Recommended})
+			}
+		}
+		change.Enable = append(change.Enable, AutoPauseAddon)
+	case !on.Value && on.Source.Explicit() && on.Source >= interval.Source:
+		if !isNew {
+			change.Disable = append(change.Disable, AutoPauseAddon)
+		}
+	case interval.Source.Explicit():
+		change.Enable = append(change.Enable, AutoPauseAddon)
+	}
+	return nil
+}
+
+// ParseInterval checks a value of --auto-pause-interval.
+func ParseInterval(catalog *addon.Catalog, text string) (profile.Value, error) {
+	autoPause, err := catalog.Get(AutoPauseAddon)
+	if err != nil {
+		return profile.Value{}, err
+	}
+	setting, err := autoPause.Setting(intervalSetting)
+	if err != nil {
+		return profile.Value{}, err
+	}
+	return setting.Parse(text)
+}

@@ -30,7 +30,7 @@ func (s *partsSource) forNode(ctx context.Context, arch string) (*nodeParts, err
 	}
 	o := s.operation
 	b, err := bundle.Ensure(ctx, bundle.Options{
-		Dirs: o.Dirs, UI: o.UI, Offline: o.Offline, Arch: arch, KubernetesVersion: o.Profile.KubernetesVersion,
+		Dirs: o.Dirs, UI: o.UI, Offline: o.Offline, Arch: arch, KubernetesVersion: o.Profile.KubernetesVersion, Parts: bundle.PartsOf(o.Profile),
 		Images: o.catalog.EnabledImages(nil), NeedBase: o.Profile.Driver != profile.SSH,
 	})
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/node/driver/container"
 	"github.com/dozekube/dozekube/pkg/internal/node/engine"
+	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
@@ -43,6 +44,7 @@ func (s *start) recordRequest(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	p.Parts = bundle.CurrentParts
 	if p.Driver != profile.SSH {
 		e, err := engine.Detect(ctx, p.Driver)
 		if err != nil {

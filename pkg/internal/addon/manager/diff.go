@@ -30,8 +30,8 @@ func (p *Plan) Diff() ([]byte, error) {
 		}
 		a, before, after := maskSecrets(a, p.before, p.after)
 		// Saved values that no longer render are what the change may be there to mend.
-		old, _ := describe(a, before, nil)
-		next, err := describe(a, after, old)
+		old, _ := p.manager.describe(a, before, nil)
+		next, err := p.manager.describe(a, after, old)
 		if err != nil {
 			return nil, err
 		}
@@ -103,7 +103,7 @@ type description struct {
 }
 
 // describe returns as much as it could describe, even with an error. earlier may be nil.
-func describe(a *addon.Addon, p *profile.Profile, earlier *description) (*description, error) {
+func (m *Manager) describe(a *addon.Addon, p *profile.Profile, earlier *description) (*description, error) {
 	d := &description{texts: map[string][]byte{}, hidden: map[[3]string]any{}}
 	values, err := a.Values(p)
 	if err != nil {
@@ -119,7 +119,7 @@ func describe(a *addon.Addon, p *profile.Profile, earlier *description) (*descri
 	if d.texts["profile"], err = yaml.Marshal(summary); err != nil || !a.Enabled(p) {
 		return d, err
 	}
-	r, err := render(a, p)
+	r, err := m.render(a, p)
 	if err != nil {
 		return d, err
 	}

@@ -22,9 +22,10 @@ const DefaultTimeout = 3 * time.Minute
 // Manager changes the addons of one cluster. Apart from Statuses, its methods
 // need the caller to hold the profile's lock.
 type Manager struct {
-	cluster *session.Session
-	catalog *addon.Catalog
-	save    func() error
+	cluster   *session.Session
+	catalog   *addon.Catalog
+	save      func() error
+	secretKey func() string
 
 	// mu guards the profile's Addons while addons are applied in parallel.
 	mu sync.Mutex
@@ -32,7 +33,9 @@ type Manager struct {
 
 // New returns a manager. save stores c.Profile.
 func New(c *session.Session, cat *addon.Catalog, save func() error) *Manager {
-	return &Manager{cluster: c, catalog: cat, save: save}
+	m := &Manager{cluster: c, catalog: cat, save: save}
+	m.secretKey = sync.OnceValue(m.loadSecretKey)
+	return m
 }
 
 // Converge brings the addons of a running cluster in line with the profile, in

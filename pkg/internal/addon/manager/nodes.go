@@ -35,6 +35,8 @@ type daemon struct {
 	node *node
 	// units are the addon's own, and restarted may include others.
 	units, restarted []string
+	// earlierRestarts are those from before the change, which say nothing about it.
+	earlierRestarts map[string]int
 	// status is the first output of the status command.
 	status []byte
 }
@@ -60,7 +62,7 @@ func (j *job) syncNodes(ctx context.Context) ([]daemon, error) {
 			return nil
 		}
 		result, err := fileset.Sync(ctx, n.conn, set)
-		daemons[i].restarted, daemons[i].status = result.Restarted, result.Output
+		daemons[i].restarted, daemons[i].earlierRestarts, daemons[i].status = result.Restarted, result.EarlierRestarts, result.Output
 		if _, failed := errors.AsType[*remote.ExitError](err); failed || (err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded)) {
 			return cmp.Or(blame(ctx, n, sortedSet(set.Units, result.Restarted)), err)
 		}
@@ -102,12 +104,12 @@ func (j *job) awaitDaemon(ctx context.Context, d daemon) error {
 			return ctx.Err()
 		case <-time.After(settleTime):
 		}
-		return checkUnits(ctx, d.node, units, 1)
+		return d.check(ctx, units, 1)
 	}
 	if matchStatus(j.Addon, j.values, d.status) == nil {
 		return nil
 	}
-	return retryUnlessBroken(ctx, d.node, units, func(ctx context.Context) error {
+	return d.retryUnlessBroken(ctx, units, func(ctx context.Context) error {
 		out, err := remote.Output(ctx, d.node.conn, remote.Quote(j.Status.Command...))
 		if err != nil {
 			return fault.AddonFailed.Wrap(err, "its status command failed")
@@ -127,7 +129,7 @@ func (r *run) awaitOthers(ctx context.Context, d daemon) error {
 	if err != nil {
 		return err
 	}
-	return retryUnlessBroken(ctx, d.node, others, func(ctx context.Context) error {
+	return d.retryUnlessBroken(ctx, others, func(ctx context.Context) error {
 		if _, err := k.Get(ctx, "/api/v1/nodes/"+d.node.Name+"/proxy/healthz"); err != nil {
 			return fault.AddonFailed.Wrap(err, "%s is not ready", "Node "+d.node.Name)
 		}
@@ -136,13 +138,13 @@ func (r *run) awaitOthers(ctx context.Context, d daemon) error {
 }
 
 // retryUnlessBroken is kube.Retry, cut short if one of the units keeps crashing.
-func retryUnlessBroken(ctx context.Context, n *node, units []string, try func(context.Context) error) error {
+func (d daemon) retryUnlessBroken(ctx context.Context, units []string, try func(context.Context) error) error {
 	return kube.Retry(ctx, func(ctx context.Context) error {
 		err := try(ctx)
 		if err == nil {
 			return nil
 		}
-		if failure := checkUnits(ctx, n, units, crashLimit); failure != nil && ctx.Err() == nil {
+		if failure := d.check(ctx, units, crashLimit); failure != nil && ctx.Err() == nil {
 			return kube.Permanent(failure)
 		}
 		return err
@@ -188,11 +190,12 @@ func valueOf(field any) profile.Value {
 	return profile.Value{Text: fmt.Sprint(field)}
 }
 
-// checkUnits fails for a unit that has given up, or has crashed that many times.
-func checkUnits(ctx context.Context, n *node, names []string, crashes int) error {
+// check fails for a unit that has given up, or has crashed that many times since the change.
+func (d daemon) check(ctx context.Context, names []string, crashes int) error {
+	n := d.node
 	units, err := systemd.Show(ctx, n.conn, names...)
 	for _, u := range units {
-		restarts := u.Restarts
+		restarts := u.Restarts - d.earlierRestarts[u.Name]
 		if u.Broken() {
 			restarts++
 		}

@@ -57,6 +57,7 @@ func (m *Manager) Plan(change Change) (*Plan, error) {
 	if err := p.checkRelations(); err != nil {
 		return nil, err
 	}
+	var changing []*rendering
 	for _, name := range sortedSet(p.enable, configured) {
 		a, err := m.catalog.Get(name)
 		if err != nil {
@@ -67,9 +68,16 @@ func (m *Manager) Plan(change Change) (*Plan, error) {
 		} else if p.dormant = name; len(a.Missing(p.after)) > 0 {
 			continue // The settings of an addon that is off may be filled in one at a time.
 		}
-		if _, err := render(a, p.after); err != nil {
+		r, err := m.render(a, p.after)
+		if err != nil {
 			return nil, err
 		}
+		if a.Enabled(p.after) {
+			changing = append(changing, r)
+		}
+	}
+	if err := p.checkClaims(changing); err != nil {
+		return nil, err
 	}
 	return p, nil
 }

@@ -28,7 +28,7 @@ type rendering struct {
 	sets map[string]fileset.Set
 }
 
-func render(a *addon.Addon, p *profile.Profile) (*rendering, error) {
+func (m *Manager) render(a *addon.Addon, p *profile.Profile) (*rendering, error) {
 	r := &rendering{Addon: a, images: a.ImageRefs(p), sets: map[string]fileset.Set{}}
 	var err error
 	if r.objects, err = a.RenderManifests(p); err != nil {
@@ -37,7 +37,7 @@ func render(a *addon.Addon, p *profile.Profile) (*rendering, error) {
 	if r.values, err = a.Values(p); err != nil {
 		return nil, err
 	}
-	stamp := apply.Stamp{Addon: a.Name, Key: p.ID}
+	stamp := apply.Stamp{Addon: a.Name, Key: m.digestKey(r)}
 	switch {
 	case a.FreezePods:
 		stamp.AutoPause = layout.AutoPauseFreeze

@@ -24,6 +24,7 @@ type run struct {
 	starting bool
 
 	nodes []*node
+	inUse claimTable
 	// api connects only if an addon needs it.
 	api func() (*apply.Client, error)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/node/image"
+	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
@@ -118,9 +119,10 @@ func (r *run) goBack(ctx context.Context, a *addon.Addon, wish *profile.Profile,
 
 // attempt renders and applies the addon, and records it as working. Its error holds no secret.
 func (j *job) attempt(ctx context.Context, a *addon.Addon, p *profile.Profile, timeout time.Duration) (err error) {
-	if j.rendering, err = render(a, p); err != nil {
+	if j.rendering, err = j.render(a, p); err != nil {
 		return err
 	}
+	defer j.inUse.take(j.claims())()
 	hide, show := newRedactor(a, j.values), j.progress
 	j.progress = func(pending string) { show(hide.Text(pending)) }
 	// Loading an image can take long, and is no sign of trouble.
@@ -223,5 +225,7 @@ func (j *job) loadImages(ctx context.Context) error {
 		return nil
 	}
 	refs := slices.Sorted(maps.Values(j.images))
-	return j.eachNode(func(_ int, n *node) error { return image.Preload(ctx, n.conn, j.cluster.Dirs, n.Arch, refs) })
+	return j.eachNode(func(_ int, n *node) error {
+		return image.Preload(ctx, n.conn, bundle.Options{Dirs: j.cluster.Dirs, UI: j.cluster.UI, Offline: j.cluster.Offline, Arch: n.Arch}, refs)
+	})
 }

@@ -28,6 +28,8 @@ type File struct {
 	// SHA-256 in hex. The node's copy is judged by its size and its stamp: the
 	// digest and a newline in DIR/.BASENAME.sha256.
 	Source, Digest string
+	// KeepOther leaves another version of a Source file in place, if the node has one.
+	KeepOther bool
 	// Restart names the units to restart when the file changes or goes. One
 	// that is not among the set's Units is restarted only if it is running.
 	Restart []string
@@ -53,6 +55,9 @@ type Set struct {
 type Result struct {
 	// Changed and Removed are paths. Restarted are units, including those that were only started.
 	Changed, Removed, Restarted []string
+	// EarlierRestarts is systemd's count of restarts for each of the set's units that
+	// was left running. For the others the count begins anew.
+	EarlierRestarts map[string]int
 	// Output is the standard output of Set.Then.
 	Output []byte
 }

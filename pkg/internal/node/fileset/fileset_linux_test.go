@@ -250,3 +250,17 @@ func TestCutOffAnywhere(t *testing.T) {
 		}
 	}
 }
+
+func TestAnotherVersionOfAPartIsKept(t *testing.T) {
+	n := newNode(t)
+	part := func(text string) Set {
+		return Set{Name: "parts", Files: []File{{Path: n.root + "/own/etcd", Source: n.write("cache/etcd", text), Digest: "of-" + text, KeepOther: true}}}
+	}
+	n.mustSync(part("old"))
+	n.mustSync(part("new"))
+	equal(t, n.tree()["own/etcd"], "old")
+
+	n.write("own/etcd", "damaged")
+	n.mustSync(part("old"))
+	equal(t, n.tree()["own/etcd"], "old")
+}

@@ -73,6 +73,9 @@ func (w *work) compareFiles() error {
 		}
 		w.after.files[f.Path] = entry{kind, f.Restart}
 		w.claimParents(f.Path)
+		if has := w.found.digests[f.Path]; f.KeepOther && w.found.stats[f.Path].regular && has != "" && has != digest {
+			continue
+		}
 		if w.found.stats[f.Path] != (stat{regular: true, mode: f.mode(), size: size}) || w.found.digests[f.Path] != digest {
 			w.write = append(w.write, f)
 			w.touch(f.Path, f.Restart)
@@ -175,6 +178,14 @@ func (w *work) compareUnits() {
 
 func (w *work) result() Result {
 	result := Result{Removed: w.remove, Restarted: slices.Concat(w.restartIfRunning, w.start)}
+	for _, unit := range w.set.Units {
+		if state := w.found.units[unit]; state.Restarts > 0 && !slices.Contains(w.start, unit) {
+			if result.EarlierRestarts == nil {
+				result.EarlierRestarts = map[string]int{}
+			}
+			result.EarlierRestarts[state.Name] = state.Restarts
+		}
+	}
 	for _, f := range w.write {
 		result.Changed = append(result.Changed, f.Path)
 	}

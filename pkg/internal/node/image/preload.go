@@ -3,6 +3,7 @@ package image
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -14,15 +15,16 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
-	"github.com/dozekube/dozekube/pkg/internal/state/home"
 )
 
 // The warnings, about cgroup v1 for one, would bury the cause of a failure.
 const ctr = "CONTAINERD_SUPPRESS_DEPRECATION_WARNINGS=1 ctr -n k8s.io images "
 
 // Preload loads those of the images that the cache has and the node lacks. The
-// others are left for the node to pull. A node made of official parts never gets a stand-in.
-func Preload(ctx context.Context, r remote.Runner, dirs home.Dirs, arch string, refs []string) error {
+// others are left for the node to pull. A node made of official parts never gets a
+// stand-in, and on any other node a missing stand-in is made on first use.
+func Preload(ctx context.Context, r remote.Runner, parts bundle.Options, refs []string) error {
+	dirs, arch := parts.Dirs, parts.Arch
 	cached := bundle.CachedImages(dirs, arch, refs)
 	if len(cached) == 0 {
 		return nil
@@ -48,7 +50,15 @@ func Preload(ctx context.Context, r remote.Runner, dirs home.Dirs, arch string, 
 		if path == "" && !official {
 			path = image.StandIn
 		}
-		if path == "" || slices.Contains(lines, image.Ref) {
+		if slices.Contains(lines, image.Ref) {
+			continue
+		}
+		if image.Maker != "" && !official {
+			if path, err = image.MakeStandIn(ctx, parts); err != nil {
+				return errors.Join(err, group.Wait())
+			}
+		}
+		if path == "" {
 			continue
 		}
 		group.Go(func() error {

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/dozekube/dozekube/pkg/internal/node/remote"
+	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
 	"github.com/dozekube/dozekube/pkg/internal/parts/cache"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
 )
@@ -56,7 +57,7 @@ func TestPreload(t *testing.T) {
 		"another\ndocker.io/library/a:1\n": {"stand-in b"},
 	} {
 		node := &fakeNode{report: report}
-		err := Preload(t.Context(), node, dirs, "amd64", []string{"a:1", "b:1", "uncached:1"})
+		err := Preload(t.Context(), node, bundle.Options{Dirs: dirs, Arch: "amd64"}, []string{"a:1", "b:1", "uncached:1"})
 		if slices.Sort(node.received); err != nil || !slices.Equal(node.received, want) {
 			t.Errorf("a node that reports %q got %q, %v", report, node.received, err)
 		}

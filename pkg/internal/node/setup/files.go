@@ -108,7 +108,7 @@ func renderTemplates(data templateData) ([]fileset.File, error) {
 func partFiles(parts []bundle.Part, role profile.Role) []fileset.File {
 	var files []fileset.File
 	for _, part := range parts {
-		file := fileset.File{Path: part.NodePath, Mode: part.Mode, Source: part.Source, Digest: part.Digest}
+		file := fileset.File{Path: part.NodePath, Mode: part.Mode, Source: part.Source, Digest: part.Digest, KeepOther: part.Fixed}
 		unit := path.Base(part.NodePath) + ".service"
 		switch {
 		case slices.Contains(Units(role), unit):

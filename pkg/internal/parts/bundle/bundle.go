@@ -18,6 +18,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/ui"
 	"github.com/dozekube/dozekube/pkg/internal/parts/cache"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
 // Options says which parts are wanted.
@@ -29,6 +30,8 @@ type Options struct {
 	Arch string
 	// KubernetesVersion is canonical, or empty for the default.
 	KubernetesVersion string
+	// Parts are the cluster's own versions, or zero for CurrentParts.
+	Parts profile.Parts
 	// Images are wanted besides the sandbox image. One that cannot be had is left
 	// out, for the node to pull or the user to load.
 	Images []string
@@ -45,6 +48,8 @@ type Part struct {
 	// Digest is the file's SHA-256, in hex.
 	Digest string
 	Mode   fs.FileMode
+	// Fixed marks a program that holds or runs the cluster's data, so that a node keeps the build it has.
+	Fixed bool
 }
 
 // Bundle is a complete set of parts, all official or all stand-ins.
@@ -67,7 +72,7 @@ func Ensure(ctx context.Context, o Options) (*Bundle, error) {
 	}
 	o.KubernetesVersion = cmp.Or(o.KubernetesVersion, DefaultKubernetesVersion)
 	want := request{
-		releases: releases(o.KubernetesVersion, o.Arch),
+		releases: releases(o.KubernetesVersion, cmp.Or(o.Parts, CurrentParts), o.Arch),
 		images:   []string{SandboxImage},
 		extras:   slices.DeleteFunc(cacheable(o.Images), func(ref string) bool { return ref == SandboxImage }),
 		base:     o.NeedBase,
@@ -140,23 +145,23 @@ func (w request) fill(ctx context.Context, o Options, goos string) (*Bundle, err
 func (w request) collect(s partSet) (b *Bundle, missing []string) {
 	b = &Bundle{StandIn: s.standIn}
 	id := sha256.New()
-	add := func(source, nodePath string, mode fs.FileMode) bool {
+	add := func(source, nodePath string, mode fs.FileMode, fixed bool) bool {
 		digest, ok := cache.Digest(source)
 		if ok {
-			b.Parts = append(b.Parts, Part{NodePath: nodePath, Source: source, Digest: digest, Mode: mode})
+			b.Parts = append(b.Parts, Part{NodePath: nodePath, Source: source, Digest: digest, Mode: mode, Fixed: fixed})
 			fmt.Fprintln(id, nodePath, digest)
 		}
 		return ok
 	}
 	for _, r := range w.releases {
 		for _, name := range r.programs {
-			if !add(s.program(r, name), r.nodeDir+"/"+name, 0o755) {
+			if !add(s.program(r, name), r.nodeDir+"/"+name, 0o755, r.project != kubernetes) {
 				missing = append(missing, r.project+" "+r.version)
 			}
 		}
 	}
 	for i, ref := range slices.Concat(w.images, w.extras) {
-		if !add(s.image(ref), layout.ImagesDir+"/"+imageFile(ref), 0o644) && i < len(w.images) {
+		if !add(s.image(ref), layout.ImagesDir+"/"+imageFile(ref), 0o644, false) && i < len(w.images) {
 			missing = append(missing, ref)
 		}
 	}

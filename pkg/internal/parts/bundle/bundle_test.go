@@ -234,7 +234,7 @@ func TestStandIns(t *testing.T) {
 	offline := o
 	offline.Offline = true
 
-	wantFault(t, offline, fault.PartsMissing, "lacks kubernetes v1.34.3, etcd "+etcdVersion)
+	wantFault(t, offline, fault.PartsMissing, "lacks kubernetes v1.34.3, etcd "+CurrentParts.Etcd)
 	addStandIns(t, o)
 	if b := ensure(t, offline); !b.StandIn || !b.BaseReady || !strings.Contains(said.String(), notice) || len(m.requests()) > 0 {
 		t.Errorf("offline: got %+v, and it said %q", b, said)

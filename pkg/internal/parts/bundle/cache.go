@@ -1,6 +1,8 @@
 package bundle
 
 import (
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -59,11 +61,13 @@ type Image struct {
 	Ref string
 	// Official and StandIn are local paths. Either may be empty.
 	Official, StandIn string
+	// Maker is a script that makes StandIn, if the cache has neither and hack/bundle.sh has left one.
+	Maker string
 	// NodePath is where a node keeps the archive if it is one of the node's own parts.
 	NodePath string
 }
 
-// CachedImages returns those of the images that the cache has.
+// CachedImages returns those of the images that the cache has, or knows how to make.
 func CachedImages(dirs home.Dirs, arch string, refs []string) []Image {
 	official, standIn := partSets(dirs, "linux", arch)
 	var found []Image
@@ -75,7 +79,10 @@ func CachedImages(dirs home.Dirs, arch string, refs []string) []Image {
 		if cache.Has(standIn.image(ref)) {
 			image.StandIn = standIn.image(ref)
 		}
-		if image.Official != "" || image.StandIn != "" {
+		if _, err := os.Stat(standIn.image(ref) + ".make"); err == nil && image.Official+image.StandIn == "" {
+			image.Maker = standIn.image(ref) + ".make"
+		}
+		if image.Official+image.StandIn+image.Maker != "" {
 			found = append(found, image)
 		}
 	}
@@ -86,8 +93,11 @@ func CachedImages(dirs home.Dirs, arch string, refs []string) []Image {
 // a node made of official parts is told from one made of stand-ins.
 func IsOfficial(dirs home.Dirs, arch, containerdDigest string) bool {
 	official, _ := partSets(dirs, "linux", arch)
-	digest, ok := cache.Digest(official.program(release{project: "containerd", version: containerdVersion}, "containerd"))
-	return ok && digest == containerdDigest
+	versions, _ := fs.Glob(os.DirFS(official.dir), "containerd-*/containerd")
+	return slices.ContainsFunc(versions, func(name string) bool {
+		digest, ok := cache.Digest(filepath.Join(official.dir, name))
+		return ok && digest == containerdDigest
+	})
 }
 
 // cacheable returns the images' full names, sorted, each once. It leaves out

@@ -54,26 +54,26 @@ func newMirror(t *testing.T) *mirror {
 	t.Setenv("DOCKER_CONFIG", t.TempDir())
 
 	const github = "/github.com/%s/releases/download/%s/%s"
-	m.list(fmt.Sprintf(github, "opencontainers/runc", runcVersion, "runc.sha256sum"), "-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA512\n\n")
+	m.list(fmt.Sprintf(github, "opencontainers/runc", CurrentParts.Runc, "runc.sha256sum"), "-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA512\n\n")
 	for _, arch := range []string{"amd64", "arm64"} {
 		for _, program := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kube-proxy", "kubectl"} {
 			file := "/dl.k8s.io/release/v1.34.3/bin/linux/" + arch + "/" + program
 			m.list(file+".sha256", m.publish(file, []byte(program+" for "+arch)))
 		}
-		dir := "etcd-" + etcdVersion + "-linux-" + arch
-		file := fmt.Sprintf(github, "etcd-io/etcd", etcdVersion, dir+".tar.gz")
+		dir := "etcd-" + CurrentParts.Etcd + "-linux-" + arch
+		file := fmt.Sprintf(github, "etcd-io/etcd", CurrentParts.Etcd, dir+".tar.gz")
 		m.list(path.Dir(file)+"/SHA256SUMS", m.publish(file, tgz(arch, dir+"/", dir+"/etcdctl", dir+"/etcd"))+"  "+path.Base(file)+"\n")
 
-		file = fmt.Sprintf(github, "containerd/containerd", containerdVersion, "containerd-static-"+containerdVersion[1:]+"-linux-"+arch+".tar.gz")
+		file = fmt.Sprintf(github, "containerd/containerd", CurrentParts.Containerd, "containerd-static-"+CurrentParts.Containerd[1:]+"-linux-"+arch+".tar.gz")
 		m.list(file+".sha256sum", m.publish(file, tgz(arch, "bin/", "bin/ctr", "bin/containerd-stress", "bin/containerd-shim-runc-v2", "bin/containerd"))+"  "+path.Base(file)+"\n")
 
-		file = fmt.Sprintf(github, "opencontainers/runc", runcVersion, "runc."+arch)
+		file = fmt.Sprintf(github, "opencontainers/runc", CurrentParts.Runc, "runc."+arch)
 		m.list(path.Dir(file)+"/runc.sha256sum", m.publish(file, []byte("runc for "+arch))+"  runc."+arch+"\n")
 
-		file = fmt.Sprintf(github, "kubernetes-sigs/cri-tools", crictlVersion, "crictl-"+crictlVersion+"-linux-"+arch+".tar.gz")
+		file = fmt.Sprintf(github, "kubernetes-sigs/cri-tools", CurrentParts.Crictl, "crictl-"+CurrentParts.Crictl+"-linux-"+arch+".tar.gz")
 		m.list(file+".sha256", m.publish(file, tgz(arch, "crictl"))+"\n")
 
-		file = fmt.Sprintf(github, "containernetworking/plugins", cniVersion, "cni-plugins-linux-"+arch+"-"+cniVersion+".tgz")
+		file = fmt.Sprintf(github, "containernetworking/plugins", CurrentParts.CNI, "cni-plugins-linux-"+arch+"-"+CurrentParts.CNI+".tgz")
 		m.list(file+".sha256", m.publish(file, tgz(arch, "./", "./bridge", "./loopback", "./ptp", "./portmap", "./host-local"))+"  "+path.Base(file)+"\n")
 	}
 	for _, ref := range []string{SandboxImage, BaseImage, extraImage} {

@@ -1,12 +1,14 @@
 package bundle
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
 // DefaultKubernetesVersion is what a new cluster runs.
@@ -25,13 +27,14 @@ const (
 	BaseImage = "docker.io/library/debian:bookworm-slim"
 )
 
-const (
-	etcdVersion       = "v3.6.17"
-	containerdVersion = "v2.3.7"
-	runcVersion       = "v1.5.2"
-	crictlVersion     = "v1.34.0"
-	cniVersion        = "v1.9.1"
-)
+// CurrentParts are what a new cluster is made with.
+var CurrentParts = profile.Parts{Etcd: "v3.6.17", Containerd: "v2.3.7", Runc: "v1.5.2", Crictl: "v1.34.0", CNI: "v1.9.1"}
+
+// unrecordedParts are those of the first release, whose profiles do not name them. They never change.
+var unrecordedParts = profile.Parts{Etcd: "v3.6.17", Containerd: "v2.3.7", Runc: "v1.5.2", Crictl: "v1.34.0", CNI: "v1.9.1"}
+
+// PartsOf returns the versions that a cluster was made with.
+func PartsOf(p *profile.Profile) profile.Parts { return cmp.Or(p.Parts, unrecordedParts) }
 
 // CheckVersion returns a supported Kubernetes version in its canonical spelling,
 // such as v1.34.3. As in minikube, the v may be left out, and "stable" is the default.
@@ -72,7 +75,7 @@ type release struct {
 
 // releases lists all that a node runs. The digests are not pinned here: each
 // comes from the checksum file that the publisher puts beside the release.
-func releases(kubernetesVersion, arch string) []release {
+func releases(kubernetesVersion string, v profile.Parts, arch string) []release {
 	var all []release
 	for _, program := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kube-proxy", "kubectl"} {
 		all = append(all, kubernetesRelease(kubernetesVersion, "linux", arch, program))
@@ -80,31 +83,31 @@ func releases(kubernetesVersion, arch string) []release {
 	github := func(repository, version, file string) string {
 		return "github.com/" + repository + "/releases/download/" + version + "/" + file
 	}
-	etcd := github("etcd-io/etcd", etcdVersion, "")
-	runc := github("opencontainers/runc", runcVersion, "")
+	etcd := github("etcd-io/etcd", v.Etcd, "")
+	runc := github("opencontainers/runc", v.Runc, "")
 	// The static build runs on a host with any C library.
-	containerd := github("containerd/containerd", containerdVersion, "containerd-static-"+containerdVersion[1:]+"-linux-"+arch+".tar.gz")
-	crictl := github("kubernetes-sigs/cri-tools", crictlVersion, "crictl-"+crictlVersion+"-linux-"+arch+".tar.gz")
-	cni := github("containernetworking/plugins", cniVersion, "cni-plugins-linux-"+arch+"-"+cniVersion+".tgz")
+	containerd := github("containerd/containerd", v.Containerd, "containerd-static-"+v.Containerd[1:]+"-linux-"+arch+".tar.gz")
+	crictl := github("kubernetes-sigs/cri-tools", v.Crictl, "crictl-"+v.Crictl+"-linux-"+arch+".tar.gz")
+	cni := github("containernetworking/plugins", v.CNI, "cni-plugins-linux-"+arch+"-"+v.CNI+".tgz")
 	return append(all,
 		release{
-			project: "etcd", version: etcdVersion, address: etcd + "etcd-" + etcdVersion + "-linux-" + arch + ".tar.gz", checksums: etcd + "SHA256SUMS",
+			project: "etcd", version: v.Etcd, address: etcd + "etcd-" + v.Etcd + "-linux-" + arch + ".tar.gz", checksums: etcd + "SHA256SUMS",
 			archive: true, programs: []string{"etcd"}, nodeDir: layout.BinDir,
 		},
 		release{
-			project: "containerd", version: containerdVersion, address: containerd, checksums: containerd + ".sha256sum",
+			project: "containerd", version: v.Containerd, address: containerd, checksums: containerd + ".sha256sum",
 			archive: true, programs: []string{"containerd", "containerd-shim-runc-v2", "ctr"}, nodeDir: layout.BinDir,
 		},
 		release{
-			project: "runc", version: runcVersion, address: runc + "runc." + arch, checksums: runc + "runc.sha256sum",
+			project: "runc", version: v.Runc, address: runc + "runc." + arch, checksums: runc + "runc.sha256sum",
 			programs: []string{"runc"}, nodeDir: layout.BinDir,
 		},
 		release{
-			project: "crictl", version: crictlVersion, address: crictl, checksums: crictl + ".sha256",
+			project: "crictl", version: v.Crictl, address: crictl, checksums: crictl + ".sha256",
 			archive: true, programs: []string{"crictl"}, nodeDir: layout.BinDir,
 		},
 		release{
-			project: "cni-plugins", version: cniVersion, address: cni, checksums: cni + ".sha256",
+			project: "cni-plugins", version: v.CNI, address: cni, checksums: cni + ".sha256",
 			archive: true, programs: []string{"ptp", "host-local", "portmap", "loopback"}, nodeDir: layout.CNIDir,
 		},
 	)

@@ -128,6 +128,8 @@ func (p *Profile) validate(name string) error {
 		return bad("ID")
 	case p.Driver != Docker && p.Driver != Podman && p.Driver != SSH:
 		return bad("Driver")
+	case !p.Parts.valid():
+		return bad("Parts")
 	case p.CPUs < 0:
 		return bad("CPUs")
 	case p.MemoryMiB < 0:

@@ -1,7 +1,11 @@
 // Package profile stores what the user wants a cluster to be.
 package profile
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
 
 // FormatVersion is the version of config.json that this release writes.
 const FormatVersion = 1
@@ -38,6 +42,8 @@ type Profile struct {
 	Driver            Driver
 	KubernetesVersion string
 	ContainerRuntime  string
+	// Parts are fixed when the cluster is made. The first release left them out.
+	Parts Parts `json:",omitzero"`
 	// CPUs and MemoryMiB limit each container node. Zero is no limit.
 	CPUs      int  `json:",omitempty"`
 	MemoryMiB int  `json:",omitempty"`
@@ -54,6 +60,18 @@ type Profile struct {
 	Nodes []Node
 	// Addons has no entry for an addon that the user never touched.
 	Addons map[string]Addon `json:",omitempty"`
+}
+
+// Parts are the versions of what a node runs besides Kubernetes.
+type Parts struct {
+	Etcd, Containerd, Runc, Crictl, CNI string
+}
+
+// valid keeps out what could not stand in a download's address.
+func (p Parts) valid() bool {
+	return p == Parts{} || !slices.ContainsFunc([]string{p.Etcd, p.Containerd, p.Runc, p.Crictl, p.CNI}, func(version string) bool {
+		return !strings.HasPrefix(version, "v") || strings.Trim(version[1:], "0123456789.") != ""
+	})
 }
 
 // Node is one machine of a cluster.

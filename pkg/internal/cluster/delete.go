@@ -2,8 +2,11 @@ package cluster
 
 import (
 	"context"
+	"os"
+	"regexp"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/node/driver/container"
 	"github.com/dozekube/dozekube/pkg/internal/session"
 	"github.com/dozekube/dozekube/pkg/internal/state/kubeconfig"
@@ -57,6 +60,13 @@ func (d *deletion) deleteMachines(ctx context.Context) (err error) {
 	if d.unreadable != nil && err == nil {
 		err = container.RemoveOrphans(ctx, d.target.Dirs, name)
 	}
+	if d.Session == nil && d.existed && err == nil && d.ranOnSSHHosts() {
+		err = fault.DamagedProfile.New("its profile no longer says which SSH hosts run it").
+			Next("Correct %s. Or run %s on each host, and then: dozekube delete -p %s --force", profile.Path(d.target.Dirs, name), layout.ConfigDir+"/uninstall", name)
+		if !d.force {
+			return fault.DamagedProfile.Wrap(err, "cannot delete %s", name)
+		}
+	}
 	switch {
 	case err == nil:
 	case !d.force || ctx.Err() != nil:
@@ -66,6 +76,16 @@ func (d *deletion) deleteMachines(ctx context.Context) (err error) {
 		d.target.UI.Warn("something may be left of %s: %v", name, err)
 	}
 	return nil
+}
+
+// ranOnSSHHosts judges a profile that cannot be read by what is left of it: the
+// driver's name, or certificates without the key that every container node has.
+func (d *deletion) ranOnSSHHosts() bool {
+	dirs, name := d.target.Dirs, d.target.Name
+	text, _ := os.ReadFile(profile.Path(dirs, name))
+	_, noCertificates := os.Stat(session.PKIDir(dirs, name))
+	_, noKey := os.Stat(container.KeyPath(dirs, name))
+	return regexp.MustCompile(`(?i)"Driver"\s*:\s*"ssh"`).Match(text) || noCertificates == nil && noKey != nil
 }
 
 // deleteMachine with force goes on past a machine that cannot be cleaned.

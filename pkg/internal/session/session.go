@@ -46,12 +46,15 @@ type lazyClient struct {
 
 // New returns a session, not yet connected, for a profile whose machines come from d.
 func New(env Env, p *profile.Profile, d driver.Driver) *Session {
-	c := &Session{Env: env, Profile: p, Driver: d, api: &lazyClient{}, PKI: pki.NewStore(filepath.Join(env.Dirs.Profile(p.Name), "pki"))}
+	c := &Session{Env: env, Profile: p, Driver: d, api: &lazyClient{}, PKI: pki.NewStore(PKIDir(env.Dirs, p.Name))}
 	for i := range p.Nodes {
 		c.Nodes = append(c.Nodes, &Node{Node: &p.Nodes[i], driver: d, cluster: p.Name})
 	}
 	return c
 }
+
+// PKIDir holds a profile's keys and certificates.
+func PKIDir(dirs home.Dirs, name string) string { return filepath.Join(dirs.Profile(name), "pki") }
 
 // Close drops every connection, which lets the cluster sleep.
 func (c *Session) Close() {

@@ -4,6 +4,7 @@ package sshhost
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -74,6 +75,42 @@ chmod +x /usr/local/bin/tar`)
 
 	l.Step("another profile cannot take the host", func(t *testing.T, _ *harness.H) {
 		l.user(t).Fails(80, start, "already the dozekube node "+l.Profile)
+	})
+
+	l.Step("the profile cannot move to another host", func(t *testing.T, h *harness.H) {
+		// With its key known, nothing but the profile stands in the way of the second host.
+		known := l.write("known_hosts", second.ip+" "+second.run(t, "cat /etc/ssh/ssh_host_ed25519_key.pub"))
+		defer os.Remove(known)
+		h.Fails(14, []string{"start", "--ssh-ip-address", second.ip}, "not the machine", first.ip)
+		second.wantAsItWas(t, secondBefore)
+		want(t, h.Must("ip"), first.ip)
+	})
+
+	l.Step("the host's network reaches node ports, and no pod or Service", func(t *testing.T, h *harness.H) {
+		field := func(object, path string) string { return h.Kubectl("get", object, "-o", "jsonpath={"+path+"}") }
+		const routes = "for range in 10.244.0.0/16 10.96.0.0/12; do ip route %s $range via %s; done"
+		second.run(t, fmt.Sprintf(routes, "add", first.ip))
+		defer second.run(t, fmt.Sprintf(routes, "del", first.ip))
+		get := func(address string) error { return second.try("curl -sfm 3 " + address).Err() }
+		harness.Eventually(t, "the node port to answer", func() error { return get(first.ip + ":" + field("service/web", ".spec.ports[0].nodePort")) })
+		for _, ip := range []string{field("pod/web", ".status.podIP"), field("service/web", ".spec.clusterIP")} {
+			if get(ip+":8080") == nil {
+				t.Errorf("a neighbour reached %s", ip)
+			}
+		}
+	})
+
+	l.Step("delete does not forget a host that it cannot name", func(t *testing.T, h *harness.H) {
+		dir := filepath.Join(h.Home, "profiles", h.Profile)
+		for _, name := range []string{"config.json", "config.json.last-good"} {
+			path := filepath.Join(dir, name)
+			whole, err := os.ReadFile(path)
+			if err := errors.Join(err, os.WriteFile(path, []byte("{"), 0o600)); err != nil {
+				t.Fatal(err)
+			}
+			defer func() { _ = os.WriteFile(path, whole, 0o600) }()
+		}
+		h.Fails(38, []string{"delete"}, "/etc/dozekube/uninstall", "--force")
 	})
 
 	l.Step("the interval changes live", func(t *testing.T, h *harness.H) {

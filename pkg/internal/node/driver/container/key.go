@@ -12,11 +12,15 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/safefile"
+	"github.com/dozekube/dozekube/pkg/internal/state/home"
 )
 
-func (d *containerDriver) keyPath() string {
-	return filepath.Join(d.Dirs.Profile(d.Profile.Name), "id_ed25519")
+// KeyPath is the file of the key with which a profile's container nodes are reached.
+func KeyPath(dirs home.Dirs, name string) string {
+	return filepath.Join(dirs.Profile(name), "id_ed25519")
 }
+
+func (d *containerDriver) keyPath() string { return KeyPath(d.Dirs, d.Profile.Name) }
 
 func (d *containerDriver) loadKey() (gossh.Signer, error) {
 	data, err := os.ReadFile(d.keyPath())

@@ -7,6 +7,7 @@ import (
 	_ "embed"
 	"errors"
 	"net/netip"
+	"slices"
 	"strings"
 	"sync"
 
@@ -114,8 +115,22 @@ func (d *Driver) visit(ctx context.Context, node *profile.Node) *visit {
 	return v
 }
 
+// isAnotherMachine tells a second machine from the node's own under a new name
+// or address, which has its claim. Moving on would leave the first one running.
+func (v *visit) isAnotherMachine(node *profile.Node, owner string) bool {
+	if node.Arch == "" || v.facts.owner == owner || v.facts.sudo != nil {
+		return false
+	}
+	hasAddress := slices.ContainsFunc(v.facts.addresses, func(p netip.Prefix) bool { return p.Addr().String() == node.IP })
+	return !hasAddress || v.client.HostKey() != node.SSH.HostKey
+}
+
 // admit judges a host, and completes the node's entry if it is fit.
 func (d *Driver) admit(node *profile.Node, v *visit) error {
+	if v.isAnotherMachine(node, d.owner(node)) {
+		return fault.Immutable.New("%s is not the machine of node %s, which is at %s", node.SSH.Address, node.Name, node.IP).
+			Next("Use another profile with -p, or first run dozekube delete, with --force if that machine is gone.")
+	}
 	var controlPlane netip.Addr
 	if node.Role == profile.Worker {
 		controlPlane, _ = netip.ParseAddr(d.opts.Profile.Nodes[0].IP)

@@ -140,7 +140,7 @@ func (p *terminalPrompter) askOnce(prompt survey.Prompt) (string, error) {
 	_ = (&terminal.Cursor{In: c.in, Out: c.out}).Show()
 	_, _ = fmt.Fprintln(c.out)
 	if errors.Is(err, terminal.InterruptErr) || errors.Is(err, io.EOF) {
-		return "", fault.Interrupted.New("interrupted")
+		return "", fault.Interrupted.New("interrupted").Next("Nothing was changed.")
 	}
 	return "", err
 }

@@ -111,7 +111,7 @@ func prompts(r rig) {
 	term.Send("9s\r")
 	term.Expect("mode:")
 	term.Send("\x03")
-	if result := term.Wait(); result.Code == 0 {
+	if result := term.Wait(); result.Code == 0 || !strings.Contains(result.Stdout, "Nothing was changed") {
 		r.T.Errorf("after Ctrl-C: %s", result)
 	}
 	r.equal("the profile", r.config(), config)

@@ -24,7 +24,7 @@ func TestMainJob(t *testing.T) {
 		if status.Code != 0 || status.APIServer != "Paused" || status.AutoPause.State != "Paused" || !h.Frozen() {
 			t.Fatalf("asleep, the status is %+v", status)
 		}
-		if got := h.Kubectl("get", "nodes", "-l", "node-role.kubernetes.io/control-plane", "-o", "name"); got != "node/"+h.Profile+"\n" {
+		if got := h.Must("kubectl", "get", "nodes", "-l", "node-role.kubernetes.io/control-plane", "-o", "name"); got != "node/"+h.Profile+"\n" {
 			t.Fatalf("nodes: %q", got)
 		}
 		if after := h.Status().AutoPause; after.Wakes != status.AutoPause.Wakes+1 || !strings.HasPrefix(after.LastWokenBy, "host") {

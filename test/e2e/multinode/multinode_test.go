@@ -131,6 +131,19 @@ func TestThreeNodes(t *testing.T) {
 		}
 	})
 
+	root.Step("pause and unpause finish on the nodes that are up", func(t *testing.T, h *harness.H) {
+		h.Fails(80, []string{"addons", "configure", "auto-pause", "--set", "interval=1h"}, nodes[2])
+		for _, command := range []string{"pause", "unpause"} {
+			h.Fails(0, []string{command}, nodes[2]+" is down")
+			if paused := command == "pause"; h.FrozenOn(nodes[0]) != paused || h.FrozenOn(nodes[1]) != paused || (h.Status().Code == 2) != paused {
+				t.Fatalf("after %s, the status is %+v", command, h.Status())
+			}
+		}
+		h.Fails(0, []string{"image", "ls"}, nodes[2]+" is down")
+		h.Fails(80, []string{"image", "rm", "example.test/extra:1"}, nodes[2])
+		h.Fails(80, []string{"addons", "configure", "auto-pause", "--set", "interval=3s"}, nodes[2])
+	})
+
 	root.Step("a dead worker can be deleted", func(t *testing.T, h *harness.H) {
 		h.Must("node", "delete", "m03")
 		want(t, readiness(h), "True True")

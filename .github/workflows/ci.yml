@@ -24,6 +24,8 @@ jobs:
         targets: [run test, lint docs-check, cross]
     steps:
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # A test builds the last release.
       - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod

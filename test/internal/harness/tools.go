@@ -29,6 +29,13 @@ func StandIns(t testing.TB, steps ...string) {
 	runScript(t, "bundle.sh", steps...)
 }
 
+// Released returns the path of the dozekube of an earlier commit, and builds it on first use.
+func Released(t testing.TB, commit string) string {
+	t.Helper()
+	runScript(t, "released.sh", commit)
+	return filepath.Join(Root(), "bin", "dozekube-"+commit)
+}
+
 // runScript has no time limit of its own, since a first build takes minutes.
 func runScript(t testing.TB, name string, args ...string) {
 	t.Helper()

@@ -88,20 +88,34 @@ func (a *app) reportAddonProblems(label string, problems addon.Problems) error {
 }
 
 func newAddonsAddCmd(a *app) *cobra.Command {
-	return &cobra.Command{
-		Use:   "add DIR|GIT-URL",
+	var opts source.Options
+	cmd := &cobra.Command{
+		Use:   "add SOURCE",
 		Short: i18n.T("Check an addon and install a copy of it, in place of any earlier one"),
 		Example: "dozekube addons add ./greeter\n" +
 			"dozekube addons add https://example.com/team/addons.git#v1.2:greeter",
-		Args:              exactArgs(1),
-		ValidArgsFunction: completeAddonFolder,
-		RunE:              func(cmd *cobra.Command, args []string) error { return a.addAddon(cmd.Context(), args[0]) },
+		Args: exactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return a.addAddon(cmd.Context(), args[0], opts) },
 	}
+	cmd.Flags().StringVar(&opts.Name, "name", "", i18n.T("Name of the addon, for a source that has no addon.yaml"))
+	cmd.Flags().StringVar(&opts.Namespace, "namespace", "", i18n.T("Namespace to install into, for a source that has no addon.yaml"))
+	cmd.Flags().StringVar(&opts.Repo, "repo", "", i18n.T("URL of the repository that has the chart SOURCE"))
+	cmd.Flags().StringVar(&opts.Version, "version", "", i18n.T("Chart version or git reference"))
+	for _, flag := range []string{"name", "namespace", "repo", "version"} {
+		_ = cmd.RegisterFlagCompletionFunc(flag, cobra.NoFileCompletions)
+	}
+	return cmd
 }
 
-func (a *app) addAddon(ctx context.Context, from string) error {
+// sourceOptions adds to a command's flags what every fetch needs.
+func (a *app) sourceOptions(opts source.Options) source.Options {
+	opts.Dirs, opts.UI, opts.Offline, opts.Prompt = a.dirs, a.ui, a.offline, a.interactive()
+	return opts
+}
+
+func (a *app) addAddon(ctx context.Context, from string, opts source.Options) error {
 	catalog := addon.Open(a.dirs)
-	read, err := source.Read(ctx, catalog, from, source.Options{UI: a.ui, Offline: a.offline, Prompt: a.interactive()})
+	read, err := source.Read(ctx, catalog, from, a.sourceOptions(opts))
 	if err == nil {
 		err = a.reportAddonProblems(read.Label, read.Problems)
 	}

@@ -45,6 +45,8 @@ type Addon struct {
 	Dir string `yaml:"-"`
 
 	spec *spec
+	// origin is set on an addon that is on its way to being installed.
+	origin *Origin
 	// content reads everything but addon.yaml, which listing addons does not need.
 	content func() (*content, error)
 }

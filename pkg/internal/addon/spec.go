@@ -28,6 +28,14 @@ func ValidateName(name string) error {
 	return nil
 }
 
+// ValidateNamespace accepts the names that Kubernetes does.
+func ValidateNamespace(name string) error {
+	if len(name) > 63 || !isDNSLabel(name) {
+		return fault.BadValue.New("%q is not a valid namespace: use up to 63 lower-case letters, digits and inner hyphens", name)
+	}
+	return nil
+}
+
 // lazyPattern keeps compiling out of the program's start.
 func lazyPattern(expr string) func(string) bool {
 	compiled := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })

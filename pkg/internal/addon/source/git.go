@@ -1,4 +1,3 @@
-// Package source fetches the addons that users add, from folders and git repositories.
 package source
 
 import (
@@ -65,54 +64,86 @@ func (r Repository) String() string {
 	return r.url
 }
 
-// Lint is Catalog.Lint for an addon in git. With prompt, git may ask for a
-// password on the terminal. The Addon is held in memory, and the clone is gone.
-func (r Repository) Lint(ctx context.Context, c *addon.Catalog, prompt bool) (*addon.Addon, addon.Problems, error) {
-	if !fs.ValidPath(r.folder) || strings.HasPrefix(r.ref, "-") {
-		return nil, nil, fault.BadValue.New("write the address as URL#REF:FOLDER, with a folder inside the repository")
+// address is the whole source for a later fetch. Only SSH needs a user's name in it, and there that is no token.
+func (r Repository) address() string {
+	address := r.String()
+	if u, err := url.Parse(r.url); err == nil && u.User != nil && u.Scheme == "ssh" {
+		u.User = url.User(u.User.Username())
+		address = u.String()
 	}
-	if _, err := exec.LookPath("git"); err != nil {
-		return nil, nil, fault.AddonFetch.New("git is not installed").Next("Install git, or download the addon and add its folder.")
+	switch {
+	case r.folder != ".":
+		return address + "#" + r.ref + ":" + r.folder
+	case r.ref != "HEAD":
+		return address + "#" + r.ref
 	}
-	dir, err := os.MkdirTemp("", "dozekube-addon-")
-	if err != nil {
-		return nil, nil, fault.LocalFile.Wrap(err, "cannot write %s", os.TempDir())
-	}
-	defer os.RemoveAll(dir)
-	if err := r.fetch(ctx, dir, prompt); err != nil {
-		return nil, nil, fault.AddonFetch.Wrap(err, "cannot fetch %s", r)
-	}
-	a, problems := c.LintWithin(dir, r.folder)
-	return a, problems, nil
+	return address
 }
 
-func (r Repository) fetch(ctx context.Context, dir string, prompt bool) error {
+func isRepository(r *reading) bool {
+	_, ok := ParseRepository(r.source)
+	return ok
+}
+
+func fetchRepository(ctx context.Context, r *reading) error {
+	repository, _ := ParseRepository(r.source)
+	repository.ref = cmp.Or(r.Version, repository.ref)
+	if r.Offline && !repository.IsLocal() {
+		return fault.AddonFetch.New("cannot fetch %s", repository).Next("Leave out --offline, or add a folder.")
+	}
+	if !fs.ValidPath(repository.folder) || strings.HasPrefix(repository.ref, "-") {
+		return fault.BadValue.New("write the address as URL#REF:FOLDER, with a folder inside the repository")
+	}
+	if _, err := exec.LookPath("git"); err != nil {
+		return fault.AddonFetch.New("git is not installed").Next("Install git, or download the addon and add its folder.")
+	}
+	r.label, r.tree = repository.String(), filepath.Join(r.scratch, "clone")
+	r.path = filepath.Join(r.tree, filepath.FromSlash(repository.folder))
+	if err := os.Mkdir(r.tree, 0o700); err != nil {
+		return fault.LocalFile.Wrap(err, "cannot write %s", r.tree)
+	}
+	// A spinner would draw over git's question for a password.
+	r.UI.Info("Fetching %s", r.label)
+	commit, err := repository.fetch(ctx, r.tree, r.Prompt)
+	if err != nil {
+		return fault.AddonFetch.Wrap(err, "cannot fetch %s", repository)
+	}
+	r.origin = addon.Origin{Source: repository.address(), Version: repository.ref, Digest: commit}
+	return nil
+}
+
+// fetch checks out one commit and returns its hash. With prompt, git may ask for a password on the terminal.
+func (r Repository) fetch(ctx context.Context, dir string, prompt bool) (commit string, err error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	go watchSize(ctx, dir, stop)
-	git := func(args ...string) error {
+	var out []byte
+	git := func(args ...string) (err error) {
 		options := []string{"-C", dir, "-c", "core.autocrlf=false", "-c", "core.hooksPath=" + os.DevNull, "-c", "gc.auto=0"}
 		cmd := exec.CommandContext(ctx, "git", append(options, args...)...)
 		cmd.Env, cmd.WaitDelay = gitEnvironment(prompt), time.Second
-		out, err := cmd.CombinedOutput()
+		out, err = cmd.CombinedOutput()
 		if err != nil && ctx.Err() == nil && len(out) > 0 {
 			return errors.New(r.redact(string(out)))
 		}
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	if err := git("init", "--quiet", "--template="); err != nil {
-		return err
+		return "", err
 	}
 	// Unlike clone, fetch takes a branch, a tag or a commit alike.
-	err := git("fetch", "--quiet", "--no-tags", "--depth=1", "--", r.url, r.ref)
+	err = git("fetch", "--quiet", "--no-tags", "--depth=1", "--", r.url, r.ref)
 	if err != nil && strings.Contains(err.Error(), "shallow") {
 		// A plain web server cannot send one commit alone.
 		err = git("fetch", "--quiet", "--no-tags", "--", r.url, r.ref)
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		err = git("checkout", "--quiet", "FETCH_HEAD")
 	}
-	return git("checkout", "--quiet", "FETCH_HEAD")
+	if err == nil {
+		err = git("rev-parse", "HEAD")
+	}
+	return strings.TrimSpace(string(out)), err
 }
 
 // redact makes git's output one line without the address's credentials.

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/ui"
 )
 
 func must(t *testing.T, err error) {
@@ -63,7 +65,8 @@ func TestLintRepository(t *testing.T) {
 		if !ok || !r.IsLocal() {
 			t.Fatalf("%+v is not a local repository", r)
 		}
-		return r.Lint(t.Context(), addon.NewCatalog(fstest.MapFS{}, scratch), false)
+		read, err := Read(t.Context(), addon.NewCatalog(fstest.MapFS{}, scratch), "file://"+filepath.ToSlash(dir)+suffix, Options{UI: ui.New(io.Discard, io.Discard)})
+		return read.Addon, read.Problems, err
 	}
 	for suffix, want := range map[string]string{"": "second", "#v1": "first", "#" + first: "first", "#:sub": "demo", "#v1:sub/": "demo"} {
 		if a, problems, err := fetch(suffix); a == nil || a.Name != want {

@@ -1,0 +1,80 @@
+package addon
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+)
+
+// originFile is written beside the addon.yaml of an installed addon.
+const originFile = "origin.json"
+
+// Origin says where an added addon came from, so that it can be fetched again.
+type Origin struct {
+	// Source is an absolute path, an address without its credentials, or a chart's name in Repo.
+	Source string
+	Repo   string `json:",omitempty"`
+	// Namespace is the one that the user asked for, if any.
+	Namespace string `json:",omitempty"`
+	// Version is a chart's version or a git reference.
+	Version string `json:",omitempty"`
+	// Digest is a git commit, or "sha256:" and the digest of a chart's archive or of the addon's files.
+	Digest string
+	// ChartDigest locks the archive of a chart that addon.yaml names by its address.
+	ChartDigest string `json:",omitempty"`
+}
+
+// Origin returns nil for an addon that is built in, or that was installed without a record.
+func (a *Addon) Origin() (*Origin, error) {
+	if a.origin != nil || a.BuiltIn {
+		return a.origin, nil
+	}
+	path := filepath.Join(a.Dir, originFile)
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	origin := &Origin{}
+	if err == nil {
+		err = json.Unmarshal(data, origin)
+	}
+	if err != nil {
+		return nil, fault.BrokenAddon.Wrap(err, "%s is damaged", path).Next("Add the addon again with: dozekube addons add SOURCE")
+	}
+	return origin, nil
+}
+
+// From returns the addon with the origin that Install records.
+func (a *Addon) From(origin Origin) *Addon {
+	recorded := *a
+	recorded.origin = &origin
+	return &recorded
+}
+
+// Digest stands for all of the addon's files.
+func (a *Addon) Digest() (string, error) {
+	c, err := a.content()
+	if err != nil {
+		return "", broken(a.Name, err)
+	}
+	hash := sha256.New()
+	for _, s := range append(c.all(), a.spec.source) {
+		fmt.Fprintf(hash, "%q %t %d\n%s", s.name, s.executable, len(s.data), s.data)
+	}
+	return fmt.Sprintf("sha256:%x", hash.Sum(nil)), nil
+}
+
+// originSources is the record as a file to install, if there is one.
+func (a *Addon) originSources() []*source {
+	if a.origin == nil {
+		return nil
+	}
+	data, _ := json.MarshalIndent(a.origin, "", "  ") // It holds only text.
+	return []*source{{name: originFile, data: append(data, '\n')}}
+}

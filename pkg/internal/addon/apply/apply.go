@@ -22,6 +22,9 @@ var applyOptions = metav1.ApplyOptions{FieldManager: "dozekube", Force: true}
 
 // Set is one addon's objects in a cluster.
 type Set struct {
+	// Starting says that the whole cluster is coming up, and other addons with this one.
+	Starting bool
+
 	client *Client
 	addon  string
 	// progress hears, in the user's language, what is being waited for.
@@ -253,6 +256,14 @@ type Stalled struct {
 	Pending string
 	// Image is set if the cause is an image that a node cannot get.
 	Image string
+}
+
+// Unwrap gives the errors that wrap this one their next step.
+func (s *Stalled) Unwrap() error {
+	if s.Image == "" {
+		return nil
+	}
+	return fault.AddonFailed.New("%s", s.Pending).Next("Check the image's name, or load it with: dozekube image load %s", s.Image)
 }
 
 func (s *Stalled) Error() string { return s.Pending }

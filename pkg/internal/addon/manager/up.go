@@ -83,6 +83,9 @@ func (r *run) fail(ctx context.Context, name string, cause error) error {
 	if r.starting && ctx.Err() != nil {
 		return failure
 	}
+	if r.starting {
+		failure = failure.Next("%s\nTo go on without the addon, run: dozekube addons disable %s", failure.NextStep(), name)
+	}
 	return errors.Join(failure, r.settle(name, func(entry *profile.Addon) { entry.Failure = cause.Error() }))
 }
 
@@ -140,11 +143,7 @@ func (j *job) attempt(ctx context.Context, a *addon.Addon, p *profile.Profile, t
 	case ctx.Err() != nil:
 		return fault.Interrupted.New("interrupted")
 	case limited.Err() != nil:
-		late := fault.AddonFailed.Wrap(err, "not ready after %s", timeout)
-		if stall, ok := errors.AsType[*apply.Stalled](err); ok && stall.Image != "" {
-			late = late.Next("Check the image's name, or load it with: dozekube image load %s", stall.Image)
-		}
-		err = late
+		err = fault.AddonFailed.Wrap(err, "not ready after %s", timeout)
 	}
 	return hide.Error(err)
 }
@@ -208,7 +207,9 @@ func (j *job) objectsToApply() (*apply.Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	return api.Set(j.Name, j.progress), nil
+	set := api.Set(j.Name, j.progress)
+	set.Starting = j.starting
+	return set, nil
 }
 
 func (j *job) runningContainers(ctx context.Context) ([]string, error) {

@@ -28,7 +28,7 @@ type goal struct {
 type convergence struct {
 	*operation
 	goal
-	// addonErr waits for the end, since a failed addon leaves a usable cluster.
+	// addonErr waits for the report, since a failed addon leaves a usable cluster.
 	addonErr error
 }
 
@@ -56,8 +56,8 @@ func (o *operation) converge(ctx context.Context, g goal) error {
 			addons,
 		),
 		step{"wait for DNS", c.waitForDNS},
-		step{"record the nodes that joined", c.recordJoined},
 		report,
+		step{"record the nodes that joined", c.recordJoined},
 	)
 }
 

@@ -24,7 +24,7 @@ import (
 // first cluster exists it stands in an empty one, so that the addons can be browsed.
 func (a *app) addonProfile() (*profile.Profile, error) {
 	p, err := profile.Load(a.dirs, a.profileName)
-	if fault.Is(err, fault.NoProfile) && a.profileName == profile.DefaultName {
+	if fault.Is(err, fault.NoProfile) && a.profileName == a.defaultProfile() {
 		a.ui.Info("There is no cluster yet. This is what a new one would have.")
 		return &profile.Profile{Name: a.profileName}, nil
 	}

@@ -17,6 +17,9 @@ type app struct {
 	// interrupted is closed by Ctrl-C or SIGTERM.
 	interrupted <-chan struct{}
 
+	// asMinikube is set when the program is called by that name.
+	asMinikube bool
+
 	terminal terminalPrompter
 	// prompts, if set, answers in place of the terminal.
 	prompts prompter

@@ -162,6 +162,7 @@ func (a *app) configParsers() map[string]configParse {
 		"offline":            canonical(value.ParseBool),
 		"verbose":            canonical(value.ParseBool),
 		autoPauseSetting:     canonical(value.ParseBool),
+		"v":                  canonical(parseLogLevel),
 		"isolated":           canonical(value.ParseBool),
 		"keep-context":       canonical(value.ParseBool),
 		"driver":             canonical(parseDriver),

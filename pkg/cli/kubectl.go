@@ -85,7 +85,7 @@ func splitKubectlArgs(cmd *cobra.Command, words []string) (ours, theirs []string
 			flag, hasValue = cmd.Flags().ShorthandLookup(name[1:2]), len(word) > 2
 		}
 		// After its first word, kubectl has its own help and verbosity, and two of its commands have a -p.
-		if flag == nil || len(theirs) > 0 && (!slices.Contains([]string{"profile", "offline", "path"}, flag.Name) || name[1] == 'p' && isVerb("patch", "logs")) {
+		if flag == nil || flag.Hidden || len(theirs) > 0 && (!slices.Contains([]string{"profile", "offline", "path"}, flag.Name) || name[1] == 'p' && isVerb("patch", "logs")) {
 			theirs = append(theirs, word)
 			continue
 		}

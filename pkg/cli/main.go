@@ -23,7 +23,9 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	// A second Ctrl-C ends the process, even while the first is being cleaned up after.
 	context.AfterFunc(ctx, stop)
 	i18n.Select(translations.Files, os.Getenv)
-	return newApp(stdin, stdout, stderr).run(ctx, args)
+	a := newApp(stdin, stdout, stderr)
+	a.asMinikube = isMinikube(os.Args[0])
+	return a.run(ctx, args)
 }
 
 // run is the one place where errors become messages and exit codes.

@@ -43,10 +43,10 @@ func newProfileCmd(a *app) *cobra.Command {
 func (a *app) switchProfile(ctx context.Context, name string) error {
 	p, err := profile.Load(a.dirs, name)
 	if name == "default" && fault.Is(err, fault.NoProfile) { // minikube's way back
-		return a.switchProfile(ctx, profile.DefaultName)
+		return a.switchProfile(ctx, a.defaultProfile())
 	}
 	if fault.Is(err, fault.NoProfile) {
-		if name != profile.DefaultName {
+		if name != a.defaultProfile() {
 			names, _ := profile.List(a.dirs)
 			if nearest := value.Nearest(name, append(names, "list")); nearest != "" {
 				return fault.From(err).Next("Did you mean %s?", nearest)
@@ -57,7 +57,7 @@ func (a *app) switchProfile(ctx context.Context, name string) error {
 		return err
 	}
 	err = config.Update(ctx, a.dirs, func(s config.Settings) error {
-		if s["profile"] = (profile.Value{Text: name}); name == profile.DefaultName {
+		if s["profile"] = (profile.Value{Text: name}); name == a.defaultProfile() {
 			delete(s, "profile")
 		}
 		return nil

@@ -47,10 +47,11 @@ func newRootCmd(a *app) *cobra.Command {
 	})
 
 	flags := root.PersistentFlags()
-	flags.StringVarP(&a.profileName, "profile", "p", profile.DefaultName, i18n.T("Profile to use"))
+	flags.StringVarP(&a.profileName, "profile", "p", a.defaultProfile(), i18n.T("Profile to use"))
 	flags.BoolVar(&a.offline, "offline", false, i18n.T("Download nothing"))
 	flags.Bool("verbose", false, i18n.T("Also show each step, and all that is waited for"))
 	flags.BoolP("help", "h", false, i18n.T("Show help for a command"))
+	addLogFlags(root)
 
 	root.AddCommand(clusterCommands(a)...)
 	root.AddCommand(addonCommands(a)...)
@@ -126,6 +127,11 @@ func (a *app) resolveGlobals(cmd *cobra.Command) (err error) {
 	if a.ui.Verbose, _, err = parseSetting(a, cmd, "verbose", value.ParseBool); err != nil {
 		return err
 	}
+	logs, err := a.wantsLog(cmd)
+	if err != nil {
+		return err
+	}
+	a.ui.Verbose = a.ui.Verbose || logs
 	a.offline, _, err = parseSetting(a, cmd, "offline", value.ParseBool)
 	return err
 }

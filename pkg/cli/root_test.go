@@ -21,7 +21,7 @@ import (
 // emptyHome points the program at a scratch home and kubeconfig, with none of the caller's settings.
 func emptyHome(t *testing.T) string {
 	for _, assignment := range os.Environ() {
-		if name, _, _ := strings.Cut(assignment, "="); strings.HasPrefix(name, "DOZEKUBE_") {
+		if name, _, _ := strings.Cut(assignment, "="); strings.HasPrefix(name, "DOZEKUBE_") || strings.HasPrefix(name, "MINIKUBE_") {
 			t.Setenv(name, "")
 			_ = os.Unsetenv(name)
 		}
@@ -115,7 +115,7 @@ func TestEveryCommandChecksTheProfileNameFirst(t *testing.T) {
 func TestEveryStartFlagCanBeSaved(t *testing.T) {
 	a := newApp(nil, nil, nil)
 	start, _, _ := newRootCmd(a).Find([]string{"start"})
-	var flags []string
+	flags := []string{"v"}
 	for _, set := range []*pflag.FlagSet{start.LocalFlags(), start.InheritedFlags()} {
 		set.VisitAll(func(f *pflag.Flag) {
 			if f.Name != "help" && !f.Hidden {

@@ -58,6 +58,8 @@ func (a *app) setting(cmd *cobra.Command, name string) (string, spec.Source) {
 	case isSet && variable == "" && name == intervalSetting:
 		// Other empty variables count as unset. Ignoring this one would quietly leave auto-pause off.
 		return "", spec.FromVariable
+	case variable == "" && minikubeVariable(name) != "":
+		return minikubeVariable(name), spec.FromMinikubeVariable
 	case !a.settings.IsSet(name):
 		return own, spec.FromDefault
 	case variable != "":
@@ -71,10 +73,14 @@ func (a *app) setting(cmd *cobra.Command, name string) (string, spec.Source) {
 
 // warnIfOverridden says so if a variable hides the default that was just saved.
 func (a *app) warnIfOverridden(name string) {
-	if variable := spec.Variable(name); os.Getenv(variable) != "" {
-		a.ui.Warn("%s is set, and comes first", variable)
+	for _, source := range []spec.Source{spec.FromVariable, spec.FromMinikubeVariable} {
+		if variable := source.Label(name); os.Getenv(variable) != "" {
+			a.ui.Warn("%s is set, and comes first", variable)
+		}
 	}
 }
+
+func minikubeVariable(name string) string { return os.Getenv(spec.FromMinikubeVariable.Label(name)) }
 
 // settingList is setting for a flag that can be repeated.
 func (a *app) settingList(cmd *cobra.Command, name string) ([]string, spec.Source) {

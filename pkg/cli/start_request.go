@@ -33,6 +33,10 @@ func readSetting[T any](r *settingReader, name string, parse func(string) (T, er
 	return spec.Given[T]{Value: v, Name: name, Source: source}
 }
 
+func readSwitch(r *settingReader, name string) spec.Given[bool] {
+	return readSetting(r, name, value.ParseBool)
+}
+
 // readList gives the items in their canonical spelling, sorted, so that lists can be compared.
 func readList[T fmt.Stringer](r *settingReader, name string, parse func(string) (T, error)) spec.Given[[]string] {
 	texts, source := r.app.settingList(r.cmd, name)

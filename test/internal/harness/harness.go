@@ -114,7 +114,7 @@ func (h *H) keepLogs() {
 // Environ is the environment of a command: English, offline, and none of the caller's own dozekube settings but the cache.
 func (h *H) Environ() []string {
 	env := slices.DeleteFunc(os.Environ(), func(v string) bool {
-		return strings.HasPrefix(v, "DOZEKUBE_") || strings.HasPrefix(v, "LC_") || strings.HasPrefix(v, "LANG")
+		return strings.HasPrefix(v, "DOZEKUBE_") || strings.HasPrefix(v, "MINIKUBE_") || strings.HasPrefix(v, "LC_") || strings.HasPrefix(v, "LANG")
 	})
 	env = append(env, "DOZEKUBE_HOME="+h.Home, "DOZEKUBE_CACHE="+Cache(), "KUBECONFIG="+h.Kubeconfig,
 		"KUBECACHEDIR="+filepath.Join(h.Dir, "kube-cache"), "DOZEKUBE_PROFILE="+h.Profile, "DOZEKUBE_OFFLINE=true")

@@ -11,25 +11,28 @@ import (
 )
 
 // Source says where a value came from. A greater source wins, and a profile's
-// saved value ranks between FromConfig and FromVariable.
+// saved value ranks between FromConfig and the variables.
 type Source int
 
 // The sources.
 const (
 	FromDefault Source = iota
 	FromConfig
+	FromMinikubeVariable
 	FromVariable
 	FromFlag
 )
 
 // Explicit reports whether the value was given for this run, and so overrides the profile's.
-func (s Source) Explicit() bool { return s >= FromVariable }
+func (s Source) Explicit() bool { return s > FromConfig }
 
 // Label is how the user knows a setting, for errors.
 func (s Source) Label(name string) string {
 	switch s {
 	case FromVariable:
 		return Variable(name)
+	case FromMinikubeVariable:
+		return "MINIKUBE_" + variableSuffix(name)
 	case FromConfig:
 		return "config " + name
 	}
@@ -37,8 +40,10 @@ func (s Source) Label(name string) string {
 }
 
 // Variable names the environment variable of a flag.
-func Variable(flag string) string {
-	return "DOZEKUBE_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+func Variable(flag string) string { return "DOZEKUBE_" + variableSuffix(flag) }
+
+func variableSuffix(flag string) string {
+	return strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
 // Given is a setting's value, and where it came from.
@@ -69,7 +74,7 @@ type Login struct {
 func (l Login) Over(saved profile.Login) profile.Login {
 	least := FromConfig
 	if saved.Address != "" {
-		least = FromVariable
+		least = FromConfig + 1
 	}
 	override(&saved.Address, l.Address, least)
 	override(&saved.Port, l.Port, least)

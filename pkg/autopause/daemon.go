@@ -19,6 +19,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/autopause/internal/countdown"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/freezer"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/kubeapi"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/traffic"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 )
@@ -42,6 +43,7 @@ func runDaemon(ctx context.Context, args []string, stdout io.Writer) error {
 	if err != nil {
 		return err
 	}
+	traffic.Use(o.network)
 	// The daemon is always resident and seldom busy, so it trades CPU for memory.
 	runtime.GOMAXPROCS(2)
 	debug.SetGCPercent(50)

@@ -27,6 +27,7 @@ type options struct {
 	idleWatches sleepstate.IdleWatches
 	kubeconfig  string
 	node        string
+	network     layout.Network
 	// members starts with the control plane.
 	members []member
 }
@@ -40,6 +41,9 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 	flags.StringVar((*string)(&o.scope), "scope", string(sleepstate.ScopeControlPlane), "what pauses: control-plane or all")
 	flags.StringVar((*string)(&o.idleWatches), "idle-watches", string(sleepstate.HoldIdle), "whether idle host connections keep the cluster awake: hold or ignore")
 	flags.StringVar(&o.kubeconfig, "kubeconfig", layout.ConfigDir+"/addons/auto-pause/kubeconfig", "this node's credentials")
+	defaults := layout.Network{}.OrDefaults()
+	flags.IntVar(&o.network.APIPort, "api-port", defaults.APIPort, "the API server's port")
+	flags.TextVar(&o.network.ServiceCIDR, "service-range", defaults.ServiceCIDR, "the addresses of Services")
 	flags.StringVar(&o.node, "node", "", "this node's name")
 	flags.Func("member", "a node of the cluster as `NAME=IP`; repeat it for each, the control plane first", func(text string) error {
 		name, ip, _ := strings.Cut(text, "=")

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/netip"
 	"reflect"
 	"strings"
 	"text/template"
@@ -34,6 +35,7 @@ func funcs() template.FuncMap {
 		"upper":    onText(strings.ToUpper),
 		"json":     toJSON,
 		"join":     join,
+		"address":  address,
 		"seconds":  seconds,
 		"split":    func(sep, s string) []string { return strings.Split(s, sep) },
 		"replace":  func(old, with, s string) string { return strings.ReplaceAll(s, old, with) },
@@ -138,19 +140,25 @@ func join(sep string, list any) (string, error) {
 	return strings.Join(items, sep), nil
 }
 
+// address is the nth of a range.
+func address(n uint8, cidr string) (string, error) {
+	within, err := netip.ParsePrefix(cidr)
+	return layout.Nth(within, n).String(), err
+}
+
 func seconds(duration string) (int64, error) {
 	d, err := time.ParseDuration(duration)
 	return int64(d / time.Second), err
 }
 
-// clusterFacts is .Cluster in a template: what is the same in every cluster.
-func clusterFacts() map[string]any {
+// clusterFacts is .Cluster in a template: the network, and the folders of a node.
+func clusterFacts(network layout.Network) map[string]any {
 	return map[string]any{
-		"APIPort":       layout.APIPort,
+		"APIPort":       network.APIPort,
 		"PodCIDR":       layout.PodCIDR,
-		"ServiceCIDR":   layout.ServiceCIDR,
-		"DNSService":    layout.DNSService,
-		"DNSDomain":     layout.DNSDomain,
+		"ServiceCIDR":   network.ServiceCIDR.String(),
+		"DNSService":    network.DNSService().String(),
+		"DNSDomain":     network.DNSDomain,
 		"HostAlias":     layout.HostAlias,
 		"BinDir":        layout.BinDir,
 		"VolumesDir":    layout.VolumesDir,

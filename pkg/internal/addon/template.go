@@ -65,7 +65,7 @@ func (a *Addon) scope(p *profile.Profile, node profile.Node) (*scope, error) {
 		}
 	}
 	sc := &scope{
-		Values: map[string]any{}, Images: refs, Node: factsOf(node), Cluster: clusterFacts(),
+		Values: map[string]any{}, Images: refs, Node: factsOf(node), Cluster: clusterFacts(p.Network()),
 		Profile: profileFacts{Name: p.Name, Driver: string(p.Driver), KubernetesVersion: p.KubernetesVersion, Isolated: p.Isolated, Published: p.Published},
 	}
 	for _, n := range p.Nodes {

@@ -161,7 +161,7 @@ func (c *convergence) waitForDNS(ctx context.Context) error {
 		return nil
 	}
 	err := c.await(ctx, setup.Units, func(ctx context.Context, client *kube.Client) error {
-		servers, err := client.Dynamic.Resource(kube.Services).List(ctx, metav1.ListOptions{FieldSelector: "spec.clusterIP=" + layout.DNSService})
+		servers, err := client.Dynamic.Resource(kube.Services).List(ctx, metav1.ListOptions{FieldSelector: "spec.clusterIP=" + c.Profile.Network().DNSService().String()})
 		if err != nil || len(servers.Items) == 0 {
 			return err // The user may have turned cluster DNS off.
 		}
@@ -172,7 +172,7 @@ func (c *convergence) waitForDNS(ctx context.Context) error {
 				patience += patience / 4
 				ctx, cancel := context.WithTimeout(ctx, min(patience, 10*time.Second))
 				defer cancel()
-				return resolveAPIService(ctx, conn)
+				return resolveAPIService(ctx, conn, c.Profile.Network())
 			})
 		})
 	})
@@ -182,20 +182,20 @@ func (c *convergence) waitForDNS(ctx context.Context) error {
 	return nil
 }
 
-func resolveAPIService(ctx context.Context, node remote.Runner) error {
+func resolveAPIService(ctx context.Context, node remote.Runner, network layout.Network) error {
 	resolver := net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
-		conn, err := node.Dial(ctx, "tcp", net.JoinHostPort(layout.DNSService, "53"))
+		conn, err := node.Dial(ctx, "tcp", net.JoinHostPort(network.DNSService().String(), "53"))
 		if err == nil {
 			// A tunnelled connection takes no deadline.
 			context.AfterFunc(ctx, func() { _ = conn.Close() })
 		}
 		return conn, err
 	}}
-	addresses, err := resolver.LookupNetIP(ctx, "ip4", "kubernetes.default.svc."+layout.DNSDomain+".")
+	addresses, err := resolver.LookupNetIP(ctx, "ip4", "kubernetes.default.svc."+network.DNSDomain+".")
 	if dnsErr, ok := errors.AsType[*net.DNSError](err); ok {
 		return errors.New(dnsErr.Err) // The full text would name this machine's own resolver.
 	}
-	if err == nil && addresses[0].Unmap().String() != layout.APIService {
+	if err == nil && addresses[0].Unmap() != network.APIService() {
 		return fmt.Errorf("kubernetes.default = %s", addresses[0])
 	}
 	return err

@@ -9,7 +9,6 @@ import (
 	"github.com/dozekube/dozekube/pkg/autopause/internal/countdown"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/traffic"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/workload"
-	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 )
 
@@ -58,7 +57,7 @@ func (a *Agent) placeOf(addr netip.Addr) place {
 // isAPI reports whether a client that connects to dst reaches the API server.
 func (a *Agent) isAPI(dst netip.AddrPort) bool {
 	return dst == traffic.APIService ||
-		dst.Port() == layout.APIPort && (dst.Addr() == a.APIAddr || a.ControlPlane && a.placeOf(dst.Addr()) == thisNode)
+		dst.Port() == traffic.APIPort && (dst.Addr() == a.APIAddr || a.ControlPlane && a.placeOf(dst.Addr()) == thisNode)
 }
 
 // isApp reports whether a client that connects to dst reaches a pod.

@@ -16,8 +16,14 @@ import (
 var (
 	Pods       = netip.MustParsePrefix(layout.PodCIDR)
 	Services   = netip.MustParsePrefix(layout.ServiceCIDR)
-	APIService = netip.AddrPortFrom(netip.MustParseAddr(layout.APIService), 443)
+	APIService = netip.AddrPortFrom(layout.Nth(Services, 1), 443)
+	APIPort    = uint16(layout.APIPort)
 )
+
+// Use sets the cluster's addresses. It must be called before anything is observed.
+func Use(n layout.Network) {
+	Services, APIService, APIPort = n.ServiceCIDR, netip.AddrPortFrom(n.APIService(), 443), uint16(n.APIPort)
+}
 
 // MaxPing is the size of the largest keep-alive: an HTTP/2 ping in TLS 1.2.
 const MaxPing = 46
@@ -112,7 +118,7 @@ func (f Filter) ipProgram() []bpf.Instruction {
 		a.jump(bpf.JumpEqual, 0, "no echo")
 		a.jump(bpf.JumpGreaterThan, MaxPing, "no echo")
 		a.emit(load(slotSrcPort))
-		a.jump(bpf.JumpEqual, layout.APIPort, "accept")
+		a.jump(bpf.JumpEqual, uint32(APIPort), "accept")
 		a.label("no echo")
 	}
 	a.emit(load(slotFlags))
@@ -133,7 +139,7 @@ func (f Filter) ipProgram() []bpf.Instruction {
 	a.emit(load(slotAddr), and(podMask))
 	a.jump(bpf.JumpEqual, number(Pods.Addr()), "not api")
 	a.emit(load(slotDstPort))
-	a.jump(bpf.JumpEqual, layout.APIPort, "accept")
+	a.jump(bpf.JumpEqual, uint32(APIPort), "accept")
 	a.label("not api")
 	a.emit(load(slotFlags), and(flagSYN|flagACK))
 	a.jump(bpf.JumpNotEqual, flagSYN, "ports")

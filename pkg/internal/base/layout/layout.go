@@ -36,7 +36,7 @@ const (
 	Slice = "kube.slice"
 )
 
-// The cluster's network.
+// The cluster's network. The port, the Service range and the domain are only defaults: see Network.
 const (
 	APIPort     = 8443
 	PodCIDR     = "10.244.0.0/16"

@@ -47,8 +47,8 @@ func (n Node) credentialFiles() ([]fileset.File, error) {
 
 func (n Node) apiHosts() []string {
 	return []string{
-		n.APIHost, n.IP, n.Name, "localhost", "127.0.0.1", "::1", layout.APIService,
-		"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc." + layout.DNSDomain,
+		n.APIHost, n.IP, n.Name, "localhost", "127.0.0.1", "::1", n.Profile.Network().APIService().String(),
+		"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc." + n.Profile.Network().DNSDomain,
 	}
 }
 

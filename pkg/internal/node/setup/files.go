@@ -39,8 +39,8 @@ type templateData struct {
 	Peers []profile.Node
 	Host  host
 
-	APIPort                                                   int
-	PodCIDR, ServiceCIDR, DNSService, DNSDomain, SandboxImage string
+	layout.Network
+	PodCIDR, SandboxImage string
 }
 
 // fileSet is all that Kubernetes needs on the node.
@@ -50,8 +50,7 @@ func (n Node) fileSet(h host) (fileset.Set, error) {
 		Node:    n.Node,
 		Peers:   slices.DeleteFunc(slices.Clone(n.Profile.Nodes), func(other profile.Node) bool { return other.Name == n.Name }),
 		Host:    h,
-		APIPort: layout.APIPort, PodCIDR: layout.PodCIDR, ServiceCIDR: layout.ServiceCIDR,
-		DNSService: layout.DNSService, DNSDomain: layout.DNSDomain, SandboxImage: bundle.SandboxImage,
+		Network: n.Profile.Network(), PodCIDR: layout.PodCIDR, SandboxImage: bundle.SandboxImage,
 	})
 	if err != nil {
 		return fileset.Set{}, err

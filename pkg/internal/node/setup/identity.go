@@ -7,7 +7,6 @@ import (
 	clientcmdv1 "k8s.io/client-go/tools/clientcmd/api/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/state/pki"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
@@ -18,7 +17,7 @@ func Server(p *profile.Profile, role profile.Role) string {
 	if role == profile.ControlPlane {
 		host = "127.0.0.1"
 	}
-	return "https://" + net.JoinHostPort(host, strconv.Itoa(layout.APIPort))
+	return "https://" + net.JoinHostPort(host, strconv.Itoa(p.Network().APIPort))
 }
 
 // Identity is a kubeconfig for a program on the node. It stays the same from one

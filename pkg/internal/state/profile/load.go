@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 
@@ -134,6 +135,12 @@ func (p *Profile) validate(name string) error {
 		return bad("CPUs")
 	case p.MemoryMiB < 0:
 		return bad("MemoryMiB")
+	case p.ServiceCIDR.IsValid() && !p.ServiceCIDR.Addr().Is4():
+		return bad("ServiceCIDR")
+	case slices.ContainsFunc(strings.Split(p.Network().DNSDomain, "."), func(part string) bool { return !isLabel(part) }):
+		return bad("DNSDomain")
+	case !isPort(p.Tuning.APIPort):
+		return bad("Tuning.APIPort")
 	case len(p.Nodes) == 0:
 		return bad("Nodes")
 	}
@@ -171,6 +178,9 @@ func isPort(n int) bool { return n >= 0 && n <= 65535 }
 func (p *Profile) Clone() *Profile {
 	c := *p
 	c.Ports, c.Mounts, c.Nodes = slices.Clone(p.Ports), slices.Clone(p.Mounts), slices.Clone(p.Nodes)
+	if c.Tuning = p.Tuning.clone(); p.Fallback != nil {
+		c.Fallback = new(p.Fallback.clone())
+	}
 	c.Published, c.Addons = maps.Clone(p.Published), maps.Clone(p.Addons)
 	for name, addon := range c.Addons {
 		if addon.Enabled != nil {

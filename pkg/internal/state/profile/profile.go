@@ -3,6 +3,7 @@ package profile
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 )
@@ -51,6 +52,14 @@ type Profile struct {
 	// Ports and Mounts are the values of --ports and --mount-string.
 	Ports  []string `json:",omitempty"`
 	Mounts []string `json:",omitempty"`
+	// ServiceCIDR and DNSDomain are left out for their defaults.
+	ServiceCIDR netip.Prefix `json:",omitzero"`
+	DNSDomain   string       `json:",omitempty"`
+	// OwnCNI leaves the pods' network for the user to install.
+	OwnCNI bool   `json:",omitempty"`
+	Tuning Tuning `json:",omitzero"`
+	// Fallback is the tuning that last worked. It is set only while another is on trial.
+	Fallback *Tuning `json:",omitempty"`
 	// Subnet is the container nodes' network, as a CIDR.
 	Subnet string `json:",omitempty"`
 	// Published maps a port of the first container node, such as the API

@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/base/ui"
 	"github.com/dozekube/dozekube/pkg/internal/node/driver"
 	"github.com/dozekube/dozekube/pkg/internal/node/engine"
@@ -54,7 +53,7 @@ func New(opts Options) driver.Driver {
 func (d *containerDriver) APIAddress() string {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return net.JoinHostPort(spec.Loopback.String(), strconv.Itoa(d.Profile.Published[layout.APIPort]))
+	return net.JoinHostPort(spec.Loopback.String(), strconv.Itoa(d.Profile.Published[d.Profile.Network().APIPort]))
 }
 
 func (d *containerDriver) State(ctx context.Context, node *profile.Node) (driver.State, error) {

@@ -11,7 +11,6 @@ import (
 	"slices"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
-	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
@@ -70,7 +69,7 @@ func (d *containerDriver) assignPorts(node *profile.Node, isNew bool) error {
 	if node.SSH.Port, err = renew(node.SSH.Port); err != nil || node.Index != 0 {
 		return err
 	}
-	wanted := append(slices.Collect(maps.Keys(p.Published)), layout.APIPort)
+	wanted := append(slices.Collect(maps.Keys(p.Published)), p.Network().APIPort)
 	if isNew {
 		wanted = append(wanted, d.Publish...)
 	}

@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 )
 
@@ -36,14 +35,16 @@ func (d *Driver) APIHost() string {
 
 // APIAddress is the host's own, or the local end of the tunnel that ChooseRoute asked for.
 func (d *Driver) APIAddress() string {
-	if port := d.opts.Profile.Published[layout.APIPort]; port != 0 {
+	if port := d.opts.Profile.Published[d.apiPort()]; port != 0 {
 		return net.JoinHostPort(loopback, strconv.Itoa(port))
 	}
 	return d.directAddress()
 }
 
+func (d *Driver) apiPort() int { return d.opts.Profile.Network().APIPort }
+
 func (d *Driver) directAddress() string {
-	return net.JoinHostPort(d.APIHost(), strconv.Itoa(layout.APIPort))
+	return net.JoinHostPort(d.APIHost(), strconv.Itoa(d.apiPort()))
 }
 
 // ChooseRoute finds out whether this machine reaches the running API server, whose
@@ -51,11 +52,11 @@ func (d *Driver) directAddress() string {
 // for a tunnel if one is needed and is not open yet.
 func (d *Driver) ChooseRoute(ctx context.Context, ca []byte) (tunnel string, err error) {
 	p := d.opts.Profile
-	if p.Published[layout.APIPort] != 0 && answers(ctx, d.APIAddress(), ca) {
+	if p.Published[d.apiPort()] != 0 && answers(ctx, d.APIAddress(), ca) {
 		return "", nil
 	}
 	if answers(ctx, d.directAddress(), ca) {
-		delete(p.Published, layout.APIPort)
+		delete(p.Published, d.apiPort())
 		return "", nil
 	}
 	if ctx.Err() != nil {
@@ -64,13 +65,13 @@ func (d *Driver) ChooseRoute(ctx context.Context, ca []byte) (tunnel string, err
 	if p.Published == nil {
 		p.Published = map[int]int{}
 	}
-	if !isFree(p.Published[layout.APIPort]) {
+	if !isFree(p.Published[d.apiPort()]) {
 		// Starting from the ID keeps two profiles apart while neither tunnel is open.
 		port := firstTunnelPort + int(crc32.ChecksumIEEE([]byte(p.ID))%tunnelPorts)
 		for tries := 0; tries < tunnelPorts && !isFree(port); tries++ {
 			port++
 		}
-		p.Published[layout.APIPort] = port
+		p.Published[d.apiPort()] = port
 	}
 	return d.tunnelCommand(), nil
 }
@@ -79,7 +80,7 @@ func (d *Driver) ChooseRoute(ctx context.Context, ca []byte) (tunnel string, err
 // auto-pause would take for the node's own programs.
 func (d *Driver) tunnelCommand() string {
 	node := d.opts.Profile.Nodes[0]
-	words := []string{"ssh", "-N", "-L", d.APIAddress() + ":" + net.JoinHostPort(node.IP, strconv.Itoa(layout.APIPort))}
+	words := []string{"ssh", "-N", "-L", d.APIAddress() + ":" + net.JoinHostPort(node.IP, strconv.Itoa(d.apiPort()))}
 	if node.SSH.Port != 0 {
 		words = append(words, "-p", strconv.Itoa(node.SSH.Port))
 	}

@@ -20,10 +20,10 @@ import (
 )
 
 // Ports that a node's programs listen on: the kubelet and kube-proxy everywhere,
-// and on the control plane etcd, the API server and auto-pause.
+// and on the control plane etcd, auto-pause, the controller manager and the scheduler.
 var (
 	nodePorts         = []int{10248, 10249, 10250, 10256}
-	controlPlanePorts = []int{2379, 2380, layout.APIPort, 8444}
+	controlPlanePorts = []int{2379, 2380, 8444, layout.ControllerManagerPort, layout.SchedulerPort}
 )
 
 // neededDiskMiB holds the programs, the images that come with them, and etcd's data.
@@ -130,7 +130,7 @@ func (f facts) goArch() string {
 
 // judge chooses the node's address and lists all that stands in the way.
 // controlPlane is set for a worker, which must share a network with it.
-func (f facts) judge(node *profile.Node, owner string, controlPlane netip.Addr) (ip netip.Addr, problems []string) {
+func (f facts) judge(node *profile.Node, owner string, controlPlane netip.Addr, network layout.Network) (ip netip.Addr, problems []string) {
 	report := func(problem bool, text string) {
 		if problem {
 			problems = append(problems, text)
@@ -149,12 +149,12 @@ func (f facts) judge(node *profile.Node, owner string, controlPlane netip.Addr) 
 	case "":
 		report(len(f.obstacles) > 0, i18n.T("another Kubernetes or containerd is in the way: %s", strings.Join(f.obstacles, ", ")))
 		report(f.freeDiskMiB < neededDiskMiB, i18n.T("it has %d MiB of disk free, and needs %d MiB", f.freeDiskMiB, neededDiskMiB))
-		overlaps := f.overlaps()
-		report(overlaps != "", i18n.T("its network %s overlaps the cluster's %s or %s", overlaps, layout.PodCIDR, layout.ServiceCIDR))
+		overlaps := f.overlaps(network.ServiceCIDR)
+		report(overlaps != "", i18n.T("its network %s overlaps the cluster's %s or %s", overlaps, layout.PodCIDR, network.ServiceCIDR))
 	default:
 		report(true, i18n.T("it is already the dozekube node %s (if that profile is lost, run %s on the host)", name, layout.ConfigDir+"/uninstall"))
 	}
-	if busy := f.busyPorts(node.Role); !f.running {
+	if busy := f.busyPorts(node.Role, network.APIPort); !f.running {
 		report(busy != "", i18n.T("these ports are in use: %s", busy))
 	}
 
@@ -169,10 +169,10 @@ func (f facts) judge(node *profile.Node, owner string, controlPlane netip.Addr) 
 	return ip, problems
 }
 
-func (f facts) busyPorts(role profile.Role) string {
+func (f facts) busyPorts(role profile.Role, apiPort int) string {
 	wanted := nodePorts
 	if role == profile.ControlPlane {
-		wanted = slices.Concat(controlPlanePorts, nodePorts)
+		wanted = slices.Sorted(slices.Values(slices.Concat(controlPlanePorts, nodePorts, []int{apiPort})))
 	}
 	var busy []string
 	for _, port := range wanted {
@@ -185,9 +185,8 @@ func (f facts) busyPorts(role profile.Role) string {
 
 // overlaps names a network of the host's that lies inside the cluster's ranges.
 // A wider one, such as a VPN's 10.0.0.0/8, only loses those ranges to a more exact route.
-func (f facts) overlaps() string {
-	for _, text := range []string{layout.PodCIDR, layout.ServiceCIDR} {
-		cluster := netip.MustParsePrefix(text)
+func (f facts) overlaps(services netip.Prefix) string {
+	for _, cluster := range []netip.Prefix{netip.MustParsePrefix(layout.PodCIDR), services} {
 		for _, address := range f.addresses {
 			if cluster.Contains(address.Addr()) {
 				return address.String()

@@ -48,7 +48,7 @@ func TestJudge(t *testing.T) {
 			if err == nil {
 				node.Role = profile.Worker
 			}
-			ip, problems := parseFacts(tc.facts).judge(node, "id box", controlPlane)
+			ip, problems := parseFacts(tc.facts).judge(node, "id box", controlPlane, new(profile.Profile).Network())
 			if len(problems) != len(tc.problems) || tc.ip != "" && ip.String() != tc.ip {
 				t.Fatalf("got %s, %q", ip, problems)
 			}

@@ -135,7 +135,7 @@ func (d *Driver) admit(node *profile.Node, v *visit) error {
 	if node.Role == profile.Worker {
 		controlPlane, _ = netip.ParseAddr(d.opts.Profile.Nodes[0].IP)
 	}
-	ip, problems := v.facts.judge(node, d.owner(node), controlPlane)
+	ip, problems := v.facts.judge(node, d.owner(node), controlPlane, d.opts.Profile.Network())
 	if v.facts.sudo != nil {
 		if len(problems) == 0 {
 			return v.facts.sudo

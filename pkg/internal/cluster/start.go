@@ -16,7 +16,7 @@ import (
 func (t Target) Start(ctx context.Context, request spec.Start) error {
 	s := &start{operation: t.operation(), request: request}
 	defer s.close()
-	return s.run(ctx,
+	err := s.run(ctx,
 		step{"lock the profile", s.acquire},
 		step{"put the request in the profile", s.recordRequest},
 		step{"choose the addons", s.recordAddons},
@@ -24,6 +24,10 @@ func (t Target) Start(ctx context.Context, request spec.Start) error {
 			return s.converge(ctx, goal{useContext: !request.KeepContext.Value, timeout: request.WaitTimeout.Value})
 		}},
 	)
+	if s.Session != nil {
+		t.explain(ctx, s.Profile.Driver, err)
+	}
+	return err
 }
 
 type start struct {

@@ -15,11 +15,12 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
-const adminName = "admin"
+// AdminName is the name under which the user's own certificate is stored.
+const AdminName = "admin"
 
 // IssueAdmin makes or renews the user's own certificate. The caller holds the profile's lock.
 func (c *Session) IssueAdmin() error {
-	_, err := c.PKI.Issue(adminName, pki.Spec{Authority: pki.Cluster, User: "dozekube-admin", Groups: []string{"system:masters"}})
+	_, err := c.PKI.Issue(AdminName, pki.Spec{Authority: pki.Cluster, User: "dozekube-admin", Groups: []string{"system:masters"}})
 	return err
 }
 
@@ -29,7 +30,7 @@ func (c *Session) Admin() (kubeconfig.Entry, error) {
 	if err != nil {
 		return kubeconfig.Entry{}, err
 	}
-	admin, err := c.PKI.Stored(adminName)
+	admin, err := c.PKI.Stored(AdminName)
 	return kubeconfig.Entry{
 		Name: c.Profile.Name, ID: c.Profile.ID, Server: "https://" + c.Driver.APIAddress(),
 		CA: ca.Cert, Cert: admin.Cert, Key: admin.Key,

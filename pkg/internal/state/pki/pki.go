@@ -69,6 +69,9 @@ type Pair struct {
 	signer crypto.Signer
 }
 
+// Validity is when the certificate begins and ends.
+func (p Pair) Validity() (from, until time.Time) { return p.cert.NotBefore, p.cert.NotAfter }
+
 // Store is safe for concurrent use. Each pair is one file, so a killed command
 // never leaves a certificate without its key.
 type Store struct {

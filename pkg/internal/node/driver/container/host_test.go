@@ -102,7 +102,7 @@ func TestCheckEngine(t *testing.T) {
 		if c.change != nil {
 			c.change(d.Profile, &info)
 		}
-		if err := d.checkEngine(info); (err != nil || c.want.ID != "") && !fault.Is(err, c.want) {
+		if err := CheckEngine(d.Profile, info); (err != nil || c.want.ID != "") && !fault.Is(err, c.want) {
 			t.Errorf("%s: got %v, want %q", name, err, c.want.ID)
 		}
 	}

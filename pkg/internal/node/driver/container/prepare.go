@@ -49,7 +49,7 @@ func (d *containerDriver) Prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := d.checkEngine(info); err != nil {
+	if err := CheckEngine(d.Profile, info); err != nil {
 		return err
 	}
 	if _, err := d.nodeImage(ctx); err != nil {
@@ -86,7 +86,7 @@ func (d *containerDriver) survey(ctx context.Context) (subnet netip.Prefix, err 
 			if err != nil {
 				return err
 			}
-			return d.checkEngine(info)
+			return CheckEngine(d.Profile, info)
 		})
 	}
 	group.Go(func() (err error) {
@@ -102,9 +102,9 @@ func (d *containerDriver) survey(ctx context.Context) (subnet netip.Prefix, err 
 	return subnet, err
 }
 
-// checkEngine refuses an engine on which the profile's nodes cannot run.
-func (d *containerDriver) checkEngine(info engine.Info) error {
-	name, p := d.engine.Name, d.Profile
+// CheckEngine refuses an engine on which the profile's nodes cannot run.
+func CheckEngine(p *profile.Profile, info engine.Info) error {
+	name := p.Driver
 	switch {
 	case info.OS != "linux" || (info.Arch != "amd64" && info.Arch != "arm64"):
 		return fault.NoEngine.New("%s runs containers for %s, and nodes need Linux on amd64 or arm64", name, info.OS+"/"+info.Arch)

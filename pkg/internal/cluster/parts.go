@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/dozekube/dozekube/pkg/internal/node/engine"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
 	"github.com/dozekube/dozekube/pkg/internal/parts/nodebin"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
@@ -15,6 +16,8 @@ type partsSource struct {
 
 	mu     sync.Mutex
 	byArch map[string]*nodeParts
+	// hubMirror is known once a container engine has asked for parts.
+	hubMirror string
 }
 
 type nodeParts struct {
@@ -30,7 +33,7 @@ func (s *partsSource) forNode(ctx context.Context, arch string) (*nodeParts, err
 	}
 	o := s.operation
 	b, err := bundle.Ensure(ctx, bundle.Options{
-		Dirs: o.Dirs, UI: o.UI, Offline: o.Offline, Arch: arch, KubernetesVersion: o.Profile.KubernetesVersion, Parts: bundle.PartsOf(o.Profile),
+		Dirs: o.Dirs, UI: o.UI, Offline: o.Offline, Arch: arch, HubMirror: s.hubMirror, KubernetesVersion: o.Profile.KubernetesVersion, Parts: bundle.PartsOf(o.Profile),
 		Images: o.catalog.EnabledImages(nil), NeedBase: o.Profile.Driver != profile.SSH,
 	})
 	if err != nil {
@@ -47,8 +50,11 @@ func (s *partsSource) forNode(ctx context.Context, arch string) (*nodeParts, err
 	return s.byArch[arch], nil
 }
 
-func (s *partsSource) bundle(ctx context.Context, arch string) (*bundle.Bundle, error) {
-	parts, err := s.forNode(ctx, arch)
+func (s *partsSource) bundle(ctx context.Context, info engine.Info) (*bundle.Bundle, error) {
+	s.mu.Lock()
+	s.hubMirror = info.HubMirror
+	s.mu.Unlock()
+	parts, err := s.forNode(ctx, info.Arch)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -59,9 +60,13 @@ func (e *Engine) probe(ctx context.Context) error {
 	if err != nil {
 		return e.unusable(err)
 	}
-	// Podman's stand-in for the docker command reports no server with components.
-	var version struct{ Server struct{ Components []any } }
-	if e.Name == profile.Docker && (json.Unmarshal(out, &version) != nil || len(version.Server.Components) == 0) {
+	// Podman's stand-in for the docker command reports no server with components, and its socket names itself among them.
+	type component struct{ Name string }
+	var version struct {
+		Server struct{ Components []component }
+	}
+	if e.Name == profile.Docker && (json.Unmarshal(out, &version) != nil || len(version.Server.Components) == 0 ||
+		slices.Contains(version.Server.Components, component{"Podman Engine"})) {
 		return fault.NoEngine.New("the docker command does not lead to a Docker engine").Next("If it stands in for Podman, use --driver=podman.")
 	}
 	return nil
@@ -79,6 +84,10 @@ type Info struct {
 	Runtime string
 	// InVM is set when containers run under another kernel than this program's.
 	InVM bool
+	// DataDir holds the images and volumes, on the engine's machine.
+	DataDir string
+	// HubMirror is the URL of the engine's first mirror of Docker Hub, if it has one.
+	HubMirror string
 }
 
 // Info asks the engine about its machine.
@@ -104,6 +113,8 @@ func parseDockerInfo(data []byte) (Info, error) {
 		OSType, Architecture, OperatingSystem, CgroupVersion, DefaultRuntime string
 		NCPU                                                                 int
 		MemTotal                                                             int64
+		DockerRootDir                                                        string
+		RegistryConfig                                                       struct{ Mirrors []string }
 		SecurityOptions, ServerErrors                                        []string
 	}
 	if err := json.Unmarshal(data, &raw); err != nil {
@@ -122,6 +133,8 @@ func parseDockerInfo(data []byte) (Info, error) {
 		CgroupV2:  raw.CgroupVersion == "2",
 		Runtime:   raw.DefaultRuntime,
 		InVM:      strings.Contains(raw.OperatingSystem, "Docker Desktop"),
+		DataDir:   raw.DockerRootDir,
+		HubMirror: cmp.Or(raw.RegistryConfig.Mirrors...),
 	}, nil
 }
 
@@ -135,6 +148,7 @@ func parsePodmanInfo(data []byte) (Info, error) {
 			OCIRuntime              struct{ Name string }
 			Security                struct{ Rootless bool }
 		}
+		Store struct{ GraphRoot string }
 	}
 	err := json.Unmarshal(data, &raw)
 	return Info{
@@ -146,6 +160,7 @@ func parsePodmanInfo(data []byte) (Info, error) {
 		CgroupV2:  raw.Host.CgroupVersion == "v2",
 		Runtime:   raw.Host.OCIRuntime.Name,
 		InVM:      raw.Host.ServiceIsRemote,
+		DataDir:   raw.Store.GraphRoot,
 	}, err
 }
 

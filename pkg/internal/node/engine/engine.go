@@ -7,8 +7,10 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,15 +22,30 @@ import (
 type Engine struct {
 	// Name is also the name of the client program.
 	Name profile.Driver
+	// Env is added to the client's environment.
+	Env []string
 }
 
 // For returns the engine of a driver without checking that it works.
 func For(driver profile.Driver) *Engine { return &Engine{Name: driver} }
 
+// HostName is the name by which containers in the engine's virtual machine know the user's machine.
+func (e *Engine) HostName() string {
+	if e.Name == profile.Podman {
+		return "host.containers.internal"
+	}
+	return "host.docker.internal"
+}
+
 // Command prepares a call of the client. When ctx ends, the client is asked to
 // stop before it is killed, since a killed Podman leaves half-made objects.
 func (e *Engine) Command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, string(e.Name), args...)
+	// The first would make images that the node cannot run, and the second images that the engine does not get.
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return strings.HasPrefix(variable, "DOCKER_DEFAULT_PLATFORM=") || strings.HasPrefix(variable, "BUILDX_BUILDER=")
+	})
+	cmd.Env = append(cmd.Env, e.Env...)
 	cmd.Cancel = func() error { return terminate(cmd.Process) }
 	cmd.WaitDelay = 5 * time.Second
 	return cmd

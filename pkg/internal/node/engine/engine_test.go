@@ -28,6 +28,7 @@ func TestDetect(t *testing.T) {
 	const (
 		docker = `echo '{"Server": {"Components": [{"Name": "Engine"}]}}'`
 		podman = `echo '{"Client": {"Version": "4.3.1"}}'`
+		socket = `echo '{"Server": {"Components": [{"Name": "Podman Engine"}, {"Name": "Conmon"}]}}'`
 		down   = `echo 'Cannot connect to the Docker daemon. Is it running?' >&2; exit 1`
 		denied = `echo 'permission denied while trying to connect to the Docker daemon socket' >&2; exit 1`
 	)
@@ -40,6 +41,8 @@ func TestDetect(t *testing.T) {
 		"chosen":           {programs: map[string]string{"docker": docker, "podman": podman}, want: profile.Podman, got: profile.Podman},
 		"only a client":    {programs: map[string]string{"docker": down, "podman": podman}, got: profile.Podman},
 		"Podman as docker": {programs: map[string]string{"docker": podman, "podman": podman}, got: profile.Podman},
+		"Podman's socket":  {programs: map[string]string{"docker": socket, "podman": podman}, got: profile.Podman},
+		"only that socket": {programs: map[string]string{"docker": socket}, failure: "--driver=podman"},
 		"none":             {failure: "neither docker nor podman"},
 		"chosen is absent": {programs: map[string]string{"podman": podman}, want: profile.Docker, failure: "docker is not installed"},
 		"chosen is down":   {programs: map[string]string{"docker": down, "podman": podman}, want: profile.Docker, failure: "Is it running?"},
@@ -70,8 +73,8 @@ func TestAFailedCallKeepsItsOutput(t *testing.T) {
 
 func TestInfo(t *testing.T) {
 	docker, err := parseDockerInfo([]byte(`{"OSType": "linux", "Architecture": "aarch64", "OperatingSystem": "Docker Desktop", "NCPU": 8,
-		"MemTotal": 2147483648, "CgroupVersion": "2", "DefaultRuntime": "runc", "SecurityOptions": ["name=cgroupns", "name=rootless"]}`))
-	if want := (Info{OS: "linux", Arch: "arm64", CPUs: 8, MemoryMiB: 2048, Rootless: true, CgroupV2: true, Runtime: "runc", InVM: true}); err != nil || docker != want {
+		"MemTotal": 2147483648, "CgroupVersion": "2", "DefaultRuntime": "runc", "RegistryConfig": {"Mirrors": ["https://mirror.test/"]}, "SecurityOptions": ["name=cgroupns", "name=rootless"]}`))
+	if want := (Info{OS: "linux", Arch: "arm64", CPUs: 8, MemoryMiB: 2048, Rootless: true, CgroupV2: true, Runtime: "runc", InVM: true, HubMirror: "https://mirror.test/"}); err != nil || docker != want {
 		t.Errorf("Docker: got %+v, %v", docker, err)
 	}
 	podman, err := parsePodmanInfo([]byte(`{"host": {"os": "linux", "arch": "amd64", "cpus": 2, "memTotal": 1073741824,
@@ -95,5 +98,15 @@ func TestInheritedLimits(t *testing.T) {
 		if flags := inheritedLimits(status, limits, "32768\n"); flags != nil {
 			t.Errorf("status %q: got %v", status, flags)
 		}
+	}
+}
+
+func TestTheUsersDefaultPlatformAndBuilderDoNotApply(t *testing.T) {
+	install(t, map[string]string{"docker": `echo "$DOCKER_DEFAULT_PLATFORM,$BUILDX_BUILDER,$DOCKER_CONTEXT"`})
+	for _, name := range []string{"DOCKER_DEFAULT_PLATFORM", "BUILDX_BUILDER", "DOCKER_CONTEXT"} {
+		t.Setenv(name, "set")
+	}
+	if out, err := For(profile.Docker).Output(t.Context(), "build"); string(out) != ",,set\n" {
+		t.Errorf("got %q, %v", out, err)
 	}
 }

@@ -102,6 +102,10 @@ func resolveRoute(ctx context.Context, login profile.Login, followJumps bool, de
 	if err != nil {
 		return nil, fault.BadFile.Wrap(err, "cannot read the ssh configuration")
 	}
+	if followJumps && opts.first("proxycommand") != "" && strings.EqualFold(opts.first("proxyusefdpass"), "yes") {
+		return nil, fault.BadFile.New("the ssh configuration of %s has ProxyUseFdpass, which dozekube cannot use", login.Address).
+			Next("Give the machine's own address, port and key with the --ssh-* flags.")
+	}
 	var route []*host
 	if jumps := opts.first("proxyjump"); jumps != "" && followJumps {
 		for i, jump := range strings.Split(jumps, ",") {
@@ -210,7 +214,7 @@ func parseOptions(file, alias string) (options, error) {
 	}
 	opts := options{}
 	for keyword := range strings.FieldsSeq(`hostname port user connecttimeout identityfile identitiesonly identityagent
-		userknownhostsfile globalknownhostsfile hostkeyalias stricthostkeychecking proxyjump proxycommand`) {
+		userknownhostsfile globalknownhostsfile hostkeyalias stricthostkeychecking proxyjump proxycommand proxyusefdpass`) {
 		if opts[keyword], err = config.GetAll(alias, keyword); err != nil {
 			return nil, err
 		}

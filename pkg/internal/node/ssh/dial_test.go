@@ -135,9 +135,21 @@ func TestProxyCommand(t *testing.T) {
   ProxyCommand bash -c 'exec 3<>/dev/tcp/%h/%p; cat <&3 & exec cat >&3'
 Host localhost
   ProxyCommand false
+Host passing
+  ProxyCommand false
+  ProxyUseFdpass yes
 `)
 	mustDial(t, Target{Login: s.login()})
 	wantFailure(t, Target{Login: profile.Login{Address: "localhost", Port: s.port}}, fault.SSHUnreachable)
+	wantFailure(t, Target{Login: profile.Login{Address: "passing"}}, fault.BadFile)
+}
+
+func TestAnAgentOnWindowsMayBeAPipe(t *testing.T) {
+	for socket, want := range map[string]string{"": `\\.\pipe\openssh-ssh-agent`, "//./pipe/vault": `\\.\pipe\vault`, `C:\agent.sock`: ""} {
+		if pipe, ok := agentPipe(socket); ok != (want != "") || ok && pipe != want {
+			t.Errorf("%q gave %q, %v", socket, pipe, ok)
+		}
+	}
 }
 
 func TestPassphraseIsAskedOnceAndOnlyIfNeeded(t *testing.T) {

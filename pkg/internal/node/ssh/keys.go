@@ -2,6 +2,7 @@ package ssh
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/x509"
 	"errors"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 
 	gossh "golang.org/x/crypto/ssh"
@@ -123,10 +125,17 @@ func (k *keyring) close() {
 }
 
 func dialAgent(socket string) (io.ReadWriteCloser, error) {
-	if runtime.GOOS == "windows" && socket == "" {
-		return os.OpenFile(`\\.\pipe\openssh-ssh-agent`, os.O_RDWR, 0)
+	if pipe, ok := agentPipe(socket); ok && runtime.GOOS == "windows" {
+		return os.OpenFile(pipe, os.O_RDWR, 0)
 	}
 	return net.Dial("unix", socket)
+}
+
+// agentPipe is the named pipe that a setting means on Windows, where it may be written with either slash.
+func agentPipe(socket string) (pipe string, ok bool) {
+	const pipes = `\\.\pipe\`
+	pipe = cmp.Or(strings.ReplaceAll(socket, "/", `\`), pipes+"openssh-ssh-agent")
+	return pipe, strings.HasPrefix(strings.ToLower(pipe), pipes)
 }
 
 // readKey reads a key file. open is nil when only the public half is at hand,

@@ -35,6 +35,8 @@ type Options struct {
 	// Images are wanted besides the sandbox image. One that cannot be had is left
 	// out, for the node to pull or the user to load.
 	Images []string
+	// HubMirror is the URL of a mirror to try before Docker Hub.
+	HubMirror string
 	// NeedBase asks for the base image too, which only container nodes use.
 	NeedBase bool
 	// OfficialOnly makes any download that fails an error, with no stand-ins to fall back on.

@@ -41,6 +41,7 @@ func (w request) download(ctx context.Context, o Options, s partSet) error {
 		return step.End(err)
 	}
 	defer client.Close()
+	client.HubMirror = o.HubMirror
 
 	required, ctx := errgroup.WithContext(ctx)
 	optional := make([]error, len(jobs))

@@ -34,6 +34,9 @@ const (
 
 // Client is safe for concurrent use.
 type Client struct {
+	// HubMirror is the URL of a registry to try before Docker Hub. Set it before any download.
+	HubMirror string
+
 	http   *http.Client
 	meter  *meter
 	mirror *url.URL

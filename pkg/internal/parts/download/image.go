@@ -2,13 +2,18 @@ package download
 
 import (
 	"context"
+	"errors"
 	"io"
+	"net/http"
+	"net/url"
 	"path"
+	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
@@ -26,7 +31,30 @@ func (c *Client) Image(ctx context.Context, ref, arch, tag string, store func(wr
 	if err != nil {
 		return failure(ref, err)
 	}
-	err = c.retry(ctx, func() error {
+	if mirrored, ok := c.atHubMirror(source); ok && c.pull(ctx, mirrored, arch, target, store) == nil {
+		return nil
+	}
+	err = c.pull(ctx, source, arch, target, store)
+	if refusal, ok := errors.AsType[*transport.Error](err); ok && refusal.StatusCode == http.StatusTooManyRequests {
+		return fault.From(failure(source.String(), err)).
+			Next("The registry limits how much it serves. Log in with docker login %s, or try again later.", source.Context().RegistryStr())
+	} else if err != nil {
+		return failure(source.String(), err)
+	}
+	return nil
+}
+
+func (c *Client) atHubMirror(ref name.Reference) (name.Reference, bool) {
+	mirror, err := url.Parse(c.HubMirror)
+	if err != nil || mirror.Host == "" || ref.Context().RegistryStr() != name.DefaultRegistry {
+		return nil, false
+	}
+	mirrored, err := under(mirror, strings.TrimPrefix(ref.Name(), name.DefaultRegistry))
+	return mirrored, err == nil
+}
+
+func (c *Client) pull(ctx context.Context, source name.Reference, arch string, target name.Tag, store func(write func(io.Writer) error) error) error {
+	return c.retry(ctx, func() error {
 		image, err := remote.Image(source,
 			remote.WithContext(ctx),
 			remote.WithTransport(c.meter),
@@ -45,21 +73,22 @@ func (c *Client) Image(ctx context.Context, ref, arch, tag string, store func(wr
 		}
 		return store(func(w io.Writer) error { return tarball.Write(target, image, w) })
 	})
-	if err != nil {
-		return failure(source.String(), err)
-	}
-	return nil
 }
 
 func (c *Client) locateImage(ref string) (name.Reference, error) {
 	if c.mirror == nil {
 		return name.ParseReference(ref)
 	}
+	return under(c.mirror, ref)
+}
+
+// under is the reference at which a mirror has ref.
+func under(mirror *url.URL, ref string) (name.Reference, error) {
 	var options []name.Option
-	if c.mirror.Scheme == "http" {
+	if mirror.Scheme == "http" {
 		options = append(options, name.Insecure)
 	}
-	return name.ParseReference(path.Join(c.mirror.Host, c.mirror.Path, ref), options...)
+	return name.ParseReference(path.Join(mirror.Host, mirror.Path, ref), options...)
 }
 
 // credentials prefers the user's `docker login`, which lifts rate limits. A

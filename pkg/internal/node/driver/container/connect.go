@@ -3,7 +3,9 @@ package container
 import (
 	"context"
 	"errors"
+	"net"
 	"net/netip"
+	"strconv"
 	"strings"
 	"time"
 
@@ -69,6 +71,7 @@ func (d *containerDriver) Connect(ctx context.Context, node *profile.Node) (driv
 func (d *containerDriver) await(ctx context.Context, node *profile.Node, signer gossh.Signer) (driver.Conn, error) {
 	const checkEvery = 2 * time.Second
 	started, checked := time.Now(), time.Now()
+	var unpublished error
 	for {
 		overdue := time.Since(checked) > checkEvery
 		if node.SSH.HostKey == "" || overdue {
@@ -90,6 +93,13 @@ func (d *containerDriver) await(ctx context.Context, node *profile.Node, signer 
 		if err == nil {
 			return conn, nil
 		}
+		// The verdict waits for one more try, since sshd may have begun to listen only after this one.
+		if overdue {
+			if unpublished != nil && isRefusal(err) {
+				return nil, unpublished
+			}
+			unpublished = d.checkPortIsPublished(ctx, node, err)
+		}
 		if time.Since(started) > bootTimeout {
 			return nil, d.bootFailure(node, err)
 		}
@@ -97,6 +107,20 @@ func (d *containerDriver) await(ctx context.Context, node *profile.Node, signer 
 			return nil, err
 		}
 	}
+}
+
+func isRefusal(err error) bool { return fault.Is(err, fault.SSHRefused) }
+
+// checkPortIsPublished fails if sshd listens in the node and its port here refuses all the same.
+func (d *containerDriver) checkPortIsPublished(ctx context.Context, node *profile.Node, dialErr error) error {
+	if !isRefusal(dialErr) {
+		return nil
+	}
+	if listening, _ := d.engine.Output(ctx, "exec", node.Name, "ss", "-Hlnt", "sport", "=", ":22"); len(listening) == 0 {
+		return nil
+	}
+	return fault.Driver.New("node %s is up, but its published port %s does not lead to it", node.Name, net.JoinHostPort(node.SSH.Address, strconv.Itoa(node.SSH.Port))).
+		Next("Run dozekube on the engine's own machine, or use that machine with --driver=ssh.")
 }
 
 func (d *containerDriver) checkAlive(ctx context.Context, node *profile.Node, log string) error {

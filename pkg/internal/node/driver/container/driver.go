@@ -26,7 +26,7 @@ type Options struct {
 	UI      *ui.UI
 	Profile *profile.Profile
 	// Bundle supplies the node image's content. It is called only when a container has to be created.
-	Bundle func(ctx context.Context, arch string) (*bundle.Bundle, error)
+	Bundle func(context.Context, engine.Info) (*bundle.Bundle, error)
 	// Publish lists the ports of the first node to put on the host's loopback address when its container is created.
 	Publish []int
 }

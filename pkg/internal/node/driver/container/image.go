@@ -1,8 +1,11 @@
 package container
 
 import (
+	"archive/tar"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +14,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/filelock"
 	"github.com/dozekube/dozekube/pkg/internal/node/engine"
+	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
@@ -23,7 +27,7 @@ func (d *containerDriver) nodeImage(ctx context.Context) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		parts, err := d.Bundle(ctx, info.Arch)
+		parts, err := d.Bundle(ctx, info)
 		if err != nil {
 			return "", err
 		}
@@ -68,20 +72,42 @@ func (d *containerDriver) buildOnce(ctx context.Context, info engine.Info, r *re
 	if err := r.writeContext(dir); err != nil {
 		return fault.LocalFile.Wrap(err, "cannot write %s", dir)
 	}
-	if _, err := d.engine.Output(ctx, "load", "--quiet", "--input", r.bundle.Base); err != nil {
+	if err := d.build(ctx, info, r, ref, dir); err != nil {
 		return err
 	}
+	d.pruneImages(ctx, ref)
+	return nil
+}
+
+// build gives Docker its input on stdin, since a client from a snap may not read the cache.
+func (d *containerDriver) build(ctx context.Context, info engine.Info, r *recipe, ref, dir string) error {
+	base, err := os.Open(r.bundle.Base)
+	if err != nil {
+		return fault.LocalFile.Wrap(err, "cannot read %s", r.bundle.Base)
+	}
+	defer base.Close()
+	if _, err := d.engine.Pipe(ctx, base, "load", "--quiet"); err != nil {
+		return err
+	}
+	builder := *d.engine
 	args := slices.Concat(d.engine.RuntimeFlags(info),
-		[]string{"build", "--force-rm", "--tag", ref, "--file", filepath.Join(dir, "Containerfile")}, d.engine.LimitFlags(info))
+		[]string{"build", "--force-rm", "--tag", ref}, d.engine.LimitFlags(info))
+	if !r.bundle.BaseReady {
+		var flags []string
+		flags, builder.Env = d.proxyForBuild(info)
+		args = append(args, flags...)
+	}
+	var stdin io.Reader
 	if d.engine.Name == profile.Podman {
 		// Only Docker's image format records a stop signal in every release of Podman.
-		args = append(args, "--pull-never", "--layers=false", "--format=docker")
-	}
-	if !r.bundle.BaseReady {
-		args = append(args, proxyFlags()...)
+		args = append(args, "--pull-never", "--layers=false", "--format=docker", "--file", filepath.Join(dir, "Containerfile"), dir)
+	} else {
+		archive := tarOf(dir)
+		defer archive.Close()
+		args, stdin = append(args, "--file", "Containerfile", "-"), archive
 	}
 	// The engines differ in where they put a failed step's output.
-	out, err := d.engine.Output(ctx, append(args, dir)...)
+	out, err := builder.Pipe(ctx, stdin, args...)
 	if err != nil && ctx.Err() == nil && !r.bundle.BaseReady {
 		return fault.Driver.Wrap(fmt.Errorf("%w\n%s", err, engine.Tail(string(out))), "cannot build the node image").
 			Next("The build installs Debian packages. Check that containers can reach deb.debian.org, or set HTTP_PROXY.")
@@ -89,16 +115,26 @@ func (d *containerDriver) buildOnce(ctx context.Context, info engine.Info, r *re
 	return err
 }
 
-// proxyFlags let the package manager use the user's proxy, even one on loopback.
-// They name variables, whose values may hold passwords, for the engine to read itself.
-func proxyFlags() []string {
-	flags := []string{"--network=host"}
-	for _, upper := range []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"} {
-		for _, name := range []string{upper, strings.ToLower(upper)} {
-			if os.Getenv(name) != "" {
-				flags = append(flags, "--build-arg", name)
-			}
-		}
+func tarOf(dir string) io.ReadCloser {
+	r, w := io.Pipe()
+	go func() {
+		archive := tar.NewWriter(w)
+		w.CloseWithError(errors.Join(archive.AddFS(os.DirFS(dir)), archive.Close()))
+	}()
+	return r
+}
+
+// proxyForBuild lets the package manager use the user's proxy, even one on loopback.
+// The flags name variables, whose values may hold passwords, for the client to read itself.
+func (d *containerDriver) proxyForBuild(info engine.Info) (flags, env []string) {
+	var host string
+	if info.InVM {
+		host = d.engine.HostName()
 	}
-	return flags
+	flags, env = []string{"--network=host"}, bundle.ProxyEnv(host)
+	for _, variable := range env {
+		name, _, _ := strings.Cut(variable, "=")
+		flags = append(flags, "--build-arg", name)
+	}
+	return flags, env
 }

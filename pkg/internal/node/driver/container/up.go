@@ -164,9 +164,7 @@ func (d *containerDriver) runArgs(node *profile.Node, info engine.Info, spec []s
 	}, d.labels(), spec, d.engine.LimitFlags(info))
 
 	// The node's host key is read from its log, so the user's default log driver must not apply.
-	hostName := "host.docker.internal"
 	if d.engine.Name == profile.Podman {
-		hostName = "host.containers.internal"
 		// In its systemd mode, Podman would mount the host's own cgroup tree into the node.
 		args = append(args, "--systemd=false", "--http-proxy=false", "--log-driver=k8s-file",
 			"--volume", d.volumeName(node)+":/var:suid,exec,dev")
@@ -175,7 +173,7 @@ func (d *containerDriver) runArgs(node *profile.Node, info engine.Info, spec []s
 	}
 	if info.InVM {
 		// The network's gateway is then the engine's machine, not the user's.
-		args = append(args, "--env", "DOZEKUBE_HOST_NAME="+hostName)
+		args = append(args, "--env", "DOZEKUBE_HOST_NAME="+d.engine.HostName())
 	}
 	if hasModules(info) {
 		args = append(args, "--volume", "/lib/modules:/lib/modules:ro")

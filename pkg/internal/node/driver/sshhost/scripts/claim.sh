@@ -10,6 +10,7 @@ mkdir -p /etc/dozekube
   chains | sed 's/^/chain /'
   # The kubelet, kube-proxy and our own network unit set these.
   for key in net/ipv4/ip_forward net/ipv4/conf/all/accept_redirects net/ipv4/conf/all/route_localnet \
+    net/ipv4/conf/all/arp_ignore net/ipv4/conf/default/arp_ignore \
     vm/overcommit_memory vm/panic_on_oom kernel/panic kernel/panic_on_oops kernel/keys/root_maxkeys kernel/keys/root_maxbytes; do
     [ ! -r /proc/sys/$key ] || echo "sysctl $key $(cat /proc/sys/$key)"
   done

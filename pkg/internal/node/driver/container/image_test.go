@@ -1,0 +1,73 @@
+//go:build unix
+
+package container
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/node/engine"
+	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+)
+
+// fakeDocker makes script the docker command, and returns a driver and what the script has written to $log.
+func fakeDocker(t *testing.T, script string) (d *containerDriver, log func() string) {
+	dir := t.TempDir()
+	t.Setenv("PATH", dir+string(os.PathListSeparator)+os.Getenv("PATH"))
+	t.Setenv("log", filepath.Join(dir, "log"))
+	if err := os.WriteFile(filepath.Join(dir, "docker"), []byte("#!/bin/sh\n"+script), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	return &containerDriver{engine: engine.For(profile.Docker)}, func() string {
+		text, _ := os.ReadFile(filepath.Join(dir, "log"))
+		return string(text)
+	}
+}
+
+func TestANewNodeImageReplacesTheOldOnes(t *testing.T) {
+	d, log := fakeDocker(t, `case $* in
+  'image ls'*) printf '`+imageRepository+`:%s\n' old current starting; echo example.test/mine:old ;;
+  'image inspect'*:starting) date -u '+"%Y-%m-%dT%H:%M:%SZ"' ;;
+  'image inspect'*) echo '"2020-01-01T00:00:00Z"' ;;
+  *) echo "$*" >>"$log" ;;
+esac`)
+	d.pruneImages(t.Context(), imageRepository+":current")
+	if want := "image rm " + imageRepository + ":old\n"; log() != want {
+		t.Errorf("got %q, want %q", log(), want)
+	}
+}
+
+func TestDockerInAVirtualMachineReadsNoFileAndReachesTheUsersProxy(t *testing.T) {
+	d, log := fakeDocker(t, `echo "$*"  >>"$log"; if [ $1 = load ]; then cat; else tar -t; echo "$HTTP_PROXY"; fi >>"$log"`)
+	t.Setenv("HTTP_PROXY", "http://me:secret@localhost:3128")
+	dir := t.TempDir()
+	base := filepath.Join(dir, "base.tar")
+	if err := os.WriteFile(base, []byte("the base\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if err := d.build(t.Context(), engine.Info{InVM: true}, &recipe{bundle: &bundle.Bundle{Base: base}}, "node:1", dir); err != nil {
+		t.Fatal(err)
+	}
+	got := log()
+	if !strings.Contains(got, "the base\n") || !strings.HasSuffix(got, " -\nbase.tar\nhttp://me:secret@host.docker.internal:3128\n") ||
+		strings.Contains(got, dir) || strings.Count(got, "secret") != 1 {
+		t.Errorf("docker saw:\n%s", got)
+	}
+}
+
+func TestAPortThatNeverAnswersIsNamedOnceTheNodeListens(t *testing.T) {
+	node := &profile.Node{Name: "dev", SSH: profile.Login{Address: "127.0.0.1", Port: 20022}}
+	refused := fault.SSHRefused.New("refused")
+	d, _ := fakeDocker(t, "echo 'LISTEN 0 128 0.0.0.0:22 0.0.0.0:*'")
+	if err := d.checkPortIsPublished(t.Context(), node, refused); err == nil || !strings.Contains(err.Error(), "127.0.0.1:20022") {
+		t.Errorf("got %v", err)
+	}
+	d, _ = fakeDocker(t, "")
+	if err := d.checkPortIsPublished(t.Context(), node, refused); err != nil {
+		t.Errorf("a node that is still booting gave %v", err)
+	}
+}

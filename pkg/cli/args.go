@@ -78,7 +78,7 @@ func insteadOf(command string) *fault.Error {
 		return err.Next("Reach a Service with dozekube service NAME, or publish a port with: dozekube start --ports HOST:NODE")
 	case "dashboard":
 		return err.Next("Point a Kubernetes viewer such as Headlamp or k9s at the profile's kubeconfig context.")
-	case "docker-env", "podman-env", "cache":
+	case "podman-env", "cache":
 		return err.Next("Put an image on the nodes with dozekube image build or dozekube image load.")
 	case "mount":
 		return err.Next("Share a folder when you create the cluster: dozekube start --mount-string HOST:NODE")

@@ -13,6 +13,7 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/host/dockerenv"
 	"github.com/dozekube/dozekube/translations"
 )
 
@@ -22,6 +23,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	defer stop()
 	// A second Ctrl-C ends the process, even while the first is being cleaned up after.
 	context.AfterFunc(ctx, stop)
+	dockerenv.Leave()
 	i18n.Select(translations.Files, os.Getenv)
 	a := newApp(stdin, stdout, stderr)
 	a.asMinikube = isMinikube(os.Args[0])

@@ -74,7 +74,7 @@ func TestMistakesExit14WithAWayOn(t *testing.T) {
 		"completion csh":          "Use one of: bash",
 		"tunnel":                  "dozekube service NAME",
 		"dashboard --url":         "Headlamp",
-		"docker-env":              "dozekube image build",
+		"podman-env":              "dozekube image build",
 	} {
 		wantRun(t, line, 14, want)
 	}

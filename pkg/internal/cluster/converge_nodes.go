@@ -13,6 +13,7 @@ import (
 	"github.com/dozekube/dozekube/deploy"
 	"github.com/dozekube/dozekube/pkg/internal/addon/apply"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/node/dockerd"
 	"github.com/dozekube/dozekube/pkg/internal/node/driver"
 	"github.com/dozekube/dozekube/pkg/internal/node/driver/container"
 	"github.com/dozekube/dozekube/pkg/internal/node/remote"
@@ -24,7 +25,7 @@ import (
 // prepareMachines checks all that can be checked before any machine is created.
 func (c *convergence) prepareMachines(ctx context.Context) error {
 	c.parts = &partsSource{operation: c.operation}
-	c.open(c.Profile, container.Options{Bundle: c.parts.bundle, Publish: append(c.catalog.PublishedPorts(), c.Profile.Network().APIPort)})
+	c.open(c.Profile, container.Options{Bundle: c.parts.bundle, Publish: append(c.catalog.PublishedPorts(), dockerd.Port, c.Profile.Network().APIPort)})
 	if err := kubeconfig.Check(c.Profile.Name, c.Profile.ID); err != nil {
 		return err
 	}

@@ -65,17 +65,31 @@ func Run(ctx context.Context, c *session.Session, routes []*Route) error {
 	if err != nil {
 		return err
 	}
-	awake := &waker{hold: c.ControlPlane().Hold}
-	g, gctx := errgroup.WithContext(ctx)
+	forward := forwarder(c, conn)
+	var tunnels []func(context.Context) error
 	for _, r := range routes {
-		if r.listener == nil {
-			continue
+		if r.listener != nil {
+			tunnels = append(tunnels, func(ctx context.Context) error { return forward(ctx, r) })
 		}
-		g.Go(func() error {
-			return Serve(gctx, r.listener, awake.around(func(ctx context.Context) (net.Conn, error) {
-				return conn.Dial(ctx, "tcp", r.Remote)
-			}), func(err error) { c.UI.Warn("cannot reach %s: %s", r.Remote, err) })
-		})
+	}
+	return whileConnected(ctx, conn, tunnels...)
+}
+
+// forwarder returns a function that serves one tunnel until its context ends.
+func forwarder(c *session.Session, conn remote.Runner) func(context.Context, *Route) error {
+	awake := &waker{hold: c.ControlPlane().Hold}
+	return func(ctx context.Context, r *Route) error {
+		return Serve(ctx, r.listener, awake.around(func(ctx context.Context) (net.Conn, error) {
+			return conn.Dial(ctx, "tcp", r.Remote)
+		}), func(err error) { c.UI.Warn("cannot reach %s: %s", r.Remote, err) })
+	}
+}
+
+// whileConnected runs jobs side by side until ctx ends, one fails, or the connection is lost.
+func whileConnected(ctx context.Context, conn remote.Runner, jobs ...func(context.Context) error) error {
+	g, gctx := errgroup.WithContext(ctx)
+	for _, job := range jobs {
+		g.Go(func() error { return job(gctx) })
 	}
 	g.Go(func() error {
 		err := idle(gctx, conn)

@@ -92,11 +92,8 @@ func Kubectl(ctx context.Context, o Options) (string, error) {
 	o.KubernetesVersion = cmp.Or(o.KubernetesVersion, DefaultKubernetesVersion)
 	want := request{releases: []release{kubernetesRelease(o.KubernetesVersion, runtime.GOOS, o.Arch, "kubectl")}}
 	// Where start had to use stand-ins, no kubectl call should wait for the network again.
-	official, standIn := partSets(o.Dirs, runtime.GOOS, o.Arch)
-	if _, missing := want.collect(official); len(missing) > 0 && !o.OfficialOnly {
-		if b, missing := want.collect(standIn); len(missing) == 0 {
-			return b.Parts[0].Source, nil
-		}
+	if b := want.cachedStandIn(o, runtime.GOOS); b != nil {
+		return b.Parts[0].Source, nil
 	}
 	b, err := want.fill(ctx, o, runtime.GOOS)
 	if err != nil {
@@ -107,11 +104,24 @@ func Kubectl(ctx context.Context, o Options) (string, error) {
 
 // request is a list of wanted parts.
 type request struct {
+	// title names them in place of Kubernetes while they download.
+	title    string
 	releases []release
 	images   []string
 	// extras are images that a node can start without.
 	extras []string
 	base   bool
+}
+
+// cachedStandIn is nil unless the cache has the whole request, and only as stand-ins.
+func (w request) cachedStandIn(o Options, goos string) *Bundle {
+	official, standIn := partSets(o.Dirs, goos, o.Arch)
+	if _, missing := w.collect(official); len(missing) > 0 && !o.OfficialOnly {
+		if b, missing := w.collect(standIn); len(missing) == 0 {
+			return b
+		}
+	}
+	return nil
 }
 
 func (w request) fill(ctx context.Context, o Options, goos string) (*Bundle, error) {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/ui"
 	"github.com/dozekube/dozekube/pkg/internal/parts/cache"
 	"github.com/dozekube/dozekube/pkg/internal/parts/download"
 )
@@ -35,7 +36,12 @@ func (w request) download(ctx context.Context, o Options, s partSet) error {
 	if err != nil {
 		return err
 	}
-	step := o.UI.Step("Downloading the parts of Kubernetes %s for %s", o.KubernetesVersion, o.Arch)
+	var step *ui.Step
+	if w.title != "" {
+		step = o.UI.Step("Downloading %s", w.title)
+	} else {
+		step = o.UI.Step("Downloading the parts of Kubernetes %s for %s", o.KubernetesVersion, o.Arch)
+	}
 	client, err := download.New(authorities, step.Progress)
 	if err != nil {
 		return step.End(err)

@@ -65,7 +65,7 @@ func SupportedVersions() string { return fmt.Sprintf("1.%d-1.%d", oldestMinor, n
 // release is one published file and the programs that it brings.
 type release struct {
 	project, version string
-	// address and checksums are HOST/PATH.
+	// address and checksums are HOST/PATH. Where the publisher has no checksum file, checksums is the digest itself.
 	address, checksums string
 	// archive says that the file is a gzipped tar. Otherwise it is the one program.
 	archive  bool

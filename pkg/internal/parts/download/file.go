@@ -30,13 +30,15 @@ func (e StatusError) Error() string {
 }
 
 // File downloads address, given as "HOST/PATH", checks it against its
-// publisher's checksum file, and only then hands it to use. Until then the bytes
+// publisher's checksum file, or a digest given in its place, and only then hands it to use. Until then the bytes
 // are kept in partial, from where a later call resumes.
 func (c *Client) File(ctx context.Context, address, checksums, partial string, use func(io.Reader) error) error {
-	source := c.locate(address)
-	want, err := c.checksum(ctx, c.locate(checksums), path.Base(address))
-	if err != nil {
-		return err
+	source, want := c.locate(address), checksums
+	if !isDigest(want) {
+		var err error
+		if want, err = c.checksum(ctx, c.locate(checksums), path.Base(address)); err != nil {
+			return err
+		}
 	}
 	file, err := os.OpenFile(partial, os.O_RDWR|os.O_CREATE, 0o644)
 	if err != nil {

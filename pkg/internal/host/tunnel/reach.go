@@ -1,0 +1,57 @@
+package tunnel
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/dozekube/dozekube/pkg/internal/session"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+)
+
+// OnNodeNetwork reports whether this machine is on the container nodes' own
+// network, which it is not if the engine runs in a virtual machine. It sends nothing.
+func OnNodeNetwork(p *profile.Profile) bool {
+	subnet, err := netip.ParsePrefix(p.Subnet)
+	if err != nil {
+		return false
+	}
+	addresses, _ := net.InterfaceAddrs()
+	gateway := netip.PrefixFrom(subnet.Addr().Next(), subnet.Bits()).String()
+	return slices.ContainsFunc(addresses, func(a net.Addr) bool { return a.String() == gateway })
+}
+
+// direct is the address at which this machine reaches a port of the first node with no help, if it does.
+func direct(ctx context.Context, c *session.Session, port int) string {
+	if c.Profile.Driver != profile.SSH {
+		if OnNodeNetwork(c.Profile) {
+			return address(c.ControlPlane().IP, port)
+		}
+		return ""
+	}
+	if c.Profile.Published[c.Profile.Network().APIPort] != 0 { // Even kubectl needs a tunnel.
+		return ""
+	}
+	// A firewall may pass some ports and not others.
+	host, _, _ := net.SplitHostPort(c.Driver.APIAddress())
+	conn, err := (&net.Dialer{Timeout: 2 * time.Second}).DialContext(ctx, "tcp", address(host, port))
+	if err != nil {
+		return ""
+	}
+	_ = conn.Close()
+	return address(host, port)
+}
+
+// Relay forwards each connection on l to a port of the first node's loopback
+// address, until ctx ends or the connection to the node is lost. It prints nothing.
+func Relay(ctx context.Context, c *session.Session, l net.Listener, port int) error {
+	conn, err := c.ControlPlane().Conn(ctx)
+	if err != nil {
+		return err
+	}
+	return whileConnected(ctx, conn, func(ctx context.Context) error {
+		return Serve(ctx, l, func(ctx context.Context) (net.Conn, error) { return conn.Dial(ctx, "tcp", address(loopback, port)) }, func(error) {})
+	})
+}

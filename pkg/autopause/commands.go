@@ -10,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"log"
+	"os"
 	"os/exec"
 	"syscall"
 	"time"
@@ -27,6 +28,9 @@ import (
 // apiTimeout bounds a call to an API server or a runtime that may be broken.
 const apiTimeout = 20 * time.Second
 
+// markedFile outlasts a reboot, as does the keep-ready mark of a pause by hand that it stands for.
+const markedFile = layout.DataDir + "/marked-asleep"
+
 func printStatus(ctx context.Context, stdout io.Writer) error {
 	status, err := askDaemon(ctx, requestStatus)
 	if err != nil && !errors.Is(err, errNoDaemon) {
@@ -37,6 +41,7 @@ func printStatus(ctx context.Context, stdout io.Writer) error {
 	}
 	if status.Held || !status.Enabled && status.Frozen {
 		status.State, status.PausesIn, status.KeptAwakeBy, status.Suggestion = sleepstate.Paused, "", nil, ""
+		status.SuggestionFor, status.HostConnected = "", false
 	} else if !status.Enabled {
 		status.State = sleepstate.Awake
 	}
@@ -74,6 +79,9 @@ func hold(ctx context.Context, f *freezer.Freezer, allPods bool) error {
 		}
 	}
 	// A cluster whose API is broken can still be paused.
+	if err := os.WriteFile(markedFile, nil, 0o600); err != nil {
+		log.Printf("a reboot would leave nodes marked as asleep: %v", err)
+	}
 	if err := withNodesAPI(ctx, keepready.Mark); err != nil {
 		log.Printf("nodes may be NotReady for a moment after the pause: %v", err)
 	}
@@ -183,8 +191,30 @@ func lockAwake() (unlock func(), err error) {
 
 // unmarkNodes only logs a failure, since the API server may be stopped or starting.
 func unmarkNodes(ctx context.Context) {
-	if err := withNodesAPI(ctx, keepready.Unmark); err != nil && !errors.Is(err, syscall.ECONNREFUSED) {
+	if err := unmark(ctx); err != nil && !errors.Is(err, syscall.ECONNREFUSED) {
 		log.Printf("nodes are still marked as asleep: %v", err)
+	}
+}
+
+func unmark(ctx context.Context) error {
+	if err := withNodesAPI(ctx, keepready.Unmark); err != nil {
+		return err
+	}
+	return os.RemoveAll(markedFile)
+}
+
+// unmarkAfterBoot ends the mark of a pause by hand that a reboot has ended. The
+// API server has only just started, and refuses everyone until it has read its roles.
+func unmarkAfterBoot(ctx context.Context, f *freezer.Freezer) error {
+	if _, err := os.Stat(markedFile); errors.Is(err, fs.ErrNotExist) || f.Held() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, 3*apiTimeout)
+	defer cancel()
+	for {
+		if err := unmark(ctx); err == nil || !pause(ctx, 200*time.Millisecond) {
+			return err
+		}
 	}
 }
 

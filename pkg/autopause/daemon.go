@@ -63,7 +63,7 @@ func runDaemon(ctx context.Context, args []string, stdout io.Writer) error {
 	}
 	config := agent.Config{
 		Node: o.node, ControlPlane: o.controlPlane(), APIAddr: o.members[0].addr, Peers: o.peers(),
-		Scope: o.scope, IdleWatches: o.idleWatches,
+		Scope: o.scope, IdleWatches: o.idleWatches, Interval: o.interval,
 	}
 	var r role
 	var node *agent.Agent
@@ -82,7 +82,7 @@ func runDaemon(ctx context.Context, args []string, stdout io.Writer) error {
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return node.Run(ctx) })
-	group.Go(func() error { node.Cache.Run(ctx, api); return nil })
+	group.Go(func() error { node.Cache.Run(ctx, api, o.scope); return nil })
 	group.Go(func() error { return r.run(ctx) })
 	group.Go(func() error { feedWatchdog(ctx, r); return nil })
 	group.Go(func() error {

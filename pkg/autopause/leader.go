@@ -13,24 +13,28 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/moby/sys/atomicwriter"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/dozekube/dozekube/pkg/autopause/internal/activity"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/agent"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/audit"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/countdown"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/freezer"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/keepready"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/kubeapi"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/link"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/workload"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 )
 
-// totalsFile carries the counters over a restart of the daemon.
-const totalsFile = layout.RunDir + "/auto-pause.json"
+// savedFile carries the counters and the known controllers over a restart of the daemon.
+const savedFile = layout.RunDir + "/auto-pause.json"
 
 const (
 	// headStart is how long the API server has the CPU to itself after a long
@@ -45,15 +49,42 @@ const (
 	freezeTimeout = 40 * time.Second
 )
 
+// localNode is the leader's own agent.
+type localNode interface {
+	Reasons() []sleepstate.Reason
+	AwaitNoRequests(ctx context.Context) error
+	InFlight() bool
+	Host() agent.Host
+	Freeze(ctx context.Context, alarm time.Time, alarmName string) error
+	FreezePods(ctx context.Context, uids []string) error
+	FreezeAPI(ctx context.Context) error
+	ThawAPI()
+	Thaw()
+}
+
+// workerNodes is the hub, through which the leader reaches the other agents.
+type workerNodes interface {
+	Reasons(ctx context.Context, worker string, controllers []string) ([]sleepstate.Reason, error)
+	Freeze(ctx context.Context, worker string) error
+	FreezePods(ctx context.Context, worker string, uids []string) error
+	Thaw()
+}
+
 // leader is the control plane's daemon. It is the countdown.Cluster for all nodes.
 type leader struct {
-	node      *agent.Agent
+	name      string
+	scope     sleepstate.Scope
+	node      localNode
+	cache     *workload.Cache
 	freezer   *freezer.Freezer
 	countdown *countdown.Countdown
 	nodesAPI  *kubeapi.Client
 	workers   []string
-	hub       *link.Hub
+	hub       workerNodes
 	serveHub  func(context.Context) error
+	savedFile string
+	// controllers is nil unless they freeze.
+	controllers *controllers
 
 	// Only the countdown's goroutine uses these.
 	thawedBriefly bool
@@ -72,10 +103,12 @@ type waking struct {
 }
 
 func newLeader(o options, config agent.Config, f *freezer.Freezer, api *kubeapi.Client) (role, *agent.Agent, error) {
-	l := &leader{freezer: f, workers: o.workers()}
-	l.countdown = countdown.New(l, o.interval, loadTotals())
-	l.hub = link.NewHub(l.workers, l.countdown.Touch)
-	config.Touch, config.ThawBriefly = l.countdown.Touch, l.countdown.ThawBriefly
+	l := &leader{name: o.node, scope: o.scope, freezer: f, workers: o.workers(), savedFile: savedFile}
+	before := l.load()
+	l.countdown = countdown.New(l, o.interval, before.Totals)
+	hub := link.NewHub(l.workers, l.touch)
+	l.hub = hub
+	config.Touch, config.ThawBriefly = l.touch, l.countdown.ThawBriefly
 	var err error
 	if l.nodesAPI, err = kubeapi.Load(sleepstate.Kubeconfig); err != nil {
 		return nil, nil, err
@@ -91,11 +124,25 @@ func newLeader(o options, config agent.Config, f *freezer.Freezer, api *kubeapi.
 			return nil, nil, fmt.Errorf("cannot listen for the workers: %w", err)
 		}
 		l.serveHub = func(ctx context.Context) error {
-			return l.hub.Serve(ctx, listener, &tls.Config{Certificates: []tls.Certificate{cert}, ClientCAs: api.TLS().RootCAs})
+			return hub.Serve(ctx, listener, &tls.Config{Certificates: []tls.Certificate{cert}, ClientCAs: api.TLS().RootCAs})
 		}
 	}
-	l.node, err = agent.New(config, f)
-	return l, l.node, err
+	node, err := agent.New(config, f)
+	if err != nil {
+		return nil, nil, err
+	}
+	l.node, l.cache = node, node.Cache
+	if o.scope == sleepstate.ScopeControllers {
+		l.cache.SetControllers(before.Controllers)
+		l.controllers = &controllers{leader: l, Observer: activity.New(audit.Follow(audit.Path), l.cache, l.countdown.Touch)}
+	}
+	return l, node, nil
+}
+
+func (l *leader) touch(cause countdown.Cause) {
+	if l.controllers == nil || !l.controllers.calledByAPI(cause) {
+		l.countdown.Touch(cause)
+	}
 }
 
 func (l *leader) run(ctx context.Context) error {
@@ -103,12 +150,15 @@ func (l *leader) run(ctx context.Context) error {
 	if l.serveHub != nil {
 		group.Go(func() error { return l.serveHub(ctx) })
 	}
+	if l.controllers != nil {
+		group.Go(func() error { l.controllers.Run(ctx); return nil })
+	}
 	// An earlier daemon may have left the node frozen or marked keep-ready.
 	l.Wake(countdown.Cause{})
 	l.countdown.Run(ctx)
 	l.endWaking()
 	l.node.Thaw()
-	l.saveTotals()
+	l.save()
 	return group.Wait()
 }
 
@@ -143,6 +193,19 @@ func (l *leader) describe(ctx context.Context, status *sleepstate.Status) {
 	if status.Suggestion == sleepstate.SuggestIgnoreIdle && status.IdleWatches == sleepstate.IgnoreIdle {
 		status.Suggestion = ""
 	}
+	status.HostConnected = !report.Asleep && l.node.Host().Connected
+	for _, reason := range report.Reasons {
+		if object, held := strings.CutSuffix(reason.Name, sleepstate.LabelledHold); held {
+			status.Suggestion, status.SuggestionFor = sleepstate.SuggestUnlabel, object
+			return
+		}
+		// A pod that has not reported its address yet has no name here.
+		if reason.Kind == sleepstate.PodClient && status.SuggestionFor == "" && strings.Contains(reason.Name, "/") {
+			if status.Suggestion, status.SuggestionFor = sleepstate.SuggestControllers, reason.Name; l.controllers != nil {
+				status.Suggestion = sleepstate.SuggestIgnoreLabel
+			}
+		}
+	}
 }
 
 // Reasons implements countdown.Cluster. A broken node holds the cluster only
@@ -151,23 +214,31 @@ func (l *leader) Reasons(ctx context.Context) []sleepstate.Reason {
 	if l.freezer.Held() {
 		return l.node.Reasons()
 	}
+	var observed []sleepstate.Reason
+	if l.controllers != nil {
+		// This comes first, as it may find that a pod with a connection is a controller.
+		if observed = l.controllers.Reasons(); l.controllers.State() == activity.OnlyAPI {
+			return observed
+		}
+	}
+	controllers := l.cache.Controllers()
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
 	answers := make([][]sleepstate.Reason, len(l.workers)+1)
 	var wg sync.WaitGroup
 	for i, name := range l.workers {
 		wg.Go(func() {
-			reasons, err := l.hub.Reasons(ctx, name)
-			if ready := l.node.Cache.Ready(name); err != nil && ready {
+			reasons, err := l.hub.Reasons(ctx, name, controllers)
+			if ready := l.cache.Ready(name); err != nil && ready {
 				reasons = append(reasons, sleepstate.Working("node "+name+": "+err.Error()))
 			} else if !ready {
-				reasons = slices.DeleteFunc(reasons, func(h sleepstate.Reason) bool { return h == runtimeDown(name) })
+				reasons = slices.DeleteFunc(reasons, func(r sleepstate.Reason) bool { return r == runtimeDown(name) })
 			}
 			answers[i+1] = reasons
 		})
 	}
-	answers[0] = l.node.Reasons()
-	if name := l.node.Node; l.node.Cache.Ready(name) && agent.CheckRuntime(ctx) != nil {
+	answers[0] = slices.Concat(observed, l.node.Reasons())
+	if name := l.name; l.cache.Ready(name) && agent.CheckRuntime(ctx) != nil {
 		answers[0] = append(answers[0], runtimeDown(name))
 	}
 	wg.Wait()
@@ -179,40 +250,55 @@ func (l *leader) Freeze(ctx context.Context) error {
 	l.endWaking()
 	ctx, cancel := context.WithTimeout(ctx, freezeTimeout)
 	defer cancel()
+	if l.controllers != nil && l.controllers.State() == activity.OnlyAPI {
+		return l.controllers.freezeAPI(ctx)
+	}
 	if !l.thawedBriefly {
-		// A write that was cut short could land after the next Lower had looked.
-		raiseCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), apiTimeout)
+		// A write that was cut short could land after the next Unmark had looked.
+		markCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), apiTimeout)
 		defer cancel()
-		if err := keepready.Mark(raiseCtx, l.nodesAPI); err != nil {
+		if err := keepready.Mark(markCtx, l.nodesAPI); err != nil {
+			return err
+		}
+	}
+	if l.controllers != nil {
+		// This keeps short the time in which pods run while their kubelets do not.
+		if _, err := l.controllers.awaitRest(ctx); err != nil {
 			return err
 		}
 	}
 	for attempt := 1; len(l.workers) > 0; attempt++ {
-		if err := errors.Join(l.node.AwaitNoRequests(ctx), l.freezeWorkers(ctx)); err != nil {
+		if err := errors.Join(l.node.AwaitNoRequests(ctx), l.onWorkers(ctx, l.hub.Freeze)); err != nil {
 			return err
 		}
 		// Only here can it be seen whether a worker's pod was stopped in the middle of an API call.
-		if l.node.Scope != sleepstate.ScopeAll || attempt == 3 || !l.node.InFlight() {
+		if l.scope != sleepstate.ScopeAll || attempt == 3 || !l.node.InFlight() {
 			break
 		}
 		l.hub.Thaw()
 	}
-	alarm, name := l.node.Cache.Alarm()
+	alarm, name := l.cache.Alarm()
 	if err := l.node.Freeze(ctx, alarm, name); err != nil {
 		return err
+	}
+	if l.controllers != nil {
+		if err := l.controllers.freeze(ctx); err != nil {
+			return err
+		}
 	}
 	l.thawedBriefly, l.frozenAt = false, time.Now()
 	go debug.FreeOSMemory()
 	return nil
 }
 
-func (l *leader) freezeWorkers(ctx context.Context) error {
+// onWorkers passes over a worker that is cut off and already reported as NotReady.
+func (l *leader) onWorkers(ctx context.Context, do func(ctx context.Context, worker string) error) error {
 	var group errgroup.Group
 	for _, name := range l.workers {
 		group.Go(func() error {
-			err := l.hub.Freeze(ctx, name)
+			err := do(ctx, name)
 			switch {
-			case err == nil || errors.Is(err, link.ErrNoLink) && !l.node.Cache.Ready(name):
+			case err == nil || errors.Is(err, link.ErrNoLink) && !l.cache.Ready(name):
 				return nil
 			case errors.Is(err, link.ErrNoLink):
 				return countdown.ErrBusy
@@ -224,16 +310,37 @@ func (l *leader) freezeWorkers(ctx context.Context) error {
 }
 
 // ThawBriefly implements countdown.Cluster. It thaws everything, because the API
-// server alone would find its kubelets and extension servers dead.
+// server alone would find its kubelets and extension servers dead. Only with
+// scope=controllers would its calling them be noticed.
 func (l *leader) ThawBriefly() {
+	if l.controllers != nil && l.controllers.thawOnlyAPI() {
+		return
+	}
 	l.thawedBriefly = true
+	l.thawAPI()
+	l.thawRest(context.Background())
+}
+
+// thawAPI is the first step of every thaw.
+func (l *leader) thawAPI() {
+	l.node.ThawAPI()
+	if l.controllers != nil {
+		l.controllers.SetState(activity.Running)
+	}
+}
+
+// thawRest resumes the pods and the other components on all nodes. The API server must be able to answer them.
+func (l *leader) thawRest(ctx context.Context) {
+	if l.controllers != nil {
+		l.controllers.thaw(ctx)
+	}
 	l.node.Thaw()
 	l.hub.Thaw()
 }
 
 // Wake implements countdown.Cluster.
 func (l *leader) Wake(cause countdown.Cause) {
-	l.node.ThawAPI()
+	l.thawAPI()
 	l.endWaking()
 	apiFirst := cause.APIFirst && !l.thawedBriefly && time.Since(l.frozenAt) > longSleep
 	l.thawedBriefly = false
@@ -247,9 +354,8 @@ func (l *leader) Wake(cause countdown.Cause) {
 		if apiFirst {
 			l.giveHeadStart(ctx)
 		}
-		l.node.Thaw()
-		l.hub.Thaw()
-		l.saveTotals()
+		l.thawRest(ctx)
+		l.save()
 		err := l.unmarkNodes(ctx)
 		close(w.tried)
 		for wait := time.Second; err != nil && pause(ctx, wait); wait = min(2*wait, 30*time.Second) {
@@ -273,7 +379,7 @@ func (l *leader) unmarkNodes(ctx context.Context) error {
 	if l.freezer.Held() || ctx.Err() != nil {
 		return nil
 	}
-	// Like Raise, it is never cut short.
+	// Like Mark, it is never cut short.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), apiTimeout)
 	defer cancel()
 	return keepready.Unmark(ctx, l.nodesAPI)
@@ -300,19 +406,24 @@ func pause(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// loadTotals starts from zero after a reboot, or if the file is damaged.
-func loadTotals() countdown.Totals {
-	var totals countdown.Totals
-	if data, err := os.ReadFile(totalsFile); err != nil || json.Unmarshal(data, &totals) != nil {
-		return countdown.Totals{}
-	}
-	return totals
+type saved struct {
+	countdown.Totals
+	Controllers []string
 }
 
-func (l *leader) saveTotals() {
-	data, err := json.Marshal(l.countdown.Totals())
+// load starts from zero after a reboot, or if the file is damaged.
+func (l *leader) load() saved {
+	var before saved
+	if data, err := os.ReadFile(l.savedFile); err != nil || json.Unmarshal(data, &before) != nil {
+		return saved{}
+	}
+	return before
+}
+
+func (l *leader) save() {
+	data, err := json.Marshal(saved{l.countdown.Totals(), l.cache.Controllers()})
 	if err == nil {
-		err = atomicwriter.WriteFile(totalsFile, data, 0o600)
+		err = atomicwriter.WriteFile(l.savedFile, data, 0o600)
 	}
 	if err != nil {
 		log.Printf("cannot save the counters: %v", err)

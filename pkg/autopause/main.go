@@ -28,6 +28,7 @@ const usage = `Usage:
   auto-pause release               end a hold and thaw everything
   auto-pause keep-awake            thaw, print "awake" and stay so until input ends
   auto-pause recover               undo what a daemon that died left behind
+  auto-pause unmark                undo what a reboot during a hold left behind
   auto-pause goroutines            print how many the daemon has, to check for leaks
 `
 
@@ -79,6 +80,8 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) 
 		command = func(f *freezer.Freezer) error { return release(ctx, f) }
 	case "keep-awake":
 		command = func(f *freezer.Freezer) error { return keepAwake(ctx, f, stdin, stdout) }
+	case "unmark":
+		command = func(f *freezer.Freezer) error { return unmarkAfterBoot(ctx, f) }
 	case "recover":
 		command = func(f *freezer.Freezer) error { return recoverNode(ctx, f) }
 	default:
@@ -88,7 +91,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) 
 	if errors.Is(err, freezer.ErrUnsupported) {
 		// Nothing can be frozen on such a host, so it is awake already.
 		switch args[0] {
-		case "release", "recover":
+		case "release", "recover", "unmark":
 			return nil
 		case "keep-awake":
 			return announceAwake(ctx, stdin, stdout)

@@ -13,7 +13,7 @@ func TestBadArgumentsAreRefused(t *testing.T) {
 		"--interval=-1m":                  "greater than zero",
 		"--interval=5":                    "-interval",
 		"--container-runtime=docker":      "must be containerd",
-		"--scope=pods":                    "control-plane or all",
+		"--scope=pods":                    "control-plane, controllers or all",
 		"--idle-watches=no":               "hold or ignore",
 		"--member=a":                      "NAME=IP",
 		"--node=b --member=a=10.0.0.1":    "exactly one --member",

@@ -38,7 +38,7 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 	flags.SetOutput(io.Discard)
 	runtime := flags.String("container-runtime", "containerd", "the node's container runtime")
 	flags.DurationVar(&o.interval, "interval", time.Minute, "how long the cluster must be idle before it pauses")
-	flags.StringVar((*string)(&o.scope), "scope", string(sleepstate.ScopeControlPlane), "what pauses: control-plane or all")
+	flags.StringVar((*string)(&o.scope), "scope", string(sleepstate.ScopeControlPlane), "what pauses: control-plane, controllers or all")
 	flags.StringVar((*string)(&o.idleWatches), "idle-watches", string(sleepstate.HoldIdle), "whether idle host connections keep the cluster awake: hold or ignore")
 	flags.StringVar(&o.kubeconfig, "kubeconfig", layout.ConfigDir+"/addons/auto-pause/kubeconfig", "this node's credentials")
 	defaults := layout.Network{}.OrDefaults()
@@ -69,8 +69,8 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 		err = fmt.Errorf("--interval must be greater than zero, not %s", o.interval)
 	case *runtime != "containerd":
 		err = fmt.Errorf("--container-runtime must be containerd, not %q", *runtime)
-	case o.scope != sleepstate.ScopeControlPlane && o.scope != sleepstate.ScopeAll:
-		err = fmt.Errorf("--scope must be control-plane or all, not %q", o.scope)
+	case o.scope != sleepstate.ScopeControlPlane && o.scope != sleepstate.ScopeControllers && o.scope != sleepstate.ScopeAll:
+		err = fmt.Errorf("--scope must be control-plane, controllers or all, not %q", o.scope)
 	case o.idleWatches != sleepstate.HoldIdle && o.idleWatches != sleepstate.IgnoreIdle:
 		err = fmt.Errorf("--idle-watches must be hold or ignore, not %q", o.idleWatches)
 	case len(o.peers()) != len(o.members)-1:

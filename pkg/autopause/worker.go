@@ -58,7 +58,8 @@ func (w *worker) describe(_ context.Context, status *sleepstate.Status) {
 }
 
 // Reasons implements link.Node.
-func (w *worker) Reasons(ctx context.Context) []sleepstate.Reason {
+func (w *worker) Reasons(ctx context.Context, controllers []string) []sleepstate.Reason {
+	w.node.Cache.SetControllers(controllers)
 	reasons := w.node.Reasons()
 	if !w.freezer.Frozen() && agent.CheckRuntime(ctx) != nil {
 		reasons = append(reasons, runtimeDown(w.node.Node))
@@ -71,6 +72,13 @@ func (w *worker) Freeze(ctx context.Context) error {
 	w.changing.Lock()
 	defer w.changing.Unlock()
 	return w.node.Freeze(ctx, time.Time{}, "")
+}
+
+// FreezePods implements link.Node.
+func (w *worker) FreezePods(ctx context.Context, uids []string) error {
+	w.changing.Lock()
+	defer w.changing.Unlock()
+	return w.node.FreezePods(ctx, uids)
 }
 
 // Thaw implements link.Node.

@@ -10,9 +10,10 @@ settings:
     description: How long the cluster must be idle before it pauses.
   - name: scope
     type: enum
-    values: [control-plane, all]
+    values: [control-plane, controllers, all]
     default: control-plane
-    description: Whether only Kubernetes pauses, or your pods too.
+    recommended: controllers
+    description: Whether only Kubernetes pauses, or also the pods that watch its API, or all pods.
   - name: idle-watches
     type: enum
     values: [hold, ignore]

@@ -94,7 +94,7 @@ func TestSleepsWhenSafeAndWakesWhenNeeded(t *testing.T) {
 			})
 		}
 		c.heldBy("pod default/operator", "pod default/on-node")
-		c.suggests("scope=all")
+		c.suggests("scope=controllers")
 
 		c.Kubectl("delete", "pod", "on-node")
 		c.SSH("iptables -t raw -I PREROUTING -j DROP -s " + c.get("pod/operator", ".status.podIP"))

@@ -39,7 +39,8 @@ type Config struct {
 	Peers       []netip.Addr
 	Scope       sleepstate.Scope
 	IdleWatches sleepstate.IdleWatches
-	// Touch reports activity, and ThawBriefly a keep-alive that wants an answer. Neither may block for long.
+	Interval    time.Duration
+	// Touch reports activity, and ThawBriefly a keep-alive or a poll that wants an answer. Neither may block for long.
 	Touch       func(countdown.Cause)
 	ThawBriefly func()
 }
@@ -55,6 +56,9 @@ type Agent struct {
 	sniffer *traffic.Sniffer
 	locks   locks
 	pings   pings
+	load    load
+	// streamedAt is when a stream last counted as activity. Only Run uses it.
+	streamedAt time.Time
 	// wakeEvents is set from Freeze until Thaw.
 	wakeEvents *wakeEvents
 	// armed lasts from the start of Freeze until Thaw.
@@ -67,6 +71,8 @@ type Agent struct {
 	local  []netip.Addr
 	// listeners are the ports on which pods that share the node's network listen.
 	listeners []uint16
+	// frozen are the pods that FreezePods has stopped.
+	frozen []workload.Pod
 	// clients remembers by port which of the node's own API connections count.
 	clients [1 << 16]verdict
 }
@@ -74,7 +80,7 @@ type Agent struct {
 // New starts queueing packets, and refuses a host that lacks what pausing needs.
 func New(config Config, f *freezer.Freezer) (*Agent, error) {
 	a := &Agent{Config: config, freezer: f, owners: f.Owners()}
-	a.pings.unanswered = config.Touch
+	a.pings.unanswered, a.load.rescheduled = config.Touch, make(chan struct{}, 1)
 	a.Cache = workload.New(config.Node, config.ControlPlane, workload.Events{
 		Progress: func(name string) { a.Touch(countdown.Cause{Name: name}) },
 		Changed: func() {
@@ -114,6 +120,9 @@ func (a *Agent) checkOwners() error {
 // Run handles packets until ctx ends.
 func (a *Agent) Run(ctx context.Context) error {
 	defer context.AfterFunc(ctx, func() { a.sniffer.Close() })()
+	if a.freezesControllers() {
+		go a.watchPods(ctx)
+	}
 	return a.sniffer.Run(a.onPacket, func() { a.Touch(countdown.Cause{Name: "heavy traffic"}) })
 }
 
@@ -124,7 +133,7 @@ func (a *Agent) Reasons() []sleepstate.Reason {
 	}
 	unlock, reasons := a.locks.take()
 	unlock()
-	reasons = slices.Concat(reasons, a.Cache.Reasons(), a.connections())
+	reasons = slices.Concat(reasons, a.Cache.Reasons(), a.connections(), a.load.reasons())
 	// Ignored pods count here: after a reboot, cluster DNS looks ready before it has been started.
 	for _, c := range a.Cache.Containers() {
 		if exited(c) {
@@ -136,6 +145,7 @@ func (a *Agent) Reasons() []sleepstate.Reason {
 
 // Freeze stops the node between two requests, ready to report whatever needs
 // it next. That includes the alarm, unless its time is zero. Thaw must follow any error.
+// With scope=controllers it leaves the pods for FreezePods, and the API server for FreezeAPI.
 func (a *Agent) Freeze(ctx context.Context, alarm time.Time, alarmName string) error {
 	unlock, reasons := a.locks.take()
 	defer unlock()
@@ -148,7 +158,10 @@ func (a *Agent) Freeze(ctx context.Context, alarm time.Time, alarmName string) e
 	if err := errors.Join(a.refilter(), a.setWakeEvents(alarm, alarmName)); err != nil {
 		return err
 	}
-	plan := freezer.Plan{AllPods: a.Scope == sleepstate.ScopeAll, PodUIDs: a.Cache.PodsToFreeze()}
+	plan := freezer.Plan{AllPods: a.Scope == sleepstate.ScopeAll, KeepAPI: a.ControlPlane && a.freezesControllers()}
+	if !a.freezesControllers() {
+		plan.PodUIDs = workload.UIDs(a.Cache.PodsToFreeze())
+	}
 	for deadline := time.Now().Add(noRequestsLimit); ; {
 		if err := a.awaitNoRequests(ctx, deadline); err != nil {
 			return err
@@ -194,6 +207,7 @@ func (a *Agent) ThawAPI() { a.logFailure(a.freezer.ThawAPI()) }
 // Thaw resumes everything, unless the node is paused by hand.
 func (a *Agent) Thaw() {
 	a.armed.Store(false)
+	a.setFrozen(nil)
 	a.logFailure(a.freezer.Thaw())
 	a.logFailure(a.refilter())
 	a.wakeEvents.close()
@@ -211,7 +225,7 @@ func (a *Agent) refilter() error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	want, have := a.wantedFilter(), a.filter
-	if want.Data == have.Data && want.ToPods == have.ToPods && slices.Equal(want.Ports, have.Ports) {
+	if want.Data == have.Data && want.ToPods == have.ToPods && slices.Equal(want.Ports, have.Ports) && slices.Equal(want.Addrs, have.Addrs) {
 		return nil
 	}
 	if err := a.sniffer.SetFilter(want); err != nil {
@@ -224,7 +238,12 @@ func (a *Agent) refilter() error {
 // wantedFilter leaves data out while it can: an open connection holds the cluster anyway.
 func (a *Agent) wantedFilter() traffic.Filter {
 	armed, ignoreIdle := a.armed.Load(), a.ignoresIdle()
-	filter := traffic.Filter{Data: armed || ignoreIdle, Echoes: ignoreIdle}
+	filter := traffic.Filter{Data: armed || ignoreIdle, Echoes: ignoreIdle, Kubelets: a.judgesRequests()}
+	for _, pod := range a.frozen {
+		if workload.InPodRange(pod.Addr) {
+			filter.Addrs = append(filter.Addrs, pod.Addr)
+		}
+	}
 	if a.Scope == sleepstate.ScopeAll {
 		filter.Ports, filter.ToPods = append(a.Cache.Ports(), a.listeners...), armed
 	}
@@ -232,7 +251,9 @@ func (a *Agent) wantedFilter() traffic.Filter {
 }
 
 // ignoresIdle is false on a worker, which sees only the client's side of a connection.
-func (a *Agent) ignoresIdle() bool { return a.ControlPlane && a.IdleWatches == sleepstate.IgnoreIdle }
+func (a *Agent) ignoresIdle() bool {
+	return a.ControlPlane && a.IdleWatches == sleepstate.IgnoreIdle && !a.freezesControllers()
+}
 
 func (a *Agent) readAddresses() error {
 	addrs, err := net.InterfaceAddrs()

@@ -20,7 +20,6 @@ const (
 )
 
 const (
-	kubeletPort = 10250
 	// A connection is in the middle of an exchange if data has moved within
 	// quietTime, or if it has waited for an answer for less than answerTime.
 	quietTime  = 50 * time.Millisecond
@@ -63,18 +62,21 @@ func (a *Agent) connections() []sleepstate.Reason {
 				add(sleepstate.Working(host(s.Local.Addr()).Name + " is connected to an app"))
 			}
 		}
-		if counts && (busy || client.Kind != sleepstate.HostClient || !a.ignoresIdle()) {
+		if counts && (client.Kind != sleepstate.HostClient || !a.judgesRequests() && (busy || !a.ignoresIdle())) {
 			add(client)
 		}
 	}
 	if a.Scope == sleepstate.ScopeAll {
 		if err := traffic.EachFlow(func(f traffic.Flow) {
-			if f.Idle < appIdleLimit && a.placeOf(f.Src.Addr()) == outside && a.isApp(f.Dst) {
+			if !f.Closed && f.Idle < appIdleLimit && a.placeOf(f.Src.Addr()) == outside && a.isApp(f.Dst) {
 				add(sleepstate.Working(host(f.Src.Addr()).Name + " is connected to an app"))
 			}
 		}); err != nil {
 			add(sleepstate.Working(err.Error()))
 		}
+	}
+	if a.freezesControllers() {
+		a.controllersClients(add)
 	}
 	return reasons
 }
@@ -112,7 +114,7 @@ func (a *Agent) InFlight() bool {
 		switch {
 		case a.isAPI(s.Local):
 			return toPod && a.Scope == sleepstate.ScopeAll && exchanging(s.SinceReceived, s.SinceSent)
-		case s.Local.Port() == kubeletPort:
+		case s.Local.Port() == traffic.KubeletPort:
 			return toPod && exchanging(s.SinceReceived, s.SinceSent)
 		case toPod || traffic.Services.Contains(s.Remote.Addr()) && s.Remote != traffic.APIService:
 			return a.owners.Of(s.Cgroup).Component && (s.State == traffic.Connecting && s.Retries == 0 || exchanging(s.SinceSent, s.SinceReceived))

@@ -79,7 +79,7 @@ func host(addr netip.Addr) sleepstate.Reason {
 
 // podClient does not count when the pod freezes with the API server.
 func (a *Agent) podClient(pod workload.Pod) (sleepstate.Reason, bool) {
-	return sleepstate.Reason{Kind: sleepstate.PodClient, Name: "pod " + pod.Name}, !pod.Ignored && a.Scope != sleepstate.ScopeAll
+	return sleepstate.Reason{Kind: sleepstate.PodClient, Name: "pod " + pod.Name}, !pod.Ignored && !pod.Freezes && a.Scope != sleepstate.ScopeAll
 }
 
 // remoteClient judges an API client that is not a process of this node.
@@ -113,6 +113,8 @@ func (a *Agent) onPacket(p traffic.Packet) {
 		a.pings.answer(p.Dst, p.Payload)
 	case a.Scope == sleepstate.ScopeAll && a.isApp(p.Dst):
 		a.onAppPacket(p)
+	case a.freezesControllers():
+		a.onOtherPacket(p)
 	}
 }
 
@@ -134,6 +136,11 @@ func (a *Agent) onAPIPacket(p traffic.Packet) {
 		}
 	case p.Opens:
 		a.Touch(cause)
+	case a.judgesRequests() && client.Kind == sleepstate.HostClient:
+		// The audit log will say whether it is more than a poll.
+		if armed && p.Payload > 0 && p.Payload != closeNotifySize {
+			a.ThawBriefly()
+		}
 	case p.Closes && (p.Payload == 0 || p.Payload == closeNotifySize):
 		// The interval counts from a client's leaving, but that is no reason to wake.
 		if a.pings.forget(p.Src); !armed || !mayIdle && !a.freezer.Frozen() {

@@ -31,6 +31,8 @@ type Cause struct {
 	Name string
 	// APIFirst says that the caller most likely needs only the API server.
 	APIFirst bool `json:",omitempty"`
+	// FromNode says that a frozen pod was called from a node's address, as the API server would.
+	FromNode bool `json:",omitempty"`
 }
 
 // Cluster is what a Countdown drives. Only Reasons is called concurrently.
@@ -229,9 +231,20 @@ func (c *Countdown) freeze(ctx context.Context) {
 		c.cluster.Wake(Cause{})
 		c.hold()
 	case ctx.Err() == nil:
-		c.wake(Cause{Name: err.Error()})
+		c.wake(c.whyNotFrozen(ctx, err))
 		c.hold()
 	}
+}
+
+// whyNotFrozen names what has turned a brief thaw into a wake.
+func (c *Countdown) whyNotFrozen(ctx context.Context, err error) Cause {
+	if !errors.Is(err, ErrBusy) {
+		return Cause{Name: "a failure to pause again"}
+	}
+	if reasons := c.cluster.Reasons(ctx); len(reasons) > 0 {
+		return Cause{Name: reasons[0].Name}
+	}
+	return Cause{Name: "a short use of the cluster"}
 }
 
 func (c *Countdown) hold() {
@@ -273,7 +286,7 @@ func (c *Countdown) remaining() time.Duration {
 	return max(time.Until(c.deadline), 0)
 }
 
-// note remembers since when each reason has been seen, and suggests a setting against an old one.
+// note remembers since when each reason has been seen, and suggests a setting against an old connection from the host.
 func (c *Countdown) note(reasons []sleepstate.Reason) (suggestion sleepstate.Suggestion) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -285,11 +298,7 @@ func (c *Countdown) note(reasons []sleepstate.Reason) (suggestion sleepstate.Sug
 			first = time.Now()
 		}
 		since[reason] = first
-		switch {
-		case time.Since(first) < long:
-		case reason.Kind == sleepstate.PodClient:
-			suggestion = sleepstate.SuggestScopeAll
-		case reason.Kind == sleepstate.HostClient && suggestion == "":
+		if reason.Kind == sleepstate.HostClient && time.Since(first) >= long {
 			suggestion = sleepstate.SuggestIgnoreIdle
 		}
 	}

@@ -224,3 +224,18 @@ func TestProperties(t *testing.T) {
 		})
 	})
 }
+
+func TestABriefThawThatCannotEndNamesItsCause(t *testing.T) {
+	for err, want := range map[error]string{ErrBusy: "a short use of the cluster", errors.New("no freezer"): "a failure to pause again"} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(time.Minute)
+			defer r.stop()
+			r.after(2 * time.Minute)
+			r.set(func() { r.freezeErr = err })
+			r.ThawBriefly()
+			if frozen := r.after(time.Second); frozen || r.Totals().LastWokenBy != want {
+				t.Errorf("after %q it was woken by %q", err, r.Totals().LastWokenBy)
+			}
+		})
+	}
+}

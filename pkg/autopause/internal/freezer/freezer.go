@@ -50,6 +50,8 @@ type Freezer struct {
 type Plan struct {
 	AllPods bool
 	PodUIDs []string
+	// KeepAPI leaves the API server and etcd for FreezeAPI.
+	KeepAPI bool
 }
 
 // Open finds the v2 tree at or under mount, and keeps its state in runDir.
@@ -85,6 +87,32 @@ func (f *Freezer) Held() bool {
 // Freeze stops the components and the planned pods. After an error the caller thaws.
 func (f *Freezer) Freeze(ctx context.Context, plan Plan) error {
 	return f.unlessHeld(func() error { return f.freeze(ctx, plan) })
+}
+
+// FreezeAPI stops the API server and etcd, and with them any other component that still runs.
+func (f *Freezer) FreezeAPI(ctx context.Context) error {
+	return f.unlessHeld(func() error { return stop(ctx, f.path(layout.Slice)) })
+}
+
+// SetPods stops the pods with these UIDs, and resumes all others.
+func (f *Freezer) SetPods(ctx context.Context, uids []string) error {
+	return f.unlessHeld(func() error {
+		others := slices.DeleteFunc(f.pods(), func(dir string) bool { return slices.Contains(uids, podUID(dir)) })
+		return errors.Join(set(false, others...), stop(ctx, f.podsWith(uids)...))
+	})
+}
+
+// PodCPU returns the processor time that each of these pods has used.
+func (f *Freezer) PodCPU(uids []string) map[string]time.Duration {
+	used := map[string]time.Duration{}
+	for _, dir := range f.podsWith(uids) {
+		stat, _ := os.ReadFile(filepath.Join(dir, "cpu.stat")) // The pod may have gone.
+		var micros time.Duration
+		if _, err := fmt.Sscanf(string(stat), "usage_usec %d", &micros); err == nil {
+			used[podUID(dir)] = micros * time.Microsecond
+		}
+	}
+	return used
 }
 
 // ThawAPI resumes the API server and etcd alone.
@@ -130,23 +158,36 @@ func (f *Freezer) freeze(ctx context.Context, plan Plan) error {
 	}
 	pods := []string{f.path(podsSlice)}
 	if !plan.AllPods {
-		pods = slices.DeleteFunc(f.pods(), func(dir string) bool { return !slices.Contains(plan.PodUIDs, podUID(dir)) })
+		pods = f.podsWith(plan.PodUIDs)
 	}
-	for _, stage := range [][]string{f.clients(), pods, {slice}} {
-		if err := set(true, stage...); err != nil {
-			return err
-		}
-		deadline := time.Now().Add(settleTime)
-		for _, dir := range stage {
-			for !stopped(dir) && time.Now().Before(deadline) && ctx.Err() == nil {
-				time.Sleep(500 * time.Microsecond)
-			}
-		}
-		if err := ctx.Err(); err != nil {
+	stages := [][]string{f.clients(), pods, {slice}}
+	if plan.KeepAPI {
+		stages = stages[:2]
+	}
+	for _, stage := range stages {
+		if err := stop(ctx, stage...); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// stop freezes cgroups, and waits for them to settle.
+func stop(ctx context.Context, dirs ...string) error {
+	if err := set(true, dirs...); err != nil {
+		return err
+	}
+	deadline := time.Now().Add(settleTime)
+	for _, dir := range dirs {
+		for !stopped(dir) && time.Now().Before(deadline) && ctx.Err() == nil {
+			time.Sleep(500 * time.Microsecond)
+		}
+	}
+	return ctx.Err()
+}
+
+func (f *Freezer) podsWith(uids []string) []string {
+	return slices.DeleteFunc(f.pods(), func(dir string) bool { return !slices.Contains(uids, podUID(dir)) })
 }
 
 func (f *Freezer) thaw() error {

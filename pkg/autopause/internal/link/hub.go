@@ -115,15 +115,21 @@ func (h *Hub) serve(ctx context.Context, secure *tls.Conn) error {
 	return nil
 }
 
-// Reasons asks a worker what keeps it awake.
-func (h *Hub) Reasons(ctx context.Context, worker string) ([]sleepstate.Reason, error) {
-	answer, err := h.call(ctx, worker, opReasons)
+// Reasons tells a worker which pods are controllers, and asks what keeps it awake.
+func (h *Hub) Reasons(ctx context.Context, worker string, controllers []string) ([]sleepstate.Reason, error) {
+	answer, err := h.call(ctx, worker, opReasons, controllers)
 	return answer.Reasons, err
 }
 
 // Freeze freezes a worker.
 func (h *Hub) Freeze(ctx context.Context, worker string) error {
-	_, err := h.call(ctx, worker, opFreeze)
+	_, err := h.call(ctx, worker, opFreeze, nil)
+	return err
+}
+
+// FreezePods stops those of a worker's pods that have these UIDs, and resumes its others.
+func (h *Hub) FreezePods(ctx context.Context, worker string, uids []string) error {
+	_, err := h.call(ctx, worker, opPods, uids)
 	return err
 }
 
@@ -137,7 +143,7 @@ func (h *Hub) Thaw() {
 	}
 }
 
-func (h *Hub) call(ctx context.Context, worker string, request op) (message, error) {
+func (h *Hub) call(ctx context.Context, worker string, request op, pods []string) (message, error) {
 	answer := make(chan message, 1)
 	h.mu.Lock()
 	h.lastID++
@@ -152,7 +158,7 @@ func (h *Hub) call(ctx context.Context, worker string, request op) (message, err
 	if p == nil {
 		return message{}, ErrNoLink
 	}
-	p.send(message{ID: id, Op: request})
+	p.send(message{ID: id, Op: request, Pods: pods})
 	select {
 	case m := <-answer:
 		if m.Busy {

@@ -34,6 +34,7 @@ const (
 	opReasons op = "reasons"
 	opFreeze  op = "freeze"
 	opThaw    op = "thaw"
+	opPods    op = "pods"
 	// opTouch alone goes from a worker to the control plane.
 	opTouch op = "touch"
 )
@@ -44,8 +45,17 @@ type message struct {
 	Op      op                  `json:",omitempty"`
 	Cause   countdown.Cause     `json:",omitzero"`
 	Reasons []sleepstate.Reason `json:",omitempty"`
-	Busy    bool                `json:",omitempty"`
-	Error   string              `json:",omitempty"`
+	// Pods are UIDs: of the controllers with opReasons, and of the pods to freeze with opPods.
+	Pods  []string `json:",omitempty"`
+	Busy  bool     `json:",omitempty"`
+	Error string   `json:",omitempty"`
+}
+
+func outcome(id uint64, err error) message {
+	if err == nil {
+		return message{ID: id}
+	}
+	return message{ID: id, Error: err.Error(), Busy: errors.Is(err, countdown.ErrBusy)}
 }
 
 type conn struct {
@@ -64,8 +74,10 @@ func (c *conn) send(m message) {
 
 // Node is a worker's side of the work.
 type Node interface {
-	Reasons(ctx context.Context) []sleepstate.Reason
+	Reasons(ctx context.Context, controllers []string) []sleepstate.Reason
 	Freeze(ctx context.Context) error
+	// FreezePods stops exactly these of its pods.
+	FreezePods(ctx context.Context, uids []string) error
 	Thaw()
 }
 
@@ -131,10 +143,13 @@ func (u *Uplink) serve(ctx context.Context, c *conn, node Node) error {
 		}
 		switch m.Op {
 		case opReasons:
-			wg.Go(func() { c.send(message{ID: m.ID, Reasons: node.Reasons(ctx)}) })
+			wg.Go(func() { c.send(message{ID: m.ID, Reasons: node.Reasons(ctx, m.Pods)}) })
 		case opThaw:
 			endFreeze()
 			node.Thaw()
+		case opPods:
+			endFreeze()
+			c.send(outcome(m.ID, node.FreezePods(ctx, m.Pods)))
 		case opFreeze:
 			endFreeze()
 			ctx, cancel := context.WithCancel(ctx)
@@ -142,11 +157,7 @@ func (u *Uplink) serve(ctx context.Context, c *conn, node Node) error {
 			endFreeze = func() { cancel(); <-done }
 			wg.Go(func() {
 				defer close(done)
-				answer := message{ID: m.ID}
-				if err := node.Freeze(ctx); err != nil {
-					answer.Error, answer.Busy = err.Error(), errors.Is(err, countdown.ErrBusy)
-				}
-				c.send(answer)
+				c.send(outcome(m.ID, node.Freeze(ctx)))
 			})
 		default:
 			c.send(message{ID: m.ID, Error: "unknown request " + string(m.Op)})

@@ -29,7 +29,7 @@ type fakeNode struct {
 	results chan error
 }
 
-func (n fakeNode) Reasons(context.Context) []sleepstate.Reason {
+func (n fakeNode) Reasons(context.Context, []string) []sleepstate.Reason {
 	return []sleepstate.Reason{sleepstate.Working("job")}
 }
 
@@ -43,6 +43,8 @@ func (n fakeNode) Freeze(ctx context.Context) error {
 		return ctx.Err()
 	}
 }
+
+func (n fakeNode) FreezePods(context.Context, []string) error { return nil }
 
 func (n fakeNode) Thaw() { n.did <- "thaw" }
 
@@ -112,7 +114,7 @@ func TestAWorkerFollowsAndThawsWhenCutOff(t *testing.T) {
 	uplink.Touch(countdown.Cause{Name: "pod"})
 	expect(t, f.touches, "node m02", "pod")
 
-	if reasons, err := f.Reasons(t.Context(), "m02"); err != nil || !slices.Equal(reasons, node.Reasons(t.Context())) {
+	if reasons, err := f.Reasons(t.Context(), "m02", nil); err != nil || !slices.Equal(reasons, node.Reasons(t.Context(), nil)) {
 		t.Fatalf("the reasons are %v, %v", reasons, err)
 	}
 	for _, want := range []error{nil, countdown.ErrBusy, errors.New("broken")} {

@@ -28,6 +28,9 @@ func Use(n layout.Network) {
 // MaxPing is the size of the largest keep-alive: an HTTP/2 ping in TLS 1.2.
 const MaxPing = 46
 
+// KubeletPort carries exec, logs and port-forward from the API server.
+const KubeletPort = 10250
+
 const (
 	// snapLength covers the longest IPv4 header and the fixed part of a TCP header.
 	snapLength = 80
@@ -53,6 +56,10 @@ type Filter struct {
 	Ports []uint16
 	// ToPods adds datagrams and the start of connections to any pod.
 	ToPods bool
+	// Addrs adds all that goes to these IPv4 addresses.
+	Addrs []netip.Addr
+	// Kubelets adds the segments with a payload to and from KubeletPort.
+	Kubelets bool
 }
 
 // program is the filter for packets that start at their IP header.
@@ -96,6 +103,10 @@ func (f Filter) ipProgram() []bpf.Instruction {
 	number := func(addr netip.Addr) uint32 { return binary.BigEndian.Uint32(addr.AsSlice()) }
 	podMask := ^uint32(0) << (32 - Pods.Bits())
 
+	a.emit(bpf.LoadAbsolute{Off: 16, Size: 4})
+	for _, addr := range f.Addrs {
+		a.emit(bpf.JumpIf{Cond: bpf.JumpEqual, Val: number(addr), SkipFalse: 1}, accept)
+	}
 	// The kernel's check for unset slots follows paths on past a return.
 	a.emit(bpf.LoadConstant{Dst: bpf.RegA}, store(slotDstPort))
 	// X becomes the length of the IP header.
@@ -120,6 +131,15 @@ func (f Filter) ipProgram() []bpf.Instruction {
 		a.emit(load(slotSrcPort))
 		a.jump(bpf.JumpEqual, uint32(APIPort), "accept")
 		a.label("no echo")
+	}
+	if f.Kubelets {
+		a.emit(load(slotPayload))
+		a.jump(bpf.JumpEqual, 0, "no kubelet")
+		for _, slot := range []int{slotSrcPort, slotDstPort} {
+			a.emit(load(slot))
+			a.jump(bpf.JumpEqual, KubeletPort, "accept")
+		}
+		a.label("no kubelet")
 	}
 	a.emit(load(slotFlags))
 	a.jump(bpf.JumpBitsSet, flagFIN|flagSYN|flagRST, "api")

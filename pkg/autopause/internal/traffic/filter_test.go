@@ -36,6 +36,7 @@ func build(src, dst string, flags byte, payload int) []byte {
 
 func TestFilter(t *testing.T) {
 	const client, api, pod = "10.89.0.1:40000", "10.89.0.2:8443", "10.244.0.5:8443"
+	frozen := Filter{Addrs: []netip.Addr{netip.MustParseAddrPort(pod).Addr()}, Kubelets: true}
 	apps := Filter{Ports: []uint16{80, 30080}}
 	for _, c := range []struct {
 		name   string
@@ -60,6 +61,10 @@ func TestFilter(t *testing.T) {
 		{"datagram to a host port", apps, build(client, "10.89.0.2:80", 0, 10), true},
 		{"SSH", apps, build(client, "10.89.0.2:22", flagSYN, 0), false},
 		{"too many ports", Filter{Ports: make([]uint16, maxPorts+1)}, build(client, "10.89.0.2:22", flagSYN, 0), true},
+		{"data to a frozen pod", frozen, build(client, pod, flagACK, 10), true},
+		{"data to another pod", frozen, build(client, "10.244.0.6:80", flagACK, 10), false},
+		{"a line of a log", frozen, build("10.89.0.2:10250", client, flagACK, 10), true},
+		{"its acknowledgement", frozen, build(client, "10.89.0.2:10250", flagACK, 0), false},
 		{"opening to a pod", Filter{ToPods: true}, build(client, pod, flagSYN, 0), true},
 		{"a pod's own connection", Filter{ToPods: true, Data: true}, build(client, pod, flagSYN|flagACK, 0), false},
 	} {

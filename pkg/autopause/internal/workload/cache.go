@@ -26,30 +26,50 @@ type Events struct {
 }
 
 // Cache is one node's view. The control plane's covers the whole cluster, and
-// a worker's only the Services and its own pods.
+// a worker's only the Services and its own pods, unless controllers freeze.
 type Cache struct {
 	node         string
 	controlPlane bool
 	events       Events
 
-	mu       sync.Mutex
-	pods     table[pod]
-	jobs     table[job]
-	cronJobs table[cronJob]
-	services table[service]
-	nodes    table[node]
-	leases   table[lease]
+	mu         sync.Mutex
+	pods       table[pod]
+	jobs       table[job]
+	cronJobs   table[cronJob]
+	services   table[service]
+	nodes      table[node]
+	leases     table[lease]
+	namespaces table[namespace]
+	// The tables from here on stay empty unless controllers freeze.
+	autoscalers table[autoscaler]
+	rollouts    [len(rolloutKinds)]table[rollout]
+	// controllers has the UIDs of the pods that are known to be one, and since when.
+	controllers map[string]time.Time
 }
+
+var rolloutKinds = [...]string{"deployments", "statefulsets", "daemonsets"}
 
 // Pod identifies a pod.
 type Pod struct {
+	// UID is empty if only its address is known.
+	UID string
 	// Name is "namespace/name".
 	Name string
 	// Ignored pods neither wake the cluster nor keep it awake.
 	Ignored bool
+	// Freezes says that it freezes with the control plane, as a controller or by its label.
+	Freezes bool
+	// Addr is the node's own for a pod on the node's network.
+	Addr netip.Addr
+	Node string
 }
 
-func (p *pod) identity() Pod { return Pod{Name: p.name(), Ignored: p.ignored()} }
+func (c *Cache) identity(p *pod) Pod {
+	_, controller := c.controllers[p.Metadata.UID]
+	label := p.Metadata.Labels.AutoPause
+	freezes := label == layout.AutoPauseFreeze || controller && label != layout.AutoPauseIgnore
+	return Pod{UID: p.Metadata.UID, Name: p.name(), Ignored: p.ignored(), Freezes: freezes, Addr: p.Status.PodIP, Node: p.Spec.NodeName}
+}
 
 // Container is a container that its pod's status gives as running.
 type Container struct {
@@ -59,7 +79,7 @@ type Container struct {
 
 // New returns a cache that is empty until Run.
 func New(nodeName string, controlPlane bool, events Events) *Cache {
-	c := &Cache{node: nodeName, controlPlane: controlPlane, events: events}
+	c := &Cache{node: nodeName, controlPlane: controlPlane, events: events, controllers: map[string]time.Time{}}
 	c.pods = newTable(c, (*pod).inherit, (*pod).holds)
 	c.jobs = newTable(c, func(j, old *job, now time.Time) {
 		if j.seen = now; old != nil && old.Metadata.ResourceVersion == j.Metadata.ResourceVersion {
@@ -72,19 +92,35 @@ func New(nodeName string, controlPlane bool, events Events) *Cache {
 		}
 	}, nil)
 	c.cronJobs, c.services, c.nodes = newTable[cronJob](c, nil, nil), newTable[service](c, nil, nil), newTable[node](c, nil, nil)
+	c.namespaces, c.autoscalers = newTable(c, nil, (*namespace).holds), newTable[autoscaler](c, nil, nil)
+	for i := range c.rollouts {
+		c.rollouts[i] = newTable(c, nil, (*rollout).holds)
+	}
 	return c
 }
 
 // Run keeps the cache current until ctx ends.
-func (c *Cache) Run(ctx context.Context, api *kubeapi.Client) {
+func (c *Cache) Run(ctx context.Context, api *kubeapi.Client, scope sleepstate.Scope) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	wg.Go(func() { kubeapi.Watch(ctx, api, "/api/v1/services", nil, &c.services) })
+	var whichPods url.Values
+	if scope == sleepstate.ScopeControllers {
+		wg.Go(func() { kubeapi.Watch(ctx, api, "/apis/autoscaling/v2/horizontalpodautoscalers", nil, &c.autoscalers) })
+	} else if !c.controlPlane {
+		whichPods = url.Values{"fieldSelector": {"spec.nodeName=" + c.node}}
+	}
+	wg.Go(func() { kubeapi.Watch(ctx, api, "/api/v1/pods", whichPods, &c.pods) })
 	if !c.controlPlane {
-		kubeapi.Watch(ctx, api, "/api/v1/pods", url.Values{"fieldSelector": {"spec.nodeName=" + c.node}}, &c.pods)
 		return
 	}
-	wg.Go(func() { kubeapi.Watch(ctx, api, "/api/v1/pods", nil, &c.pods) })
+	if scope == sleepstate.ScopeControllers {
+		for i, kind := range rolloutKinds {
+			wg.Go(func() { kubeapi.Watch(ctx, api, "/apis/apps/v1/"+kind, nil, &c.rollouts[i]) })
+		}
+	}
+	held := url.Values{"labelSelector": {layout.AutoPauseLabel + "=" + layout.AutoPauseHold}}
+	wg.Go(func() { kubeapi.Watch(ctx, api, "/api/v1/namespaces", held, &c.namespaces) })
 	wg.Go(func() { kubeapi.Watch(ctx, api, "/api/v1/nodes", nil, &c.nodes) })
 	wg.Go(func() { kubeapi.Watch(ctx, api, "/apis/batch/v1/jobs", nil, &c.jobs) })
 	wg.Go(func() { kubeapi.Watch(ctx, api, "/apis/batch/v1/cronjobs", nil, &c.cronJobs) })
@@ -97,7 +133,7 @@ func (c *Cache) Reasons() []sleepstate.Reason {
 	defer c.mu.Unlock()
 	errs := []error{c.pods.err, c.services.err}
 	if c.controlPlane {
-		errs = append(errs, c.jobs.err, c.cronJobs.err, c.nodes.err, c.leases.err)
+		errs = append(errs, c.jobs.err, c.cronJobs.err, c.nodes.err, c.leases.err, c.namespaces.err)
 	}
 	for _, err := range errs {
 		if err != nil {
@@ -108,7 +144,10 @@ func (c *Cache) Reasons() []sleepstate.Reason {
 		return nil
 	}
 	now := time.Now()
-	reasons := slices.Concat(c.pods.reasons(now), c.jobs.reasons(now))
+	reasons := slices.Concat(c.pods.reasons(now), c.jobs.reasons(now), c.namespaces.reasons(now))
+	for i := range c.rollouts {
+		reasons = append(reasons, c.rollouts[i].reasons(now)...)
+	}
 	for _, cron := range c.cronJobs.rows {
 		if due := cron.due(now); !due.IsZero() && due.Sub(now) <= cronLead {
 			reasons = append(reasons, sleepstate.Working("cronjob "+cron.name()+" is due"))
@@ -139,13 +178,18 @@ func (c *Cache) ready(nodeName string) bool {
 	return false
 }
 
-// Alarm returns when to wake for the next CronJob, and its name. The time is zero if there is none.
+// Alarm returns when to wake for the next CronJob or autoscaler, and its name. The time is zero if there is none.
 func (c *Cache) Alarm() (at time.Time, name string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, cron := range c.cronJobs.rows {
 		if due := cron.due(time.Now()); !due.IsZero() && (at.IsZero() || due.Add(-cronLead/2).Before(at)) {
 			at, name = due.Add(-cronLead/2), "cronjob "+cron.name()
+		}
+	}
+	for _, scaler := range c.autoscalers.rows {
+		if due := time.Now().Add(autoscalerVisit); scaler.needsVisits() && (at.IsZero() || due.Before(at)) {
+			at, name = due, "autoscaler "+scaler.name()
 		}
 	}
 	return at, name
@@ -158,7 +202,7 @@ func (c *Cache) PodAt(addr netip.Addr) Pod {
 	found := Pod{Name: addr.String()}
 	for _, p := range c.pods.rows {
 		if p.Status.PodIP == addr && !p.finished() {
-			found = p.identity()
+			found = c.identity(p)
 			if p.Metadata.DeletionTimestamp.IsZero() {
 				break
 			}
@@ -172,9 +216,9 @@ func (c *Cache) PodWithUID(uid string) Pod {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if p, ok := c.pods.rows[uid]; ok {
-		return p.identity()
+		return c.identity(p)
 	}
-	return Pod{Name: uid}
+	return Pod{UID: uid, Name: uid}
 }
 
 // Containers lists this node's containers that are meant to keep running.
@@ -183,22 +227,22 @@ func (c *Cache) Containers() []Container {
 	c.eachLocal(func(p *pod) {
 		for _, status := range p.running() {
 			if _, id, ok := strings.Cut(status.ContainerID, "://"); ok && p.Metadata.DeletionTimestamp.IsZero() {
-				containers = append(containers, Container{Pod: p.identity(), ID: id})
+				containers = append(containers, Container{Pod: c.identity(p), ID: id})
 			}
 		}
 	})
 	return containers
 }
 
-// PodsToFreeze lists the UIDs of this node's pods that freeze with the control plane.
-func (c *Cache) PodsToFreeze() []string {
-	var uids []string
+// PodsToFreeze lists this node's pods that freeze with the control plane.
+func (c *Cache) PodsToFreeze() []Pod {
+	var pods []Pod
 	c.eachLocal(func(p *pod) {
-		if p.Metadata.Labels.AutoPause == layout.AutoPauseFreeze {
-			uids = append(uids, p.Metadata.UID)
+		if pod := c.identity(p); pod.Freezes {
+			pods = append(pods, pod)
 		}
 	})
-	return uids
+	return pods
 }
 
 // Ports lists, in order, the node ports and host ports that lead from this node to an app.

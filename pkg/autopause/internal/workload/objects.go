@@ -22,7 +22,7 @@ type metadata struct {
 	Finalizers      []string
 }
 
-type owner struct{ Kind string }
+type owner struct{ Kind, Name string }
 
 type object struct{ Metadata metadata }
 
@@ -53,7 +53,9 @@ func (all conditions) get(kind string) condition {
 func (all conditions) is(kind string) bool { return all.get(kind).Status == "True" }
 
 type container struct {
-	Ports []struct{ HostPort uint16 }
+	Name      string
+	Ports     []struct{ HostPort uint16 }
+	Resources struct{ Requests struct{ CPU cores } }
 }
 
 type containerStatus struct {
@@ -111,6 +113,15 @@ type cronJob struct {
 	}
 	Status struct{ LastScheduleTime time.Time }
 }
+
+// rollout is a Deployment, a StatefulSet or a DaemonSet.
+type rollout struct {
+	object
+	Spec   struct{ MinReadySeconds int }
+	Status struct{ ReadyReplicas, AvailableReplicas, NumberReady, NumberAvailable int }
+}
+
+type namespace struct{ object }
 
 type service struct {
 	object

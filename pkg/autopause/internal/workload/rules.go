@@ -6,6 +6,9 @@ import (
 	_ "time/tzdata" // A node need not have the zones that a CronJob may name.
 
 	"github.com/robfig/cron/v3"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 )
 
 // The manual states these limits.
@@ -43,6 +46,8 @@ func (p *pod) holds(now time.Time) string {
 	ready := p.Status.Conditions.get("Ready")
 	restarted := slices.ContainsFunc(p.containers(), func(c containerStatus) bool { return c.RestartCount > 0 })
 	switch {
+	case p.Metadata.Labels.AutoPause == layout.AutoPauseHold && !p.finished():
+		return "pod " + p.name() + sleepstate.LabelledHold
 	case !p.Metadata.DeletionTimestamp.IsZero():
 		// The timestamp is the end of the grace period.
 		return within(p.Metadata.DeletionTimestamp, StuckLimit, " is terminating")
@@ -56,7 +61,7 @@ func (p *pod) holds(now time.Time) string {
 			return ""
 		}
 		return within(p.stuckSince, StuckLimit, " is failing")
-	case !p.ignored() && slices.Contains(p.Metadata.OwnerReferences, owner{"Job"}) && len(p.running()) > 0:
+	case !p.ignored() && p.ownedBy("Job") && len(p.running()) > 0:
 		return "pod " + p.name() + " is running a Job"
 	case p.starting():
 		return within(latest(p.Metadata.CreationTimestamp, ready.LastTransitionTime), StartLimit, " is starting")
@@ -77,6 +82,10 @@ func (p *pod) inherit(old *pod, now time.Time) {
 	if p.stuckSince.IsZero() && p.stuck() {
 		p.stuckSince = now
 	}
+}
+
+func (p *pod) ownedBy(kind string) bool {
+	return slices.ContainsFunc(p.Metadata.OwnerReferences, func(o owner) bool { return o.Kind == kind })
 }
 
 func (p *pod) finished() bool { return p.Status.Phase == "Succeeded" || p.Status.Phase == "Failed" }
@@ -127,6 +136,19 @@ func (j *job) holds(now time.Time) string {
 		return ""
 	}
 	return "job " + j.name() + " is waiting for a pod"
+}
+
+// holds covers the wait for minReadySeconds, during which every pod looks settled.
+func (r *rollout) holds(time.Time) string {
+	if s := r.Status; r.ignored() || r.Spec.MinReadySeconds == 0 || s.ReadyReplicas+s.NumberReady <= s.AvailableReplicas+s.NumberAvailable {
+		return ""
+	}
+	return r.name() + " is rolling out"
+}
+
+// holds needs no look at the label, as only the namespaces that have it are watched.
+func (n *namespace) holds(time.Time) string {
+	return "namespace " + n.Metadata.Name + sleepstate.LabelledHold
 }
 
 // due returns the next run that has not been started, or zero if there is none to wake for.

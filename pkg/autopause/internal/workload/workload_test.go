@@ -36,6 +36,7 @@ func newPod(t *testing.T, metadata, status string) *pod {
 func newCache(progress *int) *Cache {
 	c := New("first", true, Events{Progress: func(string) { *progress++ }, Changed: func() {}})
 	c.pods.err, c.jobs.err, c.cronJobs.err, c.services.err, c.nodes.err, c.leases.err = nil, nil, nil, nil, nil, nil
+	c.namespaces.err = nil
 	return c
 }
 
@@ -208,11 +209,11 @@ func TestLookUps(t *testing.T) {
 		t.Errorf("a finished pod kept its address: %+v", got)
 	}
 	cache.pods.Put(newPod(t, "labels: {dozekube.io/auto-pause: freeze}", ready+", podIP: 10.244.0.5"))
-	if got := cache.PodAt(addr); got != (Pod{"default/p", true}) || !cache.Containers()[0].Pod.Ignored || !slices.Equal(cache.PodsToFreeze(), []string{"p"}) {
+	if got := cache.PodAt(addr); got != (Pod{UID: "p", Name: "default/p", Ignored: true, Freezes: true, Addr: addr, Node: "first"}) || !cache.Containers()[0].Pod.Ignored || !slices.Equal(UIDs(cache.PodsToFreeze()), []string{"p"}) {
 		t.Errorf("a labelled pod is %+v, with containers %v", got, cache.Containers())
 	}
 	cache.pods.Put(newPod(t, "", ready))
-	if got := cache.Containers(); !slices.Equal(got, []Container{{Pod{Name: "default/p"}, "abc"}}) {
+	if got := cache.Containers(); !slices.Equal(got, []Container{{Pod{UID: "p", Name: "default/p", Node: "first"}, "abc"}}) {
 		t.Errorf("the containers are %v", got)
 	}
 	cache.services.Put(parse[service](t, `{spec: {ports: [{nodePort: 30080}, {port: 53}]}}`))

@@ -3,6 +3,8 @@
 package sleepstate
 
 import (
+	"strings"
+
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 )
@@ -43,6 +45,7 @@ type Scope string
 // The scopes.
 const (
 	ScopeControlPlane Scope = "control-plane"
+	ScopeControllers  Scope = "controllers"
 	ScopeAll          Scope = "all"
 )
 
@@ -55,14 +58,19 @@ const (
 	IgnoreIdle IdleWatches = "ignore"
 )
 
-// Suggestion is a setting that would let the cluster sleep.
+// Suggestion is a change that would let the cluster sleep.
 type Suggestion string
 
 // The suggestions.
 const (
-	SuggestIgnoreIdle Suggestion = "idle-watches=ignore"
-	SuggestScopeAll   Suggestion = "scope=all"
+	SuggestIgnoreIdle  Suggestion = "idle-watches=ignore"
+	SuggestControllers Suggestion = "scope=controllers"
+	SuggestIgnoreLabel Suggestion = "label=ignore"
+	SuggestUnlabel     Suggestion = "unlabel"
 )
+
+// LabelledHold ends the reason of a pod or a namespace that has layout.AutoPauseHold.
+const LabelledHold = " is labelled hold"
 
 // Status is the output of "auto-pause status". Durations are written as Go
 // prints them, and are empty where they do not apply. The counters and
@@ -84,8 +92,20 @@ type Status struct {
 	Held bool
 	// Frozen is the kernel's word on the node's Kubernetes components.
 	Frozen bool
-	// Suggestion is set once something has kept the cluster awake for long.
+	// Suggestion is set for a pod or a label that keeps the cluster awake, and for the host once it has for long.
 	Suggestion Suggestion `json:",omitempty"`
+	// SuggestionFor is "pod NAMESPACE/NAME" or "namespace NAME", unless the suggestion is for the host.
+	SuggestionFor string `json:",omitempty"`
+	// HostConnected says that the cluster is awake, and that the host has a connection to its API.
+	HostConnected bool `json:",omitempty"`
+	// HostPrograms are the programs with such a connection. The CLI fills it in.
+	HostPrograms []HostProgram `json:",omitempty"`
+}
+
+// HostProgram is a process on the machine that runs the CLI.
+type HostProgram struct {
+	Name string
+	PID  int
 }
 
 // Hint tells the user how to let the cluster sleep. It is empty when there is nothing to say.
@@ -93,10 +113,22 @@ func Hint(s Status) string {
 	switch s.Suggestion {
 	case SuggestIgnoreIdle:
 		return i18n.T("An open connection from the host keeps the cluster awake. To sleep while it is idle, run: dozekube addons configure auto-pause --set idle-watches=ignore")
-	case SuggestScopeAll:
-		return i18n.T("A pod that uses the API keeps the cluster awake. To pause pods too, run: dozekube addons configure auto-pause --set scope=all")
+	case SuggestControllers:
+		return i18n.T("%s keeps the cluster awake. To let it sleep, run: %s", s.SuggestionFor, "dozekube addons configure auto-pause --set scope=controllers")
+	case SuggestIgnoreLabel:
+		return i18n.T("%s keeps the cluster awake. To let it sleep, run: %s", s.SuggestionFor, labelCommand(s.SuggestionFor, "="+layout.AutoPauseIgnore))
+	case SuggestUnlabel:
+		return i18n.T("%s keeps the cluster awake. To let it sleep, run: %s", s.SuggestionFor, labelCommand(s.SuggestionFor, "-"))
 	}
 	return ""
+}
+
+func labelCommand(object, change string) string {
+	kind, name, _ := strings.Cut(object, " ")
+	if namespace, pod, ok := strings.Cut(name, "/"); ok {
+		name = pod + " -n " + namespace
+	}
+	return "kubectl label " + kind + " " + name + " " + layout.AutoPauseLabel + change
 }
 
 // ReasonKind is a class of reasons to stay awake.

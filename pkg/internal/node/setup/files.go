@@ -25,6 +25,7 @@ var configs = []struct {
 	{"network", layout.ConfigDir, 0o755, []string{network}},
 	{"import-images", layout.ConfigDir, 0o755, []string{images}},
 	{"containerd.toml", layout.ConfigDir, 0o644, []string{containerd}},
+	{"audit-policy.yaml", layout.ConfigDir, 0o644, []string{APIServer}},
 	{"authentication.yaml", layout.ConfigDir, 0o644, []string{APIServer}},
 	{"kubelet.yaml", layout.ConfigDir, 0o644, []string{Kubelet}},
 	{"kube-proxy.yaml", layout.ConfigDir, 0o644, []string{kubeProxy}},

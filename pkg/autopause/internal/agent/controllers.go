@@ -1,0 +1,170 @@
+//go:build linux
+
+package agent
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/dozekube/dozekube/pkg/autopause/internal/countdown"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/traffic"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/workload"
+	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
+)
+
+const (
+	// A pod that has exchanged packets with a controller within podClientTime is using it.
+	// That is shorter than the usual time between two TCP keep-alives.
+	podClientTime = 3 * time.Second
+	// streamPeriod spares a copy of a large file a look at its socket for each packet.
+	streamPeriod = 100 * time.Millisecond
+)
+
+func (a *Agent) freezesControllers() bool { return a.Scope == sleepstate.ScopeControllers }
+
+// judgesRequests says that the host counts by what it asks for, and not by having a connection open.
+func (a *Agent) judgesRequests() bool { return a.ControlPlane && a.freezesControllers() }
+
+// FreezePods stops exactly these of the node's pods, and reports any traffic for them from then on.
+func (a *Agent) FreezePods(ctx context.Context, uids []string) error {
+	var pods []workload.Pod
+	for _, uid := range uids {
+		pods = append(pods, a.Cache.PodWithUID(uid))
+	}
+	a.setFrozen(slices.DeleteFunc(pods, func(p workload.Pod) bool { return p.Node != a.Node }))
+	return errors.Join(a.refilter(), a.freezer.SetPods(ctx, uids))
+}
+
+// FreezeAPI completes a Freeze with scope=controllers, or ends a thaw of the API server alone.
+func (a *Agent) FreezeAPI(ctx context.Context) error { return a.freezer.FreezeAPI(ctx) }
+
+func (a *Agent) setFrozen(pods []workload.Pod) {
+	a.mu.Lock()
+	a.frozen = pods
+	a.mu.Unlock()
+	a.load.reschedule()
+}
+
+func (a *Agent) frozenPod(is func(workload.Pod) bool) (workload.Pod, bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if i := slices.IndexFunc(a.frozen, is); i >= 0 {
+		return a.frozen[i], true
+	}
+	return workload.Pod{}, false
+}
+
+// onOtherPacket handles what does not go to the API server. Whichever way a packet
+// has come, by a Service, a node port or an ingress, it ends with the pod's own address.
+func (a *Agent) onOtherPacket(p traffic.Packet) {
+	if !p.UDP && !p.Opens && (p.Payload == 0 || a.isAPI(p.Src)) {
+		return
+	}
+	if !workload.InPodRange(p.Dst.Addr()) {
+		a.onKubeletPacket(p)
+		return
+	}
+	pod, frozen := a.frozenPod(func(pod workload.Pod) bool { return pod.Addr == p.Dst.Addr() })
+	if from := a.placeOf(p.Src.Addr()); frozen && (from != inPod || !a.Cache.PodAt(p.Src.Addr()).Freezes) {
+		a.Touch(countdown.Cause{Name: "traffic to pod " + pod.Name, FromNode: from == thisNode || from == otherNode})
+	}
+}
+
+// onKubeletPacket counts the data of an exec, a log or a port-forward, but not its keep-alives.
+func (a *Agent) onKubeletPacket(p traffic.Packet) {
+	client, kubelet := p.Src, p.Dst
+	if client.Port() == traffic.KubeletPort {
+		client, kubelet = kubelet, client
+	}
+	if p.Payload == 0 || p.Payload == closeNotifySize || slices.Contains(pingSizes, p.Payload) || time.Since(a.streamedAt) < streamPeriod {
+		return
+	}
+	if s, ok := traffic.FindSocket(client, kubelet); ok && a.toKubelet(s) {
+		a.streamedAt = time.Now()
+		a.Touch(countdown.Cause{Name: "an exec, a log or a port-forward"})
+	}
+}
+
+// toKubelet reports whether a socket is the API server's connection to a kubelet. Pods use that port too.
+func (a *Agent) toKubelet(s traffic.Socket) bool {
+	place := a.placeOf(s.Remote.Addr())
+	return s.Remote.Port() == traffic.KubeletPort && (place == thisNode || place == otherNode) && a.owners.Of(s.Cgroup).Component
+}
+
+// controllersClients names who is using a pod of this node that would be frozen, such as an ingress controller.
+func (a *Agent) controllersClients(add func(sleepstate.Reason)) {
+	servers := map[netip.Addr]string{}
+	for _, pod := range a.Cache.PodsToFreeze() {
+		if workload.InPodRange(pod.Addr) {
+			servers[pod.Addr] = pod.Name
+		}
+	}
+	if len(servers) == 0 {
+		return
+	}
+	if err := traffic.EachFlow(func(f traffic.Flow) {
+		server, from := servers[f.Server], f.Src.Addr()
+		if server == "" {
+			return
+		}
+		if place := a.placeOf(from); place == outside && f.Idle < min(a.Interval, time.Minute) {
+			add(sleepstate.Working(host(from).Name + " is using pod " + server))
+		} else if place == inPod && f.Idle < podClientTime {
+			if client := a.Cache.PodAt(from); !client.Freezes && !client.Ignored {
+				add(sleepstate.Working("pod " + client.Name + " is using pod " + server))
+			}
+		}
+	}); err != nil {
+		add(sleepstate.Working(err.Error()))
+	}
+}
+
+// Host is what the control plane's sockets show of the host.
+type Host struct {
+	Connected bool
+	// Asking says that the API server may not have acted yet on something that the host sent.
+	Asking bool
+	// Streaming says that an exec, a log or a port-forward may be open.
+	Streaming bool
+}
+
+// Host looks at the sockets.
+func (a *Agent) Host() (h Host) {
+	sockets, _ := traffic.Sockets(traffic.Established) // Reasons reports the error.
+	for _, s := range sockets {
+		h.Streaming = h.Streaming || a.toKubelet(s)
+		if !a.isAPI(s.Local) {
+			continue
+		}
+		client, counts := a.remoteClient(s.Remote.Addr())
+		if a.placeOf(s.Remote.Addr()) == thisNode {
+			if peer, ok := traffic.FindSocket(s.Remote, s.Local); ok {
+				client, counts = a.localClient(peer)
+			}
+		}
+		if counts && client.Kind == sleepstate.HostClient {
+			h.Connected, h.Asking = true, h.Asking || s.Unread > 0 || s.SinceReceived < quietTime
+		}
+	}
+	return h
+}
+
+func onNodesNetwork(pod workload.Pod) bool { return !workload.InPodRange(pod.Addr) }
+
+// checkQueues wakes for a frozen pod on the node's network. No packet need bear
+// its port, since a Service's address is translated after the packet has been seen.
+func (a *Agent) checkQueues() {
+	sockets, _ := traffic.Sockets(traffic.Listening, traffic.Established) // The next look may work.
+	for _, s := range sockets {
+		if s.Unread == 0 || a.isAPI(s.Remote) {
+			continue
+		}
+		uid := a.owners.Of(s.Cgroup).PodUID
+		if pod, frozen := a.frozenPod(func(pod workload.Pod) bool { return pod.UID == uid }); frozen {
+			a.Touch(countdown.Cause{Name: "traffic to pod " + pod.Name})
+		}
+	}
+}

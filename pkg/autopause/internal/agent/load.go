@@ -1,0 +1,131 @@
+//go:build linux
+
+package agent
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/dozekube/dozekube/pkg/autopause/internal/countdown"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/workload"
+	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
+)
+
+const (
+	// A controller that uses more than workingCores is working, though it may be calling nothing.
+	workingCores = 0.1
+	// CPU is measured over these periods.
+	awakePeriod, asleepPeriod = time.Second, 5 * time.Second
+	queuePeriod               = 500 * time.Millisecond
+)
+
+// load finds the pods whose use of CPU needs the cluster awake.
+type load struct {
+	rescheduled chan struct{}
+
+	mu         sync.Mutex
+	measuredAt time.Time
+	used       map[string]time.Duration
+	// since has the start of each present reason.
+	since map[string]time.Time
+}
+
+// limit is the number of cores above which some pods together are a reason.
+type limit struct {
+	reason  string
+	podUIDs []string
+	cores   float64
+}
+
+// watchPods does what no event announces, until ctx ends.
+func (a *Agent) watchPods(ctx context.Context) {
+	for {
+		period, armed := awakePeriod, a.armed.Load()
+		if armed {
+			period = asleepPeriod
+		}
+		if a.load.due(period) {
+			limits := a.limits(armed)
+			var uids []string
+			for _, l := range limits {
+				uids = append(uids, l.podUIDs...)
+			}
+			a.load.measure(limits, a.freezer.PodCPU(uids))
+			if reasons := a.load.reasons(); armed && len(reasons) > 0 {
+				a.Touch(countdown.Cause{Name: reasons[0].Name})
+			}
+		}
+		if _, found := a.frozenPod(onNodesNetwork); found {
+			a.checkQueues()
+			period = queuePeriod
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-a.load.rescheduled:
+		case <-time.After(period):
+		}
+	}
+}
+
+func (a *Agent) limits(asleep bool) []limit {
+	var limits []limit
+	for _, s := range a.Cache.Scaled() {
+		// With the number in it, each step of scaling gets its own time.
+		limits = append(limits, limit{fmt.Sprintf("autoscaler %s is over its target at size %d", s.Name, s.Replicas), s.PodUIDs, s.Limit})
+	}
+	for _, pod := range a.Cache.PodsToFreeze() {
+		if !asleep && !pod.Ignored {
+			limits = append(limits, limit{"pod " + pod.Name + " is working", []string{pod.UID}, workingCores})
+		}
+	}
+	return limits
+}
+
+func (l *load) reschedule() {
+	select {
+	case l.rescheduled <- struct{}{}:
+	default:
+	}
+}
+
+func (l *load) due(period time.Duration) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return time.Since(l.measuredAt) >= period
+}
+
+func (l *load) measure(limits []limit, used map[string]time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	now, since := time.Now(), map[string]time.Time{}
+	for _, limit := range limits {
+		var total time.Duration
+		for _, uid := range limit.podUIDs {
+			if before, ok := l.used[uid]; ok {
+				total += max(used[uid]-before, 0)
+			}
+		}
+		if total.Seconds() > limit.cores*now.Sub(l.measuredAt).Seconds() {
+			if since[limit.reason] = l.since[limit.reason]; since[limit.reason].IsZero() {
+				since[limit.reason] = now
+			}
+		}
+	}
+	l.measuredAt, l.used, l.since = now, used, since
+}
+
+// reasons leaves out what has lasted so long that it must be that pod's normal state.
+func (l *load) reasons() []sleepstate.Reason {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var reasons []sleepstate.Reason
+	for reason, since := range l.since {
+		if time.Since(since) < workload.StartLimit {
+			reasons = append(reasons, sleepstate.Working(reason))
+		}
+	}
+	return reasons
+}

@@ -1,0 +1,166 @@
+// Package leases lets a leader keep its lease over a sleep.
+//
+// The clocks of a frozen process run on, and client-go's leader election has two
+// ways to go wrong. A leader gives each renewal a deadline when it begins, and
+// exits if that passes, so it must be frozen between two renewals. A standby takes
+// over if the lease looks the same as it did one lease duration ago, so the lease
+// must be changed after the standby has stopped and before it runs again.
+package leases
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/dozekube/dozekube/pkg/autopause/internal/kubeapi"
+)
+
+const (
+	// Two writes that are closer than minPeriod are not two rounds of renewal.
+	minPeriod = 500 * time.Millisecond
+	// A pod has left an election once it has been silent for abandonTime, and for two periods, while awake.
+	abandonTime = 30 * time.Second
+)
+
+// Name identifies a lease.
+type Name struct{ Namespace, Name string }
+
+// Use is one request of a pod about a lease.
+type Use struct {
+	Lease  Name
+	PodUID string
+	// Renewed says that the request wrote the lease.
+	Renewed    bool
+	Start, End time.Time
+}
+
+type lease struct {
+	// holder last wrote the lease, at renewed.
+	holder  string
+	renewed time.Time
+	// period is the shortest pause seen between two of its renewals, or 0.
+	period time.Duration
+	// candidates has the last time that each pod asked about the lease.
+	candidates map[string]time.Time
+}
+
+// Tracker learns the rhythm of each lease. Its zero value is ready.
+type Tracker struct {
+	mu     sync.Mutex
+	leases map[Name]*lease
+	// thawedAt is when the pods last began to run.
+	thawedAt time.Time
+}
+
+// Note records a request.
+func (t *Tracker) Note(use Use) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	l := t.leases[use.Lease]
+	if l == nil {
+		if t.leases == nil {
+			t.leases = map[Name]*lease{}
+		}
+		l = &lease{candidates: map[string]time.Time{}}
+		t.leases[use.Lease] = l
+	}
+	if l.candidates[use.PodUID] = use.End; !use.Renewed {
+		return
+	}
+	switch gap := use.Start.Sub(l.renewed); {
+	case l.holder != use.PodUID:
+		l.holder, l.period = use.PodUID, 0
+	case l.renewed.Before(t.thawedAt) && t.thawedAt.Before(use.End):
+		// A sleep has stretched this pause.
+	case gap >= minPeriod && (l.period == 0 || gap < l.period):
+		l.period = gap
+	}
+	l.renewed = use.End
+}
+
+// Thawed records that the pods run again.
+func (t *Tracker) Thawed() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.thawedAt = time.Now()
+}
+
+// Prune forgets the pods that have left their elections, and those that keep is false for.
+func (t *Tracker) Prune(keep func(podUID string) bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	maps.DeleteFunc(t.leases, func(_ Name, l *lease) bool {
+		silent := func(last time.Time) bool {
+			return min(time.Since(last), time.Since(t.thawedAt)) > max(abandonTime, 2*l.period)
+		}
+		maps.DeleteFunc(l.candidates, func(uid string, last time.Time) bool { return !keep(uid) || silent(last) })
+		if _, stays := l.candidates[l.holder]; !stays || silent(l.renewed) {
+			l.holder = ""
+		}
+		return len(l.candidates) == 0
+	})
+}
+
+// Pods lists the UIDs of the pods that take part in an election.
+func (t *Tracker) Pods() []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var uids []string
+	for _, l := range t.leases {
+		uids = slices.AppendSeq(uids, maps.Keys(l.candidates))
+	}
+	slices.Sort(uids)
+	return slices.Compact(uids)
+}
+
+// AtRest reports whether every leader was waiting for its next renewal all the time from start to end.
+func (t *Tracker) AtRest(start, end time.Time) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, l := range t.leases {
+		if l.holder != "" && (start.Before(l.renewed) || !end.Before(l.renewed.Add(l.period))) {
+			return false
+		}
+	}
+	return true
+}
+
+// Overdue reports whether a leader is late with its renewal.
+func (t *Tracker) Overdue() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, l := range t.leases {
+		if l.holder != "" && l.period > 0 && time.Since(l.renewed) > l.period {
+			return true
+		}
+	}
+	return false
+}
+
+// Contested lists the leases that have a leader and a standby.
+func (t *Tracker) Contested() []Name {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var contested []Name
+	for name, l := range t.leases {
+		if l.holder != "" && len(l.candidates) > 1 {
+			contested = append(contested, name)
+		}
+	}
+	return contested
+}
+
+// Extend renews leases on behalf of their frozen leaders.
+func Extend(ctx context.Context, api *kubeapi.Client, names []Name) error {
+	// A standby compares whole seconds, and may have seen this one.
+	at := time.Now().Add(time.Second).UTC().Format("2006-01-02T15:04:05.000000Z")
+	var errs []error
+	for _, name := range names {
+		errs = append(errs, api.Patch(ctx, "/apis/coordination.k8s.io/v1/namespaces/"+name.Namespace+"/leases/"+name.Name,
+			map[string]any{"spec": map[string]string{"renewTime": at}}))
+	}
+	return errors.Join(errs...)
+}

@@ -40,3 +40,26 @@ make_programs() {
 	add_program "$root" "$tmp/bin/local-path-provisioner" /usr/bin/local-path-provisioner
 	image docker.io/rancher/local-path-provisioner:v0.0.37 "$root" '"Cmd": ["/usr/bin/local-path-provisioner"]'
 }
+
+# go_module_like_node NAME MODULE@VERSION... starts a scratch module that holds
+# each library at the version that make_programs has compiled already. Those
+# libraries are most of any program that talks to Kubernetes.
+go_module_like_node() (
+	local newer
+	versions() { go list -mod=mod -m -f '{{if .Version}}{{.Path}} {{.Version}}{{end}}' all | sort; }
+	mkdir -p "$tmp/module"
+	cd "$tmp/module" || exit
+	go mod init "$1"
+	printf -- '-require=%s\n' go.etcd.io/etcd/server/v3@v3.6.17 github.com/containerd/containerd/v2@v2.3.7 \
+		sigs.k8s.io/cri-tools@v1.36.0 github.com/rancher/local-path-provisioner@v0.0.37 github.com/coredns/coredns@v1.14.7 | xargs go mod edit
+	versions >node-versions
+	printf -- '-require=%s\n' "${@:2}" | xargs go mod edit
+	while newer=$(versions | join node-versions - | awk '$2 != $3 { print "-exclude=" $1 "@" $3, "-require=" $1 "@" $2 }') && [[ $newer ]]; do
+		xargs go mod edit <<<"$newer"
+	done
+)
+
+# module_folder MODULE@VERSION downloads a module and prints where it is.
+module_folder() {
+	go -C "$tmp" mod download -json "$1" | sed -n 's/^\t"Dir": "\(.*\)",$/\1/p' | grep .
+}

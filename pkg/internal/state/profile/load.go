@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -166,6 +167,9 @@ func (p *Profile) validate(name string) error {
 		}
 		if _, err := netip.ParseAddr(n.IP); err != nil && n.IP != "" {
 			return bad("Nodes.IP")
+		}
+		if _, err := net.ParseMAC(n.MAC); err != nil && n.MAC != "" {
+			return bad("Nodes.MAC")
 		}
 	}
 	return nil

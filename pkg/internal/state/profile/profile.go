@@ -91,6 +91,8 @@ type Node struct {
 	Index int
 	// IP is the address at which the other nodes reach this one.
 	IP string `json:",omitempty"`
+	// MAC is the hardware address behind IP, on an SSH host.
+	MAC string `json:",omitempty"`
 	// HostIP is the address at which the node reaches the machine that runs the CLI.
 	HostIP string `json:",omitempty"`
 	// Arch is the node's architecture, as GOARCH spells it.

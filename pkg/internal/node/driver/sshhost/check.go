@@ -40,6 +40,8 @@ type facts struct {
 	missing, obstacles []string
 	ports              []int
 	addresses, routes  []netip.Prefix
+	// macs holds the hardware address behind each of the addresses that has one.
+	macs map[string]string
 	// client and server are the two ends of the SSH connection, as the host sees them.
 	client, server netip.Addr
 
@@ -76,7 +78,7 @@ func forwards(ctx context.Context, client *ssh.Client) bool {
 }
 
 func parseFacts(text string) facts {
-	f := facts{freeDiskMiB: neededDiskMiB}
+	f := facts{freeDiskMiB: neededDiskMiB, macs: map[string]string{}}
 	for line := range strings.Lines(text) {
 		key, value, _ := strings.Cut(strings.TrimSpace(line), " ")
 		switch key {
@@ -103,6 +105,11 @@ func parseFacts(text string) facts {
 			f.ports = append(f.ports, int(port))
 		case "address":
 			f.addresses = appendPrefix(f.addresses, value)
+		case "mac":
+			ip, text, _ := strings.Cut(value, " ")
+			if mac, err := net.ParseMAC(text); err == nil && len(mac) == 6 {
+				f.macs[ip] = mac.String()
+			}
 		case "route":
 			f.routes = appendPrefix(f.routes, value)
 		case "client":

@@ -146,6 +146,7 @@ func (d *Driver) admit(node *profile.Node, v *visit) error {
 		return fault.HostUnfit.New("%s cannot be used as a node:%s", node.SSH.Address, "\n  - "+strings.Join(problems, "\n  - "))
 	}
 	node.IP, node.Arch, node.SSH.HostKey = ip.String(), v.facts.goArch(), v.client.HostKey()
+	node.MAC = v.facts.macs[node.IP]
 	if v.facts.client.Is4() {
 		node.HostIP = v.facts.client.String()
 	}

@@ -48,5 +48,8 @@ done
 
 # State 0A is a listening socket. The port is in hex.
 sed -n 's/^ *[0-9]*: [0-9A-F]*:\([0-9A-F]*\) [0-9A-F:]* 0A .*/port \1/p' /proc/net/tcp /proc/net/tcp6 2>/dev/null
-ip -4 -o address show scope global up 2>/dev/null | while read -r _ _ _ address _; do echo "address $address"; done
+ip -4 -o address show scope global up 2>/dev/null | while read -r _ link _ address _; do
+  echo "address $address"
+  echo "mac ${address%/*} $(cat "/sys/class/net/$link/address" 2>/dev/null)"
+done
 ip -4 route show 2>/dev/null | while read -r range _; do echo "route $range"; done

@@ -20,7 +20,7 @@ func addonCommands(a *app) []*cobra.Command {
 	addons := &cobra.Command{Use: "addons", Aliases: []string{"addon"}, Short: i18n.T("Enable, configure and write addons")}
 	addons.AddCommand(
 		newAddonsListCmd(a), newAddonsShowCmd(a), newAddonsImagesCmd(a), newAddonsOpenCmd(a),
-		newAddonsEnableCmd(a), newAddonsDisableCmd(a), newAddonsConfigureCmd(a),
+		newAddonsEnableCmd(a), newAddonsDisableCmd(a), newAddonsConfigureCmd(a), newAddonsUpdateCmd(a), newAddonsPostRenderCmd(a),
 	)
 	addons.AddCommand(addonAuthorCommands(a)...)
 	return []*cobra.Command{addons, newServiceCmd(a)}
@@ -28,9 +28,10 @@ func addonCommands(a *app) []*cobra.Command {
 
 // addonOptions are the flags that the commands which change addons share.
 type addonOptions struct {
-	set     []string
-	timeout addonTimeout
-	dryRun  bool
+	set, setString, files []string
+	resetValues           bool
+	timeout               addonTimeout
+	dryRun                bool
 }
 
 func (o *addonOptions) timeoutFlag(cmd *cobra.Command) {
@@ -40,9 +41,17 @@ func (o *addonOptions) timeoutFlag(cmd *cobra.Command) {
 }
 
 func (o *addonOptions) settingFlags(a *app, cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar(&o.set, "set", nil, i18n.T("A setting as KEY=VALUE; may be repeated"))
-	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, i18n.T("Show what would change, and change nothing"))
+	cmd.Flags().StringArrayVar(&o.set, "set", nil, i18n.T("A setting or a chart's value as KEY=VALUE; may be repeated"))
+	cmd.Flags().StringArrayVar(&o.setString, "set-string", nil, i18n.T("A chart's value that is text, even if it looks like a number"))
+	cmd.Flags().StringArrayVarP(&o.files, "file", "f", nil, i18n.T("YAML or JSON file of settings or a chart's values, or - for standard input"))
+	cmd.Flags().BoolVar(&o.resetValues, "reset-values", false, i18n.T("First drop the chart's values that were saved earlier"))
+	o.dryRunFlag(cmd)
 	_ = cmd.RegisterFlagCompletionFunc("set", a.completeAddonSettings)
+	_ = cmd.RegisterFlagCompletionFunc("set-string", cobra.NoFileCompletions)
+}
+
+func (o *addonOptions) dryRunFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, i18n.T("Show what would change, and change nothing"))
 }
 
 type addonTimeout time.Duration
@@ -82,7 +91,7 @@ func newAddonsEnableCmd(a *app) *cobra.Command {
 					return err
 				}
 			}
-			if err := change.AddSettings(addons, opts.set); err != nil {
+			if err := a.readSettings(addons, opts, &change); err != nil {
 				return err
 			}
 			if err := change.AddImages(addons, images); err != nil {

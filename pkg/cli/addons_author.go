@@ -51,15 +51,15 @@ func newAddonsLintCmd(a *app) *cobra.Command {
 		Example:           "dozekube addons lint ./greeter",
 		Args:              exactArgs(1),
 		ValidArgsFunction: completeAddonFolder,
-		RunE: func(_ *cobra.Command, args []string) error {
-			checked, problems, err := addon.Open(a.dirs).Lint(args[0])
+		RunE: func(cmd *cobra.Command, args []string) error {
+			checked, err := source.Lint(cmd.Context(), addon.Open(a.dirs), args[0], a.sourceOptions(source.Options{}))
 			if err == nil {
-				err = a.reportAddonProblems(args[0], problems)
+				err = a.reportAddonProblems(args[0], checked.Problems)
 			}
 			if err != nil {
 				return err
 			}
-			a.ui.Success("%s has no errors.", checked.Name)
+			a.ui.Success("%s has no errors.", checked.Addon.Name)
 			return nil
 		},
 	}
@@ -93,7 +93,9 @@ func newAddonsAddCmd(a *app) *cobra.Command {
 		Use:   "add SOURCE",
 		Short: i18n.T("Check an addon and install a copy of it, in place of any earlier one"),
 		Example: "dozekube addons add ./greeter\n" +
-			"dozekube addons add https://example.com/team/addons.git#v1.2:greeter",
+			"dozekube addons add https://example.com/team/addons.git#v1.2:greeter\n" +
+			"dozekube addons add podinfo --repo https://stefanprodan.github.io/podinfo --namespace podinfo\n" +
+			"dozekube addons add oci://ghcr.io/stefanprodan/charts/podinfo --version 6.9.0",
 		Args: exactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return a.addAddon(cmd.Context(), args[0], opts) },
 	}
@@ -123,12 +125,25 @@ func (a *app) addAddon(ctx context.Context, from string, opts source.Options) er
 		return err
 	}
 	checked := read.Addon
-	reach, err := checked.Reach()
-	if err != nil {
-		return err
-	}
 	replaces := catalog.Has(checked.Name)
 	if err := catalog.Install(ctx, checked); err != nil {
+		return err
+	}
+	if err := a.warnOfReach(checked); err != nil {
+		return err
+	}
+	if replaces {
+		a.ui.Success("Replaced %s. Apply it with: dozekube addons enable %s", checked.Name, checked.Name)
+	} else {
+		a.ui.Success("Added %s. Turn it on with: dozekube addons enable %s", checked.Name, checked.Name)
+	}
+	return nil
+}
+
+// warnOfReach says what trusting an addon means beyond its objects.
+func (a *app) warnOfReach(checked *addon.Addon) error {
+	reach, err := checked.Reach()
+	if err != nil {
 		return err
 	}
 	if len(reach.Runs) > 0 {
@@ -139,11 +154,6 @@ func (a *app) addAddon(ctx context.Context, from string, opts source.Options) er
 	}
 	if checked.Default {
 		a.ui.Warn("%s is on by default, so the next start of any profile enables it", checked.Name)
-	}
-	if replaces {
-		a.ui.Success("Replaced %s. Apply it with: dozekube addons enable %s", checked.Name, checked.Name)
-	} else {
-		a.ui.Success("Added %s. Turn it on with: dozekube addons enable %s", checked.Name, checked.Name)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"github.com/dozekube/dozekube/pkg/internal/addon/chart"
 	"maps"
 	"slices"
 	"strconv"
@@ -17,13 +18,11 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
-type addonsConfigureOptions struct {
-	addonOptions
-	files []string
-}
+// maxPairsShown keeps a whole file of values out of the closing line.
+const maxPairsShown = 20
 
 func newAddonsConfigureCmd(a *app) *cobra.Command {
-	var opts addonsConfigureOptions
+	var opts addonOptions
 	cmd := &cobra.Command{
 		Use:   "configure [NAME]",
 		Short: i18n.T("Change an addon's settings, live"),
@@ -32,51 +31,58 @@ func newAddonsConfigureCmd(a *app) *cobra.Command {
 			"  dozekube addons configure auto-pause --set interval=2m\n" +
 			"  dozekube addons configure registry-creds -f settings.yaml --dry-run",
 		Args:              rangeArgs(0, 1),
-		ValidArgsFunction: a.completeOneAddon(func(a *addon.Addon) bool { return len(a.Settings) > 0 }),
+		ValidArgsFunction: a.completeOneAddon(isConfigurable),
 		RunE:              func(cmd *cobra.Command, args []string) error { return a.configureAddon(cmd.Context(), args, opts) },
 	}
 	opts.settingFlags(a, cmd)
 	opts.timeoutFlag(cmd)
-	cmd.Flags().StringArrayVarP(&opts.files, "file", "f", nil, i18n.T("YAML or JSON file of settings, or - for standard input"))
 	return cmd
 }
 
-func (a *app) configureAddon(ctx context.Context, args []string, opts addonsConfigureOptions) error {
+func isConfigurable(a *addon.Addon) bool { return len(a.Settings) > 0 || a.Chart != nil }
+
+func (a *app) configureAddon(ctx context.Context, args []string, opts addonOptions) error {
 	cat := addon.Open(a.dirs)
-	scripted := len(opts.set)+len(opts.files) > 0
+	scripted := len(opts.set)+len(opts.setString)+len(opts.files) > 0 || opts.resetValues
 	target, err := a.chooseAddon(cat, args)
 	if err != nil {
 		return err
 	}
-	if len(target.Settings) == 0 {
+	if !isConfigurable(target) {
 		return fault.UnknownSetting.New("%s has no settings", target.Name)
 	}
 	// The addon is checked against the cluster even if every answer is the old one.
 	change := manager.Change{Values: map[string]map[string]profile.Value{target.Name: {}}}
 	switch {
 	case scripted:
-		err = a.readSettings(target, opts, &change)
+		err = a.readSettings([]*addon.Addon{target}, opts, &change)
 	case a.interactive():
 		err = a.askSettings(ctx, target, opts.dryRun, &change)
 	default:
 		err = fault.Usage.New("there is no terminal to ask on").
-			Next("Give the settings with --set, as in --set %s=VALUE, or in a file with -f.", target.Settings[0].Name)
+			Next("Give the settings with --set, as in --set %s=VALUE, or in a file with -f.", append(target.SettingNames(), "KEY")[0])
 	}
 	if err != nil {
 		return err
 	}
-	return a.changeAddons(ctx, change, opts.addonOptions, func(*profile.Profile) {
+	return a.changeAddons(ctx, change, opts, func(*profile.Profile) {
 		values := change.Values[target.Name]
-		if len(values) == 0 {
-			a.ui.Success("The settings of %s are unchanged.", target.Name)
-			return
-		}
 		var pairs []string
 		for _, name := range slices.Sorted(maps.Keys(values)) {
 			setting, _ := target.Setting(name) // The plan has checked it.
 			pairs = append(pairs, name+"="+oneLine(manager.Display(setting, values[name])))
 		}
-		a.ui.Success("%s now runs with %s", target.Name, strings.Join(pairs, " "))
+		for _, row := range a.chartValueRows(ctx, target, chart.Values{}.With(change.Charts[target.Name].Edits...)) {
+			pairs = append(pairs, row[0]+"="+row[1])
+		}
+		switch {
+		case len(pairs) > maxPairsShown || len(pairs) == 0 && opts.resetValues:
+			a.ui.Success("Reconfigured %s.", target.Name)
+		case len(pairs) == 0:
+			a.ui.Success("The settings of %s are unchanged.", target.Name)
+		default:
+			a.ui.Success("%s now runs with %s", target.Name, strings.Join(pairs, " "))
+		}
 	})
 }
 
@@ -92,7 +98,7 @@ func (a *app) chooseAddon(cat *addon.Catalog, args []string) (*addon.Addon, erro
 	}
 	var names []string
 	for _, candidate := range cat.All() {
-		if len(candidate.Settings) > 0 {
+		if isConfigurable(candidate) {
 			names = append(names, candidate.Name)
 		}
 	}
@@ -104,7 +110,15 @@ func (a *app) chooseAddon(cat *addon.Catalog, args []string) (*addon.Addon, erro
 }
 
 // readSettings reads the files in order and then the flags, so that the last word wins.
-func (a *app) readSettings(target *addon.Addon, opts addonsConfigureOptions, change *manager.Change) error {
+func (a *app) readSettings(addons []*addon.Addon, opts addonOptions, change *manager.Change) error {
+	if opts.resetValues {
+		if err := change.ResetCharts(addons); err != nil {
+			return err
+		}
+	}
+	if len(opts.files) > 0 && len(addons) > 1 {
+		return fault.Usage.New("%s could be meant for more than one of these addons", "--file").Next("Enable them one at a time.")
+	}
 	for _, name := range opts.files {
 		var (
 			text []byte
@@ -119,11 +133,14 @@ func (a *app) readSettings(target *addon.Addon, opts addonsConfigureOptions, cha
 		if err != nil {
 			return err
 		}
-		if err := change.AddFile(target, name, text); err != nil {
+		if err := change.AddFile(addons[0], name, text); err != nil {
 			return err
 		}
 	}
-	return change.AddSettings([]*addon.Addon{target}, opts.set)
+	if err := change.AddSettings(addons, opts.set); err != nil {
+		return err
+	}
+	return change.AddChartTexts(addons, opts.setString)
 }
 
 // askSettings holds no lock, so a question left open blocks no other command.
@@ -138,6 +155,9 @@ func (a *app) askSettings(ctx context.Context, target *addon.Addon, dryRun bool,
 		if err := a.target().RefuseIfPaused(ctx); err != nil {
 			return err
 		}
+	}
+	if len(target.Settings) == 0 {
+		return a.askChartValues(ctx, target, p, change)
 	}
 	for _, s := range target.Settings {
 		current, valid := currentSetting(target, s, p)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -84,7 +85,7 @@ func newAddonsShowCmd(a *app) *cobra.Command {
 		Short:             i18n.T("Show an addon's status, settings and images"),
 		Args:              exactArgs(1),
 		ValidArgsFunction: a.completeOneAddon(nil),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			cat := addon.Open(a.dirs)
 			shown, err := cat.Get(args[0])
 			if err != nil {
@@ -94,13 +95,13 @@ func newAddonsShowCmd(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			a.showAddon(cat, shown, p)
+			a.showAddon(cmd.Context(), cat, shown, p)
 			return nil
 		},
 	}
 }
 
-func (a *app) showAddon(cat *addon.Catalog, shown *addon.Addon, p *profile.Profile) {
+func (a *app) showAddon(ctx context.Context, cat *addon.Catalog, shown *addon.Addon, p *profile.Profile) {
 	state, reason := manager.StateOf(cat, p, shown.Name)
 	var urls []string
 	for _, route := range tunnel.Published(p, shown) {
@@ -116,6 +117,7 @@ func (a *app) showAddon(cat *addon.Catalog, shown *addon.Addon, p *profile.Profi
 		{i18n.T("Conflicts with:"), strings.Join(shown.Conflicts, ", ")},
 		{"URL:", strings.Join(urls, " ")},
 	}
+	facts = append(facts, a.originRows(ctx, shown)...)
 	a.ui.Table(nil, slices.DeleteFunc(facts, func(row []string) bool { return row[1] == "" }))
 
 	var settings [][]string
@@ -130,9 +132,10 @@ func (a *app) showAddon(cat *addon.Catalog, shown *addon.Addon, p *profile.Profi
 		_, _ = fmt.Fprintln(a.stdout)
 		a.ui.Table([]string{i18n.T("SETTING"), i18n.T("TYPE"), i18n.T("VALUE"), i18n.T("DEFAULT"), i18n.T("DESCRIPTION")}, settings)
 	}
+	a.showChartValues(ctx, shown, p)
 	if len(shown.Images) > 0 {
 		_, _ = fmt.Fprintln(a.stdout)
-		printAddonImages(a.ui, shown, p)
+		printAddonImages(a.ui, shown, p, nil)
 	}
 }
 
@@ -170,8 +173,8 @@ func newAddonsImagesCmd(a *app) *cobra.Command {
 		Use:               "images NAME",
 		Short:             i18n.T("List an addon's images, with their keys for --images"),
 		Args:              exactArgs(1),
-		ValidArgsFunction: a.completeOneAddon(func(a *addon.Addon) bool { return len(a.Images) > 0 }),
-		RunE: func(_ *cobra.Command, args []string) error {
+		ValidArgsFunction: a.completeOneAddon(func(a *addon.Addon) bool { return len(a.Images) > 0 || a.Chart != nil }),
+		RunE: func(cmd *cobra.Command, args []string) error {
 			shown, err := addon.Open(a.dirs).Get(args[0])
 			if err != nil {
 				return err
@@ -180,21 +183,32 @@ func newAddonsImagesCmd(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if len(shown.Images) == 0 {
+			// An addon that gives its images keys has listed them.
+			var ofChart []string
+			if shown.Chart != nil && len(shown.Images) == 0 {
+				if ofChart, err = a.target().ChartImages(cmd.Context(), shown); err != nil {
+					return err
+				}
+			}
+			if len(shown.Images)+len(ofChart) == 0 {
 				a.ui.Info("%s uses no images.", shown.Name)
 				return nil
 			}
-			printAddonImages(a.ui, shown, p)
+			printAddonImages(a.ui, shown, p, ofChart)
 			return nil
 		},
 	}
 }
 
-func printAddonImages(u *ui.UI, shown *addon.Addon, p *profile.Profile) {
+// printAddonImages gives a chart's images no key, as they are changed through its values.
+func printAddonImages(u *ui.UI, shown *addon.Addon, p *profile.Profile, ofChart []string) {
 	refs := shown.ImageRefs(p)
 	var rows [][]string
 	for _, key := range slices.Sorted(maps.Keys(refs)) {
 		rows = append(rows, []string{key, refs[key], shown.Images[key]})
+	}
+	for _, ref := range ofChart {
+		rows = append(rows, []string{"-", ref, "-"})
 	}
 	u.Table([]string{i18n.T("KEY"), i18n.T("IMAGE"), i18n.T("DEFAULT")}, rows)
 }

@@ -36,6 +36,8 @@ type Addon struct {
 	APIAccess bool       `yaml:"apiAccess"`
 	Status    *Status    `yaml:"status"`
 	Endpoints []Endpoint `yaml:"endpoints"`
+	// Chart is nil for an addon without one.
+	Chart *Chart `yaml:"chart"`
 	// FreezePods makes the addon's pods freeze with the control plane.
 	FreezePods bool `yaml:"freezePods"`
 

@@ -176,9 +176,13 @@ func isLitter(dir, name string) bool {
 // content is an addon's files, by the part of the folder that they are in.
 type content struct {
 	manifests, units, files, templates []*source
+	// chart and values are what the chart key names. A chart's templates are Helm's to read, so all leaves it out.
+	chart, values []*source
 }
 
-func (c *content) all() []*source { return slices.Concat(c.manifests, c.units, c.files, c.templates) }
+func (c *content) all() []*source {
+	return slices.Concat(c.manifests, c.units, c.files, c.templates, c.values)
+}
 
 func (f folder) readContent() (*content, error) {
 	all, err := f.read(manifestsDir, unitsDir, filesDir, templatesDir)

@@ -28,7 +28,7 @@ func (c *Catalog) Install(ctx context.Context, a *Addon) error {
 	}
 	return c.change(ctx, a.Name, func(installed, staging string) error {
 		fresh, old := filepath.Join(staging, "new"), filepath.Join(staging, "old")
-		if err := writeSources(fresh, slices.Concat(content.all(), []*source{a.spec.source}, a.originSources())); err != nil {
+		if err := writeSources(fresh, slices.Concat(content.all(), content.chart, []*source{a.spec.source}, a.originSources())); err != nil {
 			return err
 		}
 		if err := os.Rename(installed, old); err != nil && !errors.Is(err, fs.ErrNotExist) {

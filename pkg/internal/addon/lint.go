@@ -163,7 +163,9 @@ func (l *linter) checkRendering() {
 	if len(base.errs) > 0 {
 		return
 	}
-	l.checkEndpoints(base.objects)
+	if a.Chart == nil {
+		l.checkEndpoints(base.objects)
+	}
 	for _, s := range a.Settings {
 		for _, text := range s.alternatives() {
 			l.inspect(l.render(a.sampleWith(s, text)))
@@ -195,6 +197,9 @@ func (l *linter) render(p *profile.Profile) rendering {
 		}
 		if i == 0 {
 			r.objects, r.errs = renderObjects(l.content.manifests, sc)
+			if _, err := l.content.renderValues(sc); err != nil {
+				r.errs = append(r.errs, err)
+			}
 		}
 		if l.addon.RunsOn(node.Role) {
 			files, errs := l.addon.renderNode(l.content, sc)

@@ -24,11 +24,7 @@ func (a *Addon) RenderManifests(p *profile.Profile) ([]*unstructured.Unstructure
 	if err != nil {
 		return nil, a.failure(err)
 	}
-	first := profile.Node{Name: p.Name, Role: profile.ControlPlane}
-	if len(p.Nodes) > 0 {
-		first = p.Nodes[0]
-	}
-	sc, err := a.scope(p, first)
+	sc, err := a.scope(p, firstNode(p))
 	if err != nil {
 		return nil, err
 	}
@@ -41,6 +37,13 @@ func (a *Addon) RenderManifests(p *profile.Profile) ([]*unstructured.Unstructure
 		objects[i] = o.Unstructured
 	}
 	return objects, nil
+}
+
+func firstNode(p *profile.Profile) profile.Node {
+	if len(p.Nodes) > 0 {
+		return p.Nodes[0]
+	}
+	return profile.Node{Name: p.Name, Role: profile.ControlPlane}
 }
 
 // failure blames the settings if a template refused them, and otherwise the addon.

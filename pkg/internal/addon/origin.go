@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 )
@@ -57,6 +58,20 @@ func (a *Addon) From(origin Origin) *Addon {
 	return &recorded
 }
 
+// InMemory reads all of an installed addon, so that Install can put it back once it has been replaced.
+func (a *Addon) InMemory() (*Addon, error) {
+	origin, err := a.Origin()
+	if err != nil {
+		return nil, err
+	}
+	if _, err := a.content(); err != nil {
+		return nil, broken(a.Name, err)
+	}
+	held := *a
+	held.origin = origin
+	return &held, nil
+}
+
 // Digest stands for all of the addon's files.
 func (a *Addon) Digest() (string, error) {
 	c, err := a.content()
@@ -64,7 +79,7 @@ func (a *Addon) Digest() (string, error) {
 		return "", broken(a.Name, err)
 	}
 	hash := sha256.New()
-	for _, s := range append(c.all(), a.spec.source) {
+	for _, s := range slices.Concat(c.all(), c.chart, []*source{a.spec.source}) {
 		fmt.Fprintf(hash, "%q %t %d\n%s", s.name, s.executable, len(s.data), s.data)
 	}
 	return fmt.Sprintf("sha256:%x", hash.Sum(nil)), nil

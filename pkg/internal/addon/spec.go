@@ -80,7 +80,8 @@ func readSpec(f folder) (*Addon, *spec, Problems) {
 		return nil, s, Problems{{File: s.file, Message: i18n.T("every addon needs this file")}}
 	}
 	s.source = found[0]
-	a := &Addon{BuiltIn: f.dir == "", Dir: f.dir, spec: s, content: sync.OnceValues(f.readContent)}
+	a := &Addon{BuiltIn: f.dir == "", Dir: f.dir, spec: s}
+	a.content = sync.OnceValues(func() (*content, error) { return f.readWithChart(a.Chart) })
 	text, err := textfile.Decode(s.file, bytes.NewReader(s.source.data))
 	if err == nil {
 		s.root, err = textfile.ParseYAML(s.file, text)
@@ -95,6 +96,7 @@ func readSpec(f folder) (*Addon, *spec, Problems) {
 	s.checkSettings(a)
 	s.checkNodeKeys(a)
 	s.checkEndpoints(a)
+	s.checkChart(a)
 	return a, s, s.problems
 }
 

@@ -26,11 +26,7 @@ func (t Target) ChangeAddons(ctx context.Context, change manager.Change, timeout
 	c := &addonChange{change: change}
 	err := t.change(ctx, func(o *operation) []step {
 		c.operation = o
-		return []step{
-			{"check the change", c.check},
-			{"only save it, if nothing runs", c.saveIfNotLive},
-			{"converge", func(ctx context.Context) error { return o.converge(ctx, goal{addons: c.plan, timeout: timeout}) }},
-		}
+		return c.steps(timeout)
 	})
 	if err != nil {
 		return AddonOutcome{}, err
@@ -48,7 +44,7 @@ func (t Target) PreviewAddons(ctx context.Context, change manager.Change) ([]byt
 	if err != nil {
 		return nil, err
 	}
-	return c.plan.Diff()
+	return c.plan.Diff(ctx)
 }
 
 type addonChange struct {
@@ -58,9 +54,19 @@ type addonChange struct {
 	live   bool
 }
 
-func (c *addonChange) check(context.Context) (err error) {
-	c.plan, err = manager.New(c.Session, c.catalog, nil).Plan(c.change)
-	return err
+func (c *addonChange) steps(timeout time.Duration) []step {
+	return []step{
+		{"check the change", c.check},
+		{"only save it, if nothing runs", c.saveIfNotLive},
+		{"converge", func(ctx context.Context) error { return c.converge(ctx, goal{addons: c.plan, timeout: timeout}) }},
+	}
+}
+
+func (c *addonChange) check(ctx context.Context) (err error) {
+	if c.plan, err = manager.New(c.Session, c.catalog, nil).Plan(c.change); err != nil {
+		return err
+	}
+	return c.plan.CheckCharts(ctx)
 }
 
 func (c *addonChange) saveIfNotLive(ctx context.Context) (err error) {

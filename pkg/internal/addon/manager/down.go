@@ -75,6 +75,14 @@ func (r *run) remove(ctx context.Context, name string, progress func(string)) er
 	if err != nil {
 		return err
 	}
+	// The chart's controllers have had their chance to finalize the manifests' objects.
+	namespaces, err := r.uninstallAll(ctx, set, name)
+	if err == nil && len(namespaces) > 0 {
+		unowned, err = set.Stop(ctx)
+	}
+	if err != nil {
+		return err
+	}
 	err = r.eachNode(func(_ int, n *node) error {
 		if err := sweep(ctx, n.conn, name, unowned); err != nil {
 			return err
@@ -88,7 +96,10 @@ func (r *run) remove(ctx context.Context, name string, progress func(string)) er
 	if err != nil {
 		return err
 	}
-	return set.Remove(ctx)
+	if err := set.Remove(ctx); err != nil {
+		return err
+	}
+	return set.Discard(ctx, namespaces)
 }
 
 // sweep removes an addon's sandboxes, and with them their containers, from a

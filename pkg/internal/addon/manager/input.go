@@ -16,8 +16,17 @@ import (
 )
 
 // AddSettings reads the KEY=VALUE pairs of --set. Each goes to those of the
-// addons that have such a setting, and at least one must. A later pair wins.
-func (c *Change) AddSettings(addons []*addon.Addon, pairs []string) error {
+// addons that have such a setting, and at least one must, unless there is a chart to take it.
+// A later pair wins.
+func (c *Change) AddSettings(addons []*addon.Addon, all []string) error {
+	var pairs []string
+	for _, pair := range all {
+		if key, _, _ := strings.Cut(pair, "="); !isChartValue(addons, key) {
+			pairs = append(pairs, pair)
+		} else if err := c.addChartValue("--set", addons, pair, false); err != nil {
+			return err
+		}
+	}
 	has := func(a *addon.Addon, key string) bool { return slices.Contains(a.SettingNames(), key) }
 	return eachPair("--set", addons, pairs, has, func(a *addon.Addon, key, text string) error {
 		setting, err := a.Setting(key)
@@ -79,6 +88,7 @@ func eachPair(flag string, addons []*addon.Addon, pairs []string, has func(*addo
 
 // AddFile reads a flat map of setting names to values, in YAML or JSON. A value
 // is taken as it is spelt, so 007, no and 1.10 stay those very characters.
+// For an addon with a chart, the other keys are its values, read as Helm reads them.
 func (c *Change) AddFile(a *addon.Addon, name string, text []byte) error {
 	if json.Valid(text) {
 		text = jsonAsYAML(text)
@@ -87,11 +97,17 @@ func (c *Change) AddFile(a *addon.Addon, name string, text []byte) error {
 	if err != nil {
 		return err
 	}
-	if root.Kind != yaml.MappingNode || len(root.Content) == 0 {
+	if root.Kind != yaml.MappingNode || len(root.Content) == 0 && a.Chart == nil {
 		return textfile.At(name, root.Line, fault.BadFile.New("expected settings, as lines of NAME: VALUE"))
+	}
+	if err := c.addChartFile(a, text); err != nil {
+		return textfile.At(name, root.Line, err)
 	}
 	for pair := range slices.Chunk(root.Content, 2) {
 		key := pair[0]
+		if isChartValue([]*addon.Addon{a}, key.Value) {
+			continue
+		}
 		setting, err := a.Setting(key.Value)
 		if err != nil {
 			return textfile.At(name, key.Line, err)

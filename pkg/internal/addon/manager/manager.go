@@ -6,6 +6,7 @@ package manager
 import (
 	"context"
 	"errors"
+	"github.com/dozekube/dozekube/pkg/internal/addon/helm"
 	"maps"
 	"slices"
 	"sync"
@@ -26,6 +27,7 @@ type Manager struct {
 	catalog   *addon.Catalog
 	save      func() error
 	secretKey func() string
+	charts    *charts
 
 	// mu guards the profile's Addons while addons are applied in parallel.
 	mu sync.Mutex
@@ -35,6 +37,7 @@ type Manager struct {
 func New(c *session.Session, cat *addon.Catalog, save func() error) *Manager {
 	m := &Manager{cluster: c, catalog: cat, save: save}
 	m.secretKey = sync.OnceValue(m.loadSecretKey)
+	m.charts = &charts{helm: sync.OnceValue(func() *helm.Program { return helm.New(c.Dirs, c.UI, c.Offline) })}
 	return m
 }
 
@@ -53,6 +56,7 @@ func (m *Manager) Converge(ctx context.Context, plan *Plan, timeout time.Duratio
 	if r.starting = plan == nil; r.starting {
 		plan, err = r.planAll(ctx)
 	} else {
+		m.charts = plan.manager.charts
 		plan.Record(true)
 		err = m.save()
 	}

@@ -16,6 +16,7 @@ type Change struct {
 	Values          map[string]map[string]profile.Value
 	// Images overrides images by their key. An empty reference restores the addon's own.
 	Images map[string]map[string]string
+	Charts map[string]ChartChange
 }
 
 // Plan is a Change that has passed every check that needs no cluster.
@@ -28,15 +29,22 @@ type Plan struct {
 	// pulledIn are the requirements that were off, each with the addon that needs it.
 	pulledIn [][2]string
 	dormant  string
+	// withCharts are left for CheckCharts.
+	withCharts []*rendering
 }
 
 // Plan checks a change: its names and values, requirements and conflicts, and
 // that everything renders. It touches neither the profile nor the cluster.
 func (m *Manager) Plan(change Change) (*Plan, error) {
 	p := &Plan{manager: m, before: m.cluster.Profile.Clone(), after: m.cluster.Profile.Clone()}
-	configured := sortedSet(slices.Collect(maps.Keys(change.Values)), slices.Collect(maps.Keys(change.Images)))
+	configured := sortedSet(slices.Collect(maps.Keys(change.Values)), slices.Collect(maps.Keys(change.Images)), slices.Collect(maps.Keys(change.Charts)))
 	for _, name := range configured {
 		if err := p.configure(name, change.Values[name], change.Images[name]); err != nil {
+			return nil, err
+		}
+	}
+	for name, values := range change.Charts {
+		if err := p.configureChart(name, values); err != nil {
 			return nil, err
 		}
 	}
@@ -74,6 +82,9 @@ func (m *Manager) Plan(change Change) (*Plan, error) {
 		}
 		if a.Enabled(p.after) {
 			changing = append(changing, r)
+		}
+		if r.release != nil {
+			p.withCharts = append(p.withCharts, r)
 		}
 	}
 	if err := p.checkClaims(changing); err != nil {

@@ -128,7 +128,7 @@ func TestDiffMasksSecretsInEveryEncoding(t *testing.T) {
 	m := newManager(t)
 	diff := func(change Change, parts ...string) string {
 		plan := mustPlan(t, m, change)
-		out, err := plan.Diff()
+		out, err := plan.Diff(t.Context())
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -20,6 +20,8 @@ type record struct {
 	Images map[string]string        `json:",omitempty"`
 	// Digest stands for the objects in the cluster. It is empty while they are changing.
 	Digest string `json:",omitempty"`
+	// Release is set if the addon had a chart.
+	Release bool `json:",omitempty"`
 }
 
 func (r *record) choices() profile.Addon { return profile.Addon{Values: r.Values, Images: r.Images} }
@@ -39,7 +41,7 @@ func (m *Manager) recall(name string) *record {
 }
 
 func (m *Manager) remember(name string, r record) error {
-	if old := m.recall(name); old != nil && old.Digest == r.Digest && sameChoices(old.choices(), r.choices()) {
+	if old := m.recall(name); old != nil && old.Digest == r.Digest && old.Release == r.Release && sameChoices(old.choices(), r.choices()) {
 		return nil
 	}
 	data, err := json.Marshal(r)

@@ -24,6 +24,8 @@ type rendering struct {
 	objects []*apply.Object
 	// digest stands for objects.
 	digest string
+	// release is nil for an addon without a chart.
+	release *release
 	// sets is keyed by the node's name.
 	sets map[string]fileset.Set
 }
@@ -35,6 +37,9 @@ func (m *Manager) render(a *addon.Addon, p *profile.Profile) (*rendering, error)
 		return nil, err
 	}
 	if r.values, err = a.Values(p); err != nil {
+		return nil, err
+	}
+	if r.release, err = m.renderRelease(r, p); err != nil {
 		return nil, err
 	}
 	stamp := apply.Stamp{Addon: a.Name, Key: m.digestKey(r)}

@@ -1,8 +1,11 @@
 package manager
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"github.com/dozekube/dozekube/pkg/internal/addon/helm"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -27,6 +30,14 @@ type run struct {
 	inUse claimTable
 	// api connects only if an addon needs it.
 	api func() (*apply.Client, error)
+}
+
+func (r *run) helm() (*helm.Cluster, error) {
+	k, err := r.cluster.Kube()
+	if err != nil {
+		return nil, err
+	}
+	return r.charts.helm().On(k, filepath.Join(r.cluster.Dirs.Profile(r.cluster.Profile.Name), "helm")), nil
 }
 
 type node struct {
@@ -92,11 +103,16 @@ func (r *run) installed(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	cluster, err := r.helm()
+	if err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
 	var (
-		wg      sync.WaitGroup
-		nodeErr error
+		wg                   sync.WaitGroup
+		releases             []string
+		nodeErr, releasesErr error
 	)
 	wg.Go(func() {
 		nodeErr = r.eachNode(func(_ int, n *node) (err error) {
@@ -104,9 +120,10 @@ func (r *run) installed(ctx context.Context) ([]string, error) {
 			return err
 		})
 	})
+	wg.Go(func() { releases, releasesErr = cluster.Addons(ctx) })
 	names, err := api.Installed(ctx)
 	wg.Wait()
-	if err != nil {
+	if names, err = append(names, releases...), cmp.Or(err, releasesErr); err != nil {
 		return nil, fault.ControlPlane.Wrap(err, "cannot tell which addons are installed")
 	}
 	for _, n := range r.nodes {

@@ -24,8 +24,7 @@ func Display(s *addon.Setting, v profile.Value) string {
 }
 
 // newRedactor takes an addon's secrets out of text from the API server or a journal, which may quote them.
-func newRedactor(a *addon.Addon, values map[string]profile.Value) redact.Redactor {
-	var secrets []string
+func newRedactor(a *addon.Addon, values map[string]profile.Value, secrets ...string) redact.Redactor {
 	for _, s := range a.Settings {
 		if s.IsSecret() {
 			secrets = append(append(secrets, values[s.Name].Text), values[s.Name].List...)

@@ -26,6 +26,8 @@ type job struct {
 	repair bool
 	// noWait skips the waiting.
 	noWait bool
+	// change is nil if the addon has no release and wants none.
+	change *releaseChange
 }
 
 // bringUp applies addons in parallel, each after its requirements. Those in
@@ -126,7 +128,10 @@ func (j *job) attempt(ctx context.Context, a *addon.Addon, p *profile.Profile, t
 		return err
 	}
 	defer j.inUse.take(j.claims())()
-	hide, show := newRedactor(a, j.values), j.progress
+	if err := j.prepareRelease(ctx, timeout); err != nil {
+		return err
+	}
+	hide, show := j.redactor(), j.progress
 	j.progress = func(pending string) { show(hide.Text(pending)) }
 	// Loading an image can take long, and is no sign of trouble.
 	if err := j.loadImages(ctx); err != nil {
@@ -139,13 +144,17 @@ func (j *job) attempt(ctx context.Context, a *addon.Addon, p *profile.Profile, t
 	case err == nil && j.noWait:
 		return nil
 	case err == nil:
-		return j.remember(a.Name, record{Values: p.Addons[a.Name].Values, Images: p.Addons[a.Name].Images, Digest: j.digest})
+		return j.remember(a.Name, record{Values: p.Addons[a.Name].Values, Images: p.Addons[a.Name].Images, Digest: j.digest, Release: j.release != nil})
 	case ctx.Err() != nil:
-		return fault.Interrupted.New("interrupted")
+		err = fault.Interrupted.New("interrupted")
 	case limited.Err() != nil:
 		err = fault.AddonFailed.Wrap(err, "not ready after %s", timeout)
 	}
-	return hide.Error(err)
+	err = hide.Error(err)
+	if undoErr := j.undoRelease(ctx, err); undoErr != nil {
+		return errors.Join(err, undoErr)
+	}
+	return err
 }
 
 func (j *job) apply(ctx context.Context) error {
@@ -155,8 +164,9 @@ func (j *job) apply(ctx context.Context) error {
 	}
 	var daemons []daemon
 	applyObjects := func() error {
-		if set == nil {
-			return nil
+		// The manifests may need the chart's kinds and webhooks.
+		if err := j.applyRelease(ctx); err != nil || set == nil {
+			return err
 		}
 		return set.Apply(ctx, j.objects, j.repair)
 	}
@@ -180,10 +190,14 @@ func (j *job) apply(ctx context.Context) error {
 	if err := j.eachNode(func(i int, _ *node) error { return j.awaitDaemon(ctx, daemons[i]) }); err != nil || set == nil {
 		return err
 	}
+	return j.awaitObjects(ctx, set)
+}
+
+func (j *job) awaitObjects(ctx context.Context, set *apply.Set) error {
 	if err := set.Wait(ctx, j.runningContainers); err != nil {
 		return err
 	}
-	err = set.WaitRoutes(ctx, func(ctx context.Context) ([]string, error) { return j.outputs(ctx, "iptables -w -t nat -S") })
+	err := set.WaitRoutes(ctx, func(ctx context.Context) ([]string, error) { return j.outputs(ctx, "iptables -w -t nat -S") })
 	if err == nil && !j.starting {
 		set.WaitReplaced(ctx)
 	}
@@ -222,10 +236,11 @@ func (j *job) loadImages(ctx context.Context) error {
 	last := j.recall(j.Name)
 	// A node comes with the images of the built-in default addons.
 	given := j.BuiltIn && j.Default && maps.Equal(j.images, j.Images)
-	if len(j.images) == 0 || given || j.noWait || (!j.repair && last != nil && last.Digest == j.digest) {
+	refs := sortedSet(slices.Collect(maps.Values(j.images)), j.releaseImages())
+	unchanged := last != nil && last.Digest == j.digest && (j.change == nil || j.change.current)
+	if len(refs) == 0 || given || j.noWait || (!j.repair && unchanged) {
 		return nil
 	}
-	refs := slices.Sorted(maps.Values(j.images))
 	return j.eachNode(func(_ int, n *node) error {
 		return image.Preload(ctx, n.conn, bundle.Options{Dirs: j.cluster.Dirs, UI: j.cluster.UI, Offline: j.cluster.Offline, Arch: n.Arch}, refs)
 	})

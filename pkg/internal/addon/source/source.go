@@ -28,6 +28,9 @@ type Options struct {
 	Version string
 	// Repo is the address of the repository that has the chart of this name.
 	Repo string
+
+	// onDisk takes the source for a path, whatever it looks like.
+	onDisk bool
 }
 
 // Checked is an addon that has been read from its source and linted.
@@ -75,11 +78,15 @@ type format struct {
 // In each list, the first that takes a source has it.
 var (
 	fetchers = []fetcher{
+		{func(r *reading) bool { return r.onDisk }, findOnDisk},
+		{isPublishedChart, fetchChart},
 		{isRepository, fetchRepository},
+		{isChartOfKnownRepository, fetchFromKnownRepository},
 		{always, findOnDisk},
 	}
 	formats = []format{
 		{holdsAddon, readAddon},
+		{holdsChart, readChart},
 		{always, readAddon}, // It says what is missing.
 	}
 )
@@ -125,6 +132,13 @@ func Read(ctx context.Context, catalog *addon.Catalog, source string, opts Optio
 	}
 	if r.Version != "" && r.origin.Version == "" {
 		return checked, fault.Usage.New("%s has no versions to choose from", r.label).Next("Leave out %s.", "--version")
+	}
+	if checked.Addon.Chart != nil {
+		problems, err := r.checkChart(ctx, checked.Addon)
+		if checked.Problems = append(checked.Problems, problems...); err != nil || len(problems.Errors()) > 0 {
+			checked.Addon = nil
+			return checked, err
+		}
 	}
 	if r.origin.Namespace = r.Namespace; r.origin.Digest == "" {
 		r.origin.Digest, err = checked.Addon.Digest()

@@ -1,0 +1,184 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dozekube/dozekube/pkg/internal/addon"
+	"github.com/dozekube/dozekube/pkg/internal/addon/chart"
+	"github.com/dozekube/dozekube/pkg/internal/addon/helm"
+	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+)
+
+// maxQuestions is how many of a chart's values are asked for in a row. Of more, the user picks.
+const maxQuestions = 12
+
+func newAddonsPostRenderCmd(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:               helm.PostRenderCommand,
+		Short:             i18n.T("Label a chart's objects for Helm"),
+		Hidden:            true,
+		Args:              noArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              func(*cobra.Command, []string) error { return helm.PostRender(a.stdin, a.stdout) },
+	}
+}
+
+func (a *app) chartOf(ctx context.Context, target *addon.Addon) (*chart.Archive, error) {
+	return helm.New(a.dirs, a.ui, a.offline).ChartOf(ctx, target)
+}
+
+// localChart downloads nothing, and returns nil for a chart that is not on this machine.
+func (a *app) localChart(ctx context.Context, target *addon.Addon) *chart.Archive {
+	archive, _ := helm.New(a.dirs, a.ui, true).ChartOf(ctx, target)
+	return archive
+}
+
+// chartValueRows masks the secrets among values.
+func (a *app) chartValueRows(ctx context.Context, target *addon.Addon, values chart.Values) [][]string {
+	if len(values) == 0 {
+		return nil
+	}
+	var secrets chart.Secrets
+	if archive := a.localChart(ctx, target); archive != nil {
+		secrets = archive.Secrets()
+	}
+	rows := manager.DisplayChartValues(secrets, values)
+	for _, row := range rows {
+		row[1] = oneLine(row[1])
+	}
+	return rows
+}
+
+// originRows are the facts of `addons show` on where an addon and its chart came from.
+func (a *app) originRows(ctx context.Context, shown *addon.Addon) (rows [][]string) {
+	origin, _ := shown.Origin() // A damaged record is reported by the commands that need it.
+	if origin != nil && origin.Version != "" {
+		rows = [][]string{
+			{i18n.T("Source:"), helm.Address{Chart: origin.Source, Repo: origin.Repo}.String()},
+			{i18n.T("Version:"), origin.Version},
+			{i18n.T("Digest:"), origin.Digest},
+		}
+	}
+	if c := shown.Chart; c != nil {
+		name := helm.AddressOf(c).String() + " " + c.Version
+		if archive := a.localChart(ctx, shown); archive != nil && !c.IsRemote() {
+			name = archive.Name + " " + archive.Version
+		}
+		rows = append(rows, []string{i18n.T("Chart:"), name}, []string{i18n.T("Helm release:"), c.Namespace + "/" + shown.Name})
+	}
+	return rows
+}
+
+func (a *app) showChartValues(ctx context.Context, shown *addon.Addon, p *profile.Profile) {
+	if shown.Chart == nil {
+		return
+	}
+	saved, err := shown.SavedChartValues(p)
+	if err != nil {
+		a.ui.Warn("%v", err)
+	} else if len(saved) > 0 {
+		_, _ = fmt.Fprintln(a.stdout)
+		a.ui.Table([]string{i18n.T("CHART VALUE"), i18n.T("VALUE")}, a.chartValueRows(ctx, shown, saved))
+	}
+}
+
+// askChartValues asks for the values that the chart's schema describes. Only the answers that differ go into the change.
+func (a *app) askChartValues(ctx context.Context, target *addon.Addon, p *profile.Profile, change *manager.Change) error {
+	archive, err := a.chartOf(ctx, target)
+	if err != nil {
+		return err
+	}
+	fields, secrets := archive.Fields(), archive.Secrets()
+	if len(fields) == 0 {
+		return fault.Usage.New("the chart of %s has no values.schema.json to ask from", target.Name).
+			Next("Give the settings with --set, as in --set %s=VALUE, or in a file with -f.", "KEY")
+	}
+	given, err := target.RenderChartValues(p)
+	if err != nil {
+		return err
+	}
+	values := archive.Defaults().With(given.Edits()...)
+	ask := func(f chart.Field) error {
+		answer, changed, err := a.askChartValue(f, values.At(f.Path), secrets.Has(f.Path))
+		if changed {
+			edit := chart.Edit{Path: f.Path, Value: answer}
+			values = values.With(edit)
+			change.EditChart(target.Name, edit)
+		}
+		return err
+	}
+	if len(fields) <= maxQuestions {
+		for _, f := range fields {
+			if err := ask(f); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	choices := []string{i18n.T("(done)")}
+	for _, f := range fields {
+		choices = append(choices, f.Path.String())
+	}
+	for {
+		choice, err := a.prompter().Select(i18n.T("Which value? Type to filter."), "", choices, choices[0])
+		if err != nil || choice == choices[0] {
+			return err
+		}
+		if err := ask(fields[slices.Index(choices, choice)-1]); err != nil {
+			return err
+		}
+	}
+}
+
+// askChartValue picks the kind of prompt from the schema. An empty answer keeps current.
+func (a *app) askChartValue(f chart.Field, current any, secret bool) (answer any, changed bool, err error) {
+	ask, name, help := a.prompter(), f.Path.String(), strings.Join(strings.Fields(f.Description), " ")
+	var shown, text string
+	if current != nil {
+		shown = chart.Format(current)
+	}
+	validate := func(text string) (err error) {
+		if text != "" && text != shown {
+			_, err = f.Parse(text)
+		}
+		return err
+	}
+	switch {
+	case len(f.Choices) > 0:
+		var choices []string
+		for _, choice := range f.Choices {
+			choices = append(choices, chart.Format(choice))
+		}
+		if !slices.Contains(choices, shown) {
+			shown = i18n.T("(leave as it is)")
+			choices = slices.Insert(choices, 0, shown)
+		}
+		text, err = ask.Select(name+":", help, choices, shown)
+	case f.Type == chart.Boolean:
+		var yes bool
+		shown = cmp.Or(shown, "false")
+		yes, err = ask.Confirm(name, help, shown == "true")
+		text = strconv.FormatBool(yes)
+	case secret && f.Type == chart.String && shown != "":
+		text, err = ask.Secret(i18n.T("%s (Enter keeps the current one):", name), help, validate)
+	case secret && f.Type == chart.String:
+		text, err = ask.Secret(name+":", help, validate)
+	default:
+		text, err = ask.Input(name+":", help, shown, validate)
+	}
+	if err != nil || text == "" || text == shown {
+		return nil, false, err
+	}
+	answer, err = f.Parse(text)
+	return answer, err == nil, err
+}

@@ -1,0 +1,113 @@
+package chart
+
+import (
+	"encoding/json"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+)
+
+// maxIndex keeps a slip from making a huge list.
+const maxIndex = 1000
+
+// The syntax of Helm's --set. A backslash takes away the meaning of the character after it.
+const (
+	keySyntax  = `(?:[^\\.\[=,\s]|\\.)+`
+	pathSyntax = keySyntax + `(?:\.` + keySyntax + `|\[\d+\])*`
+)
+
+// ParseSet reads one --set as Helm does: a.b=c, a[0].b=c, a={b,c}, and several of
+// these with commas between. With asText, true, null and 7 are text too. Unlike
+// in Helm, a comma that no key follows is part of the value.
+func ParseSet(text string, asText bool) ([]Edit, error) {
+	start := regexp.MustCompile(`(?s)^\s*(` + pathSyntax + `)=`)
+	var all []Edit
+	for more := true; more; {
+		match := start.FindStringSubmatch(text)
+		if match == nil {
+			// The text is not repeated, as it may be a secret that lost its key.
+			return nil, fault.Usage.New("a chart value is given as KEY=VALUE, with a key such as image.tag or hosts[0].name")
+		}
+		path, err := parsePath(match[1])
+		if err != nil {
+			return nil, err
+		}
+		text = text[len(match[0]):]
+		var raw string
+		raw, text, more = cutAtComma(text, func(before, after string) bool {
+			inList := strings.HasPrefix(before, "{") && !strings.HasSuffix(before, "}")
+			return !inList && start.MatchString(after)
+		})
+		all = append(all, Edit{path, parseValue(raw, asText)})
+	}
+	return all, nil
+}
+
+func parsePath(text string) (path Path, err error) {
+	for _, part := range regexp.MustCompile(`(?s)\[\d+\]|`+keySyntax).FindAllString(text, -1) {
+		if part[0] != '[' {
+			path = append(path, Step{Key: unescape(part)})
+			continue
+		}
+		index, err := strconv.Atoi(strings.Trim(part, "[]"))
+		if err != nil || index > maxIndex {
+			return nil, fault.BadValue.New("%q is more than the maximum, %s", strings.Trim(part, "[]"), strconv.Itoa(maxIndex))
+		}
+		path = append(path, Step{Index: index})
+	}
+	return path, nil
+}
+
+// cutAtComma cuts at the first comma that is not escaped and that separates accepts.
+func cutAtComma(text string, separates func(before, after string) bool) (before, after string, found bool) {
+	for i := 0; i < len(text); i++ {
+		if text[i] == '\\' {
+			i++
+		} else if text[i] == ',' && separates(text[:i], text[i+1:]) {
+			return text[:i], text[i+1:], true
+		}
+	}
+	return text, "", false
+}
+
+func parseValue(raw string, asText bool) any {
+	if len(raw) < 2 || raw[0] != '{' || raw[len(raw)-1] != '}' {
+		return parseScalar(raw, asText)
+	}
+	list, rest := []any{}, raw[1:len(raw)-1]
+	for more := rest != ""; more; {
+		var item string
+		item, rest, more = cutAtComma(rest, func(_, _ string) bool { return true })
+		list = append(list, parseScalar(item, asText))
+	}
+	return list
+}
+
+func parseScalar(raw string, asText bool) any {
+	text := unescape(raw)
+	number, err := strconv.ParseInt(text, 10, 64)
+	switch lower := strings.ToLower(text); {
+	case asText:
+		return text
+	case lower == "true" || lower == "false":
+		return lower == "true"
+	case lower == "null":
+		return nil
+	case err == nil && strconv.FormatInt(number, 10) == text:
+		return json.Number(text)
+	}
+	return text
+}
+
+func unescape(text string) string {
+	var b strings.Builder
+	for i := 0; i < len(text); i++ {
+		if text[i] == '\\' && i+1 < len(text) {
+			i++
+		}
+		b.WriteByte(text[i])
+	}
+	return b.String()
+}

@@ -1,0 +1,170 @@
+package helm
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net"
+	"net/url"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+	"github.com/dozekube/dozekube/pkg/internal/kube"
+)
+
+// FieldManager is the name under which Helm applies objects.
+const FieldManager = "helm"
+
+// Cluster is Helm at work on one cluster. It is safe for concurrent use on different releases.
+type Cluster struct {
+	program *Program
+	kube    *kube.Client
+	// dir is private, and goes with the cluster, so that a killed command leaves no key lying about.
+	dir string
+}
+
+// On returns Helm for a cluster. It may keep files in dir.
+func (p *Program) On(k *kube.Client, dir string) *Cluster {
+	return &Cluster{program: p, kube: k, dir: dir}
+}
+
+// Change is a new revision of a release.
+type Change struct {
+	Release
+	Stamp Stamp
+	// Digest stands for all the rest, and is stored with the revision.
+	Digest string
+	// Install is set if no earlier revision got through the chart's install hooks.
+	Install bool
+}
+
+// Apply returns when the chart's hooks have run and its objects are applied. They may not be ready yet.
+func (c *Cluster) Apply(ctx context.Context, change Change) error {
+	return c.run(ctx, change.Name, change.Namespace, func(dir folder) (call, error) {
+		args := []string{"upgrade", "--reset-values"}
+		if change.Install {
+			args = []string{"install", "--replace"}
+		}
+		env, err := change.Stamp.install(dir)
+		if err == nil {
+			err = dir.write(chartFile, change.Chart.Data)
+		}
+		return call{env: env, input: change.Values.JSON(), args: append(args,
+			change.Name, dir.path(chartFile), "--values=-", "--post-renderer="+pluginName, "--server-side=true", "--force-conflicts",
+			"--labels="+layout.AddonLabel+"="+change.Name+","+digestLabel+"="+change.Digest,
+		)}, err
+	})
+}
+
+// RollBack makes a new revision that is a copy of an earlier one.
+func (c *Cluster) RollBack(ctx context.Context, to *Revision) error {
+	return c.run(ctx, to.Name, to.Namespace, func(folder) (call, error) {
+		return call{args: []string{"rollback", to.Name, strconv.Itoa(to.Number), "--server-side=true", "--force-conflicts"}}, nil
+	})
+}
+
+// Removal says how to uninstall.
+type Removal struct {
+	// Hooks runs the chart's delete hooks.
+	Hooks bool
+	// Foreground keeps each workload until its pods have gone.
+	Foreground bool
+}
+
+// Uninstall deletes a release and its history, but not the objects for which IsKept holds. It waits only for hooks.
+func (c *Cluster) Uninstall(ctx context.Context, last *Revision, how Removal) error {
+	// The user's own `helm upgrade` leaves a revision without the annotations.
+	if err := c.protect(ctx, last); err != nil {
+		return err
+	}
+	return c.run(ctx, last.Name, last.Namespace, func(folder) (call, error) {
+		args := []string{"uninstall", last.Name, "--ignore-not-found", "--no-hooks=" + strconv.FormatBool(!how.Hooks)}
+		if how.Foreground {
+			args = append(args, "--cascade=foreground")
+		}
+		return call{args: args}, nil
+	})
+}
+
+func (c *Cluster) run(ctx context.Context, release, namespace string, prepare func(folder) (call, error)) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	dir := folder(filepath.Join(c.dir, "releases", release))
+	defer dir.remove()
+	config, err := c.kubeconfig(ctx)
+	if err == nil {
+		err = dir.write("kubeconfig", config)
+	}
+	if err != nil {
+		return err
+	}
+	run, err := prepare(dir)
+	if err != nil {
+		return err
+	}
+	run.args = append(run.args, "--namespace="+namespace)
+	if deadline, ok := ctx.Deadline(); ok {
+		// The caller's own deadline comes first, since it can say more about the cause.
+		run.args = append(run.args, "--timeout="+(time.Until(deadline).Round(time.Second)+time.Minute).String())
+	}
+	run.env = append(run.env, "KUBECONFIG="+dir.path("kubeconfig"), "KUBECACHEDIR="+filepath.Join(c.dir, "cache"), "NO_PROXY=*", "no_proxy=*", "HELM_QPS=1000", "HELM_BURST_LIMIT=1000")
+	_, err = c.program.run(ctx, run)
+	return err
+}
+
+// kubeconfig leads Helm the way that this program's own client takes. It works until ctx ends.
+func (c *Cluster) kubeconfig(ctx context.Context) ([]byte, error) {
+	config := c.kube.Config
+	server, err := url.Parse(config.Host)
+	if err != nil {
+		return nil, err
+	}
+	name := server.Hostname()
+	if config.Dial != nil {
+		target := server.Host
+		if server.Host, err = forward(ctx, func() (net.Conn, error) { return config.Dial(ctx, "tcp", target) }); err != nil {
+			return nil, err
+		}
+	}
+	type fields = map[string]any
+	const entry = "dozekube"
+	return json.Marshal(fields{
+		"apiVersion": "v1", "kind": "Config", "current-context": entry,
+		"contexts": []fields{{"name": entry, "context": fields{"cluster": entry, "user": entry}}},
+		"clusters": []fields{{"name": entry, "cluster": fields{"server": server.String(), "tls-server-name": name, "certificate-authority-data": config.CAData}}},
+		"users":    []fields{{"name": entry, "user": fields{"client-certificate-data": config.CertData, "client-key-data": config.KeyData}}},
+	})
+}
+
+// forward joins each connection to a free port of the loopback address with one from dial, until ctx ends.
+func forward(ctx context.Context, dial func() (net.Conn, error)) (address string, err error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	context.AfterFunc(ctx, func() { _ = listener.Close() })
+	join := func(near net.Conn) {
+		defer near.Close()
+		far, err := dial()
+		if err != nil {
+			return
+		}
+		go func() {
+			defer far.Close()
+			_, _ = io.Copy(far, near)
+		}()
+		_, _ = io.Copy(near, far)
+	}
+	go func() {
+		for {
+			near, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go join(near)
+		}
+	}()
+	return listener.Addr().String(), nil
+}

@@ -1,0 +1,247 @@
+package helm
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+	"github.com/dozekube/dozekube/pkg/internal/kube"
+)
+
+// digestLabel on a revision holds Change.Digest.
+const digestLabel = "dozekube.io/digest"
+
+// notReady starts the description of a revision that Helm applied, and whose objects did not come up.
+const notReady = "Not ready: "
+
+// Status is Helm's word for how a revision stands.
+type Status string
+
+// The statuses that call for different steps.
+const (
+	Deployed     Status = "deployed"
+	Failed       Status = "failed"
+	Uninstalling Status = "uninstalling"
+	Uninstalled  Status = "uninstalled"
+)
+
+// Pending reports whether a Helm is at work on the revision, or was killed at it. Helm then refuses the release.
+func (s Status) Pending() bool { return strings.HasPrefix(string(s), "pending-") }
+
+// Revision is one of the Secrets in which Helm stores a release.
+type Revision struct {
+	Name, Namespace string
+	Number          int
+	Status          Status
+	// Owned is set if the release was installed as an addon.
+	Owned  bool
+	Digest string
+
+	secret *corev1.Secret
+}
+
+// History holds the revisions of one release that have not been superseded, oldest first. It is never empty.
+type History []*Revision
+
+// Last is the newest revision.
+func (h History) Last() *Revision { return h[len(h)-1] }
+
+// Deployed returns the revision that is in effect, or nil.
+func (h History) Deployed() *Revision {
+	for _, r := range slices.Backward(h) {
+		if r.Status == Deployed {
+			return r
+		}
+	}
+	return nil
+}
+
+// WasInstalled reports whether a revision got through the chart's install hooks. h may be nil.
+func (h History) WasInstalled() bool {
+	return len(h) > 0 && h.Last().Status != Uninstalled && slices.ContainsFunc(h, func(r *Revision) bool {
+		stored, err := r.read()
+		return r.Status == Deployed || err == nil && strings.HasPrefix(stored.Info.Description, notReady)
+	})
+}
+
+// Histories returns the releases with this name, by namespace.
+func (c *Cluster) Histories(ctx context.Context, name string) (map[string]History, error) {
+	all, err := c.revisions(ctx, "name="+name)
+	histories := map[string]History{}
+	for _, r := range all {
+		histories[r.Namespace] = append(histories[r.Namespace], r)
+	}
+	return histories, err
+}
+
+// Addons names the addons that have a release.
+func (c *Cluster) Addons(ctx context.Context) (names []string, err error) {
+	all, err := c.revisions(ctx, layout.AddonLabel)
+	for _, r := range all {
+		if r.Owned {
+			names = append(names, r.Name)
+		}
+	}
+	return names, err
+}
+
+func (c *Cluster) revisions(ctx context.Context, selector string) (all []*Revision, err error) {
+	options := metav1.ListOptions{LabelSelector: "owner=helm,status!=superseded," + selector}
+	err = kube.Until(ctx, c.kube, kube.Secrets, "", options, func(secrets []*corev1.Secret) (bool, error) {
+		for _, s := range secrets {
+			r := &Revision{Name: s.Labels["name"], Namespace: s.Namespace, Status: Status(s.Labels["status"]), Digest: s.Labels[digestLabel], secret: s}
+			r.Number, _ = strconv.Atoi(s.Labels["version"])
+			r.Owned = s.Labels[layout.AddonLabel] == r.Name
+			all = append(all, r)
+		}
+		return true, nil
+	})
+	slices.SortFunc(all, func(a, b *Revision) int { return cmp.Compare(a.Number, b.Number) })
+	return all, err
+}
+
+// stored is the part of a revision's JSON that is read here.
+type stored struct {
+	Info     struct{ Description string }
+	Manifest string
+	Hooks    []struct{ Manifest string }
+	Chart    struct {
+		Files []struct {
+			Name string
+			Data []byte
+		}
+	}
+}
+
+func (r *Revision) read() (s stored, err error) {
+	err = r.unmarshal(&s)
+	return s, err
+}
+
+func (r *Revision) unmarshal(into any) error {
+	unzipped, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(r.secret.Data["release"])))
+	if err == nil {
+		decoder := json.NewDecoder(unzipped)
+		decoder.UseNumber()
+		err = decoder.Decode(into)
+	}
+	if err != nil {
+		return fault.AddonFailed.Wrap(err, "%s is damaged", "Secret "+r.Namespace+"/"+r.secret.Name).
+			Next("Delete it, then enable the addon again to rebuild it.")
+	}
+	return nil
+}
+
+// Contents are a revision's objects. Each has a namespace, which means nothing for a kind that has none.
+type Contents struct {
+	// Objects are as Helm applied them.
+	Objects []*Object
+	// Hooks leaves out tests.
+	Hooks []*Object
+	// CRDs are those in the chart's crds folder, which Helm installs once and never deletes.
+	CRDs []*Object
+}
+
+// Contents decodes the revision.
+func (r *Revision) Contents() (Contents, error) {
+	s, err := r.read()
+	if err != nil {
+		return Contents{}, err
+	}
+	objects := func(manifest []byte) []*Object {
+		documents, failure := decode(manifest)
+		err = cmp.Or(err, failure)
+		all := slices.DeleteFunc(flatten(documents), isTest)
+		for _, o := range all {
+			o.SetNamespace(cmp.Or(o.GetNamespace(), r.Namespace))
+		}
+		return all
+	}
+	c := Contents{Objects: objects([]byte(s.Manifest))}
+	for _, o := range c.Objects {
+		setMetadata(o, "labels", "app.kubernetes.io/managed-by", "Helm")
+		setMetadata(o, "annotations", "meta.helm.sh/release-name", r.Name)
+		setMetadata(o, "annotations", "meta.helm.sh/release-namespace", r.Namespace)
+	}
+	for _, hook := range s.Hooks {
+		c.Hooks = append(c.Hooks, objects([]byte(hook.Manifest))...)
+	}
+	for _, f := range s.Chart.Files {
+		// The folder may hold other files too.
+		if documents, err := decode(f.Data); strings.HasPrefix(f.Name, "crds/") && err == nil {
+			c.CRDs = append(c.CRDs, flatten(documents)...)
+		}
+	}
+	return c, err
+}
+
+// Fail records why a revision did not work, which also frees a release that is stuck in pending.
+func (c *Cluster) Fail(ctx context.Context, r *Revision, reason string) error {
+	if r.Status == Deployed {
+		reason = notReady + reason
+	}
+	return c.rewrite(ctx, r, Failed, func(record map[string]any) {
+		if info, ok := record["info"].(map[string]any); ok {
+			info["status"], info["description"] = Failed, reason
+		}
+	})
+}
+
+// protect marks, in the record that `helm uninstall` goes by, what may hold the user's data.
+func (c *Cluster) protect(ctx context.Context, r *Revision) error {
+	s, err := r.read()
+	if err != nil {
+		return err
+	}
+	documents, err := decode([]byte(s.Manifest))
+	objects := flatten(documents)
+	// Helm does not look for the annotation inside a List.
+	if err != nil || !protect(objects) && len(objects) == len(documents) {
+		return err
+	}
+	manifest, err := encode(objects)
+	if err != nil {
+		return err
+	}
+	return c.rewrite(ctx, r, r.Status, func(record map[string]any) { record["manifest"] = string(manifest) })
+}
+
+// rewrite changes a record in place. Helm has no command for that.
+func (c *Cluster) rewrite(ctx context.Context, r *Revision, status Status, edit func(record map[string]any)) error {
+	record := map[string]any{}
+	if err := r.unmarshal(&record); err != nil {
+		return err
+	}
+	edit(record)
+	var data bytes.Buffer
+	encoded := base64.NewEncoder(base64.StdEncoding, &data)
+	zipped := gzip.NewWriter(encoded)
+	if err := errors.Join(json.NewEncoder(zipped).Encode(record), zipped.Close(), encoded.Close()); err != nil {
+		return err
+	}
+	patch, err := json.Marshal(corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"status": string(status)}},
+		Data:       map[string][]byte{"release": data.Bytes()},
+	})
+	if err == nil {
+		_, err = c.kube.Dynamic.Resource(kube.Secrets).Namespace(r.Namespace).Patch(ctx, r.secret.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: FieldManager})
+	}
+	if err != nil {
+		return fault.AddonFailed.Wrap(err, "cannot apply %s", "Secret "+r.Namespace+"/"+r.secret.Name)
+	}
+	r.Status, r.secret.Data["release"] = status, data.Bytes()
+	return nil
+}

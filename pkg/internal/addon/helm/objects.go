@@ -1,0 +1,194 @@
+package helm
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/json"
+	yamlstream "k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/yaml"
+
+	"github.com/dozekube/dozekube/pkg/internal/addon/chart"
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+)
+
+// Object is a Kubernetes object of any kind.
+type Object = unstructured.Unstructured
+
+// Helm's own annotations.
+const (
+	hookAnnotation   = "helm.sh/hook"
+	policyAnnotation = "helm.sh/resource-policy"
+	policyKeep       = "keep"
+)
+
+// Release is a chart with all that decides what it renders.
+type Release struct {
+	Name, Namespace string
+	Chart           *chart.Archive
+	Values          chart.Values
+}
+
+const chartFile = "chart.tgz"
+
+// Template renders a release with no cluster, hooks and CRDs included, tests left out. Without strict,
+// the values need not meet the chart's schema.
+func (p *Program) Template(ctx context.Context, r Release, kubernetesVersion string, strict bool) ([]*Object, error) {
+	dir, err := scratch()
+	if err != nil {
+		return nil, err
+	}
+	defer dir.remove()
+	if err := dir.write(chartFile, r.Chart.Data); err != nil {
+		return nil, err
+	}
+	args := []string{"template", r.Name, dir.path(chartFile), "--namespace=" + r.Namespace, "--values=-", "--include-crds", "--skip-tests", "--kube-version=" + kubernetesVersion}
+	if !strict {
+		args = append(args, "--skip-schema-validation")
+	}
+	out, err := p.run(ctx, call{args: args, input: r.Values.JSON(), env: []string{"KUBECONFIG=" + dir.path("none")}})
+	if err != nil {
+		return nil, err
+	}
+	documents, err := decode(out)
+	return flatten(documents), err
+}
+
+func decode(manifest []byte) (documents []*Object, err error) {
+	for reader := yamlstream.NewYAMLReader(bufio.NewReader(bytes.NewReader(manifest))); ; {
+		text, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			return documents, nil
+		}
+		o := &Object{}
+		if err == nil {
+			text, err = yaml.YAMLToJSON(text)
+		}
+		if err == nil {
+			err = json.Unmarshal(text, &o.Object)
+		}
+		if err != nil {
+			// The libraries' messages quote from the document, which may hold a secret.
+			return nil, fault.BadFile.New("the chart renders a document that is not a Kubernetes object")
+		}
+		if len(o.Object) > 0 {
+			documents = append(documents, o)
+		}
+	}
+}
+
+func encode(documents []*Object) ([]byte, error) {
+	var out []byte
+	for _, o := range documents {
+		text, err := yaml.Marshal(o.Object)
+		if err != nil {
+			return nil, err
+		}
+		out = append(append(out, "---\n"...), text...)
+	}
+	return out, nil
+}
+
+// flatten puts each List's items in its place. They share their storage with the List.
+func flatten(documents []*Object) (objects []*Object) {
+	for _, o := range documents {
+		items, isList := o.Object["items"].([]any)
+		if !isList || !strings.HasSuffix(o.GetKind(), "List") {
+			objects = append(objects, o)
+			continue
+		}
+		for _, item := range items {
+			if fields, ok := item.(map[string]any); ok {
+				objects = append(objects, &Object{Object: fields})
+			}
+		}
+	}
+	return objects
+}
+
+// IsHook reports whether Helm makes the object at a point in a release's life, and not as a part of it.
+func IsHook(o *Object) bool { return o.GetAnnotations()[hookAnnotation] != "" }
+
+func isTest(o *Object) bool {
+	return slices.Contains([]string{"test", "test-success"}, o.GetAnnotations()[hookAnnotation])
+}
+
+// IsKept reports whether the object outlives its release: it may hold the user's data, or its chart says so.
+func IsKept(o *Object) bool {
+	return holdsData(o) || o.GetAnnotations()[policyAnnotation] == policyKeep
+}
+
+func holdsData(o *Object) bool {
+	return slices.Contains([]string{"PersistentVolumeClaim", "PersistentVolume", "Namespace", "CustomResourceDefinition.apiextensions.k8s.io"},
+		o.GroupVersionKind().GroupKind().String())
+}
+
+// protect tells Helm never to delete what may hold the user's data, and reports whether that is news.
+func protect(objects []*Object) (changed bool) {
+	for _, o := range objects {
+		if holdsData(o) && o.GetAnnotations()[policyAnnotation] != policyKeep {
+			setMetadata(o, "annotations", policyAnnotation, policyKeep)
+			changed = true
+		}
+	}
+	return changed
+}
+
+// setMetadata sets one label or annotation, where a template may have left null.
+func setMetadata(o *Object, section, key, value string) {
+	fields := o.Object
+	for _, name := range []string{"metadata", section} {
+		if _, ok := fields[name].(map[string]any); !ok {
+			fields[name] = map[string]any{}
+		}
+		fields = fields[name].(map[string]any)
+	}
+	fields[key] = value
+}
+
+// podOf returns a workload's pod template, or a Pod itself, and nil for any other object.
+func podOf(o *Object) map[string]any {
+	if o.GetKind() == "Pod" {
+		return o.Object
+	}
+	for _, path := range [][]string{{"spec", "template"}, {"spec", "jobTemplate", "spec", "template"}} {
+		found, _, _ := unstructured.NestedFieldNoCopy(o.Object, path...)
+		if template, ok := found.(map[string]any); ok {
+			return template
+		}
+	}
+	return nil
+}
+
+// mapsAt returns the maps in the list at a path.
+func mapsAt(fields map[string]any, path ...string) (all []map[string]any) {
+	found, _, _ := unstructured.NestedFieldNoCopy(fields, path...)
+	list, _ := found.([]any)
+	for _, item := range list {
+		if item, ok := item.(map[string]any); ok {
+			all = append(all, item)
+		}
+	}
+	return all
+}
+
+// Images lists the images of the objects' containers, each once.
+func Images(objects []*Object) []string {
+	var refs []string
+	for _, o := range objects {
+		pod := podOf(o)
+		for _, c := range slices.Concat(mapsAt(pod, "spec", "initContainers"), mapsAt(pod, "spec", "containers")) {
+			if ref, _ := c["image"].(string); ref != "" {
+				refs = append(refs, ref)
+			}
+		}
+	}
+	slices.Sort(refs)
+	return slices.Compact(refs)
+}

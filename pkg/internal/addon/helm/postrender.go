@@ -1,0 +1,160 @@
+package helm
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/dozekube/dozekube/pkg/internal/addon/apply"
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+)
+
+// PostRenderCommand is the hidden subcommand of `addons` that calls PostRender.
+const PostRenderCommand = "post-render"
+
+const (
+	programVariable = "DOZEKUBE_POST_RENDERER"
+	stampVariable   = "DOZEKUBE_POST_RENDERER_STAMP"
+	pluginName      = "dozekube"
+)
+
+// plugin makes this program a post-renderer. Helm would split a path at its spaces, but not a variable.
+const plugin = `apiVersion: v1
+type: postrenderer/v1
+name: ` + pluginName + `
+version: 1.0.0
+runtime: subprocess
+runtimeConfig:
+  platformCommand:
+    - command: ${` + programVariable + `}
+      args: [addons, ` + PostRenderCommand + `]
+`
+
+// Stamp is what a release's objects get on their way from the chart to the cluster.
+type Stamp struct {
+	apply.Stamp
+	// ReleaseNamespace is that of the objects that name none.
+	ReleaseNamespace string
+}
+
+// install puts the plugin where only one call of Helm finds it, and returns that call's variables.
+func (s Stamp) install(dir folder) ([]string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	data, err := json.Marshal(s)
+	if err != nil {
+		return nil, err
+	}
+	env := []string{"HELM_PLUGINS=" + dir.path("plugins"), programVariable + "=" + self, stampVariable + "=" + string(data)}
+	return env, dir.write("plugins/"+pluginName+"/plugin.yaml", []byte(plugin))
+}
+
+// PostRender is called by Helm, with all that a chart has rendered.
+func PostRender(in io.Reader, out io.Writer) error {
+	var stamp Stamp
+	if json.Unmarshal([]byte(os.Getenv(stampVariable)), &stamp) != nil {
+		return fault.Usage.New("only Helm runs this command")
+	}
+	text, err := io.ReadAll(in)
+	if err != nil {
+		return err
+	}
+	documents, err := decode(text)
+	if err != nil {
+		return err
+	}
+	stamp.apply(flatten(documents))
+	if text, err = encode(documents); err != nil {
+		return err
+	}
+	// Helm takes no output at all for a failure.
+	_, err = out.Write(append([]byte("\n# "+stamp.Addon+"\n"), text...))
+	return err
+}
+
+// apply touches no field that cannot be changed, so that the user's own `helm upgrade`, which adds nothing, still works.
+func (s Stamp) apply(objects []*Object) {
+	objects = slices.DeleteFunc(slices.Clone(objects), isTest)
+	originals := make([]*Object, len(objects))
+	for i, o := range objects {
+		originals[i] = o.DeepCopy()
+		o.SetNamespace(cmp.Or(o.GetNamespace(), s.ReleaseNamespace))
+	}
+	for _, o := range objects {
+		pod := &Object{Object: podOf(o)}
+		if pod.Object != nil && pod.GetLabels()[layout.AutoPauseLabel] == "" && holdsLease(o, objects) && !serves(o, objects) {
+			setMetadata(pod, "labels", layout.AutoPauseLabel, layout.AutoPauseFreeze)
+		}
+	}
+	s.Apply(objects)
+	protect(objects)
+	for i, o := range objects {
+		apply.DropDigest(o)
+		o.SetNamespace(originals[i].GetNamespace())
+		if o.GetKind() == "Job" && !IsHook(o) {
+			o.Object["spec"] = originals[i].Object["spec"]
+		}
+	}
+}
+
+// holdsLease reports whether the chart lets a Deployment or a StatefulSet elect a leader.
+// Left running through a sleep, such a controller would lose its lease and exit.
+func holdsLease(workload *Object, all []*Object) bool {
+	if workload.GetKind() != "Deployment" && workload.GetKind() != "StatefulSet" {
+		return false
+	}
+	account, _, _ := unstructured.NestedString(podOf(workload), "spec", "serviceAccountName")
+	grantsLeases := func(rule map[string]any) bool {
+		resources, _, _ := unstructured.NestedStringSlice(rule, "resources")
+		verbs, _, _ := unstructured.NestedStringSlice(rule, "verbs")
+		return slices.Contains(resources, "leases") && (slices.Contains(verbs, "update") || slices.Contains(verbs, "*"))
+	}
+	for _, binding := range all {
+		role, _, _ := unstructured.NestedStringMap(binding.Object, "roleRef")
+		bound := slices.ContainsFunc(mapsAt(binding.Object, "subjects"), func(subject map[string]any) bool {
+			return subject["kind"] == "ServiceAccount" && subject["name"] == account
+		})
+		if bound && slices.ContainsFunc(all, func(o *Object) bool {
+			return o.GetKind() == role["kind"] && o.GetName() == role["name"] && slices.ContainsFunc(mapsAt(o.Object, "rules"), grantsLeases)
+		}) {
+			return true
+		}
+	}
+	return false
+}
+
+// serves reports whether anything but the control plane and monitoring may call a workload, which must then keep running.
+func serves(workload *Object, all []*Object) bool {
+	pod := &Object{Object: podOf(workload)}
+	if onHost, _, _ := unstructured.NestedBool(pod.Object, "spec", "hostNetwork"); onHost {
+		return true
+	}
+	for _, c := range mapsAt(pod.Object, "spec", "containers") {
+		if slices.ContainsFunc(mapsAt(c, "ports"), func(port map[string]any) bool { return port["hostPort"] != nil }) {
+			return true
+		}
+	}
+	for _, o := range all {
+		selector, _, _ := unstructured.NestedStringMap(o.Object, "spec", "selector")
+		if o.GetKind() != "Service" || len(selector) == 0 || !labels.SelectorFromSet(selector).Matches(labels.Set(pod.GetLabels())) {
+			continue
+		}
+		for _, port := range mapsAt(o.Object, "spec", "ports") {
+			name, _ := port["name"].(string)
+			about := func(word string) bool { return strings.Contains(o.GetName()+" "+name, word) }
+			if !slices.ContainsFunc([]string{"metrics", "prometheus", "webhook", "health"}, about) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,272 @@
+package manager
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/dozekube/dozekube/pkg/internal/addon/apply"
+	"github.com/dozekube/dozekube/pkg/internal/addon/helm"
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+)
+
+// interruptedUndoTime is how long a rollback may take after Ctrl-C.
+const interruptedUndoTime = 30 * time.Second
+
+// releaseChange is what a job has found out about its release, and done to it.
+type releaseChange struct {
+	helm *helm.Cluster
+	// before is the history as the job found it, and nil if there was no release.
+	before helm.History
+	// strays are the addon's releases in namespaces that it no longer wants.
+	strays []helm.History
+	// current is set if the release in the cluster is the wanted one.
+	current bool
+	// expected are the objects that the release will have, as far as that is known beforehand.
+	expected []*apply.Object
+	// revised is set once Helm has been asked for a new revision.
+	revised bool
+}
+
+// prepareRelease compares the release with the cluster. Only if they differ does it need Helm and the chart.
+func (j *job) prepareRelease(ctx context.Context, timeout time.Duration) error {
+	if last := j.recall(j.Name); j.release == nil && (last == nil || !last.Release) {
+		return nil
+	}
+	cluster, err := j.helm()
+	if err != nil {
+		return err
+	}
+	limited, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	histories, err := cluster.Histories(limited, j.Name)
+	if err != nil {
+		return err
+	}
+	c := &releaseChange{helm: cluster}
+	for namespace, h := range histories {
+		if j.release != nil && namespace == j.Chart.Namespace {
+			c.before = h
+		} else if h.Last().Owned {
+			c.strays = append(c.strays, h)
+		}
+	}
+	if j.change = c; j.release == nil {
+		return nil
+	}
+	if c.before != nil {
+		last := c.before.Last()
+		if !last.Owned && last.Status != helm.Uninstalled {
+			return fault.AddonFailed.New("%s exists already and does not belong to the addon", i18n.T("the Helm release %s", last.Namespace+"/"+last.Name)).
+				Next("Uninstall it with helm, or add the addon under another --name or --namespace.")
+		}
+		contents, err := last.Contents()
+		if err != nil {
+			return err
+		}
+		// The user's own `helm upgrade` passes the digest on, but leaves the label off the objects.
+		unlabelled := slices.ContainsFunc(contents.Objects, func(o *apply.Object) bool { return o.GetLabels()[layout.AddonLabel] != j.Name })
+		if c.current = last.Status == helm.Deployed && last.Digest == j.release.digest && !unlabelled; c.current {
+			c.expected = contents.Objects
+			return nil
+		}
+	}
+	// Values that do not render are refused by the real run too.
+	if c.expected, err = j.template(ctx, j.rendering); mayRenderInCluster(err) {
+		return nil
+	}
+	return err
+}
+
+// releaseImages are the images of the release's pods.
+func (j *job) releaseImages() []string {
+	if j.change == nil {
+		return nil
+	}
+	return helm.Images(j.change.expected)
+}
+
+// applyRelease returns when the release is the wanted one, and works.
+func (j *job) applyRelease(ctx context.Context) error {
+	c := j.change
+	if c == nil {
+		return nil
+	}
+	api, err := j.api()
+	if err != nil {
+		return err
+	}
+	set := api.Set(j.Name, j.progress)
+	set.Starting = j.starting
+	if c.before != nil && c.before.Last().Status == helm.Uninstalling {
+		c.strays, c.before = append(c.strays, c.before), nil
+	}
+	for _, h := range c.strays {
+		if err := j.uninstall(ctx, set, h); err != nil {
+			return err
+		}
+	}
+	if j.release == nil {
+		return nil
+	}
+	if !c.current {
+		if err := j.revise(ctx, set); err != nil {
+			return err
+		}
+	}
+	if j.noWait {
+		return nil
+	}
+	if err := set.Observe(ctx, c.expected, helm.FieldManager, c.current && j.repair); err != nil {
+		return err
+	}
+	wait := func(ctx context.Context) error { return j.awaitObjects(ctx, set) }
+	if !slices.ContainsFunc(c.expected, isPlainJob) {
+		return wait(ctx)
+	}
+	return set.Guard(ctx, func(pod *corev1.Pod, _ bool) bool { return ofPlainJob(pod, c.expected) }, wait)
+}
+
+func isPlainJob(o *apply.Object) bool { return o.GetKind() == "Job" && !helm.IsHook(o) }
+
+// ofPlainJob finds the pods that cannot carry the addon's label, since a Job's template cannot be changed.
+func ofPlainJob(pod *corev1.Pod, objects []*apply.Object) bool {
+	return slices.ContainsFunc(objects, func(o *apply.Object) bool {
+		return isPlainJob(o) && o.GetName() == pod.Labels[batchv1.JobNameLabel] && o.GetNamespace() == pod.Namespace
+	})
+}
+
+// revise has Helm make a new revision.
+func (j *job) revise(ctx context.Context, set *apply.Set) error {
+	c := j.change
+	want, err := j.helmRelease(ctx, j.rendering)
+	if err != nil {
+		return err
+	}
+	if c.before != nil && c.before.Last().Status.Pending() {
+		// The profile's lock shows that no other command is at work on it.
+		if err := c.helm.Fail(ctx, c.before.Last(), "Interrupted"); err != nil {
+			return err
+		}
+	}
+	if err := set.EnsureNamespace(ctx, want.Namespace); err != nil {
+		return err
+	}
+	c.revised = true
+	// A hook may be waiting for a workload, but a pod that failed before the change may be what it mends.
+	counts := func(pod *corev1.Pod, earlier bool) bool {
+		return pod.Labels[layout.AddonLabel] == j.Name && (!earlier || j.starting && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways)
+	}
+	err = set.Guard(ctx, counts, func(ctx context.Context) error {
+		return c.helm.Apply(ctx, helm.Change{Release: want, Stamp: j.release.stamp, Digest: j.release.digest, Install: !c.before.WasInstalled()})
+	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		return &apply.Stalled{Pending: i18n.T("Helm is still waiting for the chart's hooks")}
+	} else if err != nil {
+		return err
+	}
+	histories, err := c.helm.Histories(ctx, j.Name)
+	if err != nil {
+		return err
+	}
+	if histories[want.Namespace] == nil {
+		return fault.AddonFailed.New("%s is not ready", i18n.T("the Helm release %s", want.Namespace+"/"+want.Name))
+	}
+	contents, err := histories[want.Namespace].Last().Contents()
+	c.expected = contents.Objects
+	return err
+}
+
+// undoRelease marks the job's revision as failed, and goes back to the one that was in effect.
+// A first revision stays for the user to inspect.
+func (j *job) undoRelease(ctx context.Context, cause error) error {
+	c := j.change
+	if c == nil || !c.revised {
+		return nil
+	}
+	limit := max(j.timeout, DefaultTimeout)
+	if ctx.Err() != nil {
+		ctx, limit = context.WithoutCancel(ctx), interruptedUndoTime
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	histories, err := c.helm.Histories(ctx, j.Name)
+	now := histories[j.Chart.Namespace]
+	if err != nil || now == nil || c.before != nil && now.Last().Number == c.before.Last().Number {
+		return err
+	}
+	if now.Last().Status != helm.Failed {
+		if err := c.helm.Fail(ctx, now.Last(), cause.Error()); err != nil {
+			return err
+		}
+	}
+	if earlier := c.before.Deployed(); earlier != nil {
+		step := j.cluster.UI.Step("Rolling %s back to revision %d", j.Name, earlier.Number)
+		if err := step.End(c.helm.RollBack(ctx, earlier)); err != nil {
+			return fault.AddonFailed.Wrap(j.redactor().Error(err), "cannot roll %s back", j.Name)
+		}
+	}
+	return nil
+}
+
+// uninstallAll removes an addon's releases, and returns their namespaces as objects.
+func (r *run) uninstallAll(ctx context.Context, set *apply.Set, name string) (namespaces []*apply.Object, err error) {
+	cluster, err := r.helm()
+	if err != nil {
+		return nil, err
+	}
+	histories, err := cluster.Histories(ctx, name)
+	for _, namespace := range slices.Sorted(maps.Keys(histories)) {
+		if h := histories[namespace]; h.Last().Owned {
+			if err := r.uninstall(ctx, set, h); err != nil {
+				return nil, err
+			}
+			namespaces = append(namespaces, apply.NamespaceObject(name, namespace))
+		}
+	}
+	return namespaces, err
+}
+
+// uninstall returns when a release's objects and hooks are gone, apart from those that may hold the user's data.
+func (r *run) uninstall(ctx context.Context, set *apply.Set, h helm.History) error {
+	last := h.Last()
+	contents, err := last.Contents()
+	if err != nil {
+		return err
+	}
+	cluster, err := r.helm()
+	if err != nil {
+		return err
+	}
+	counts := func(pod *corev1.Pod, earlier bool) bool {
+		return !earlier && pod.Labels[layout.AddonLabel] == last.Name
+	}
+	err = set.Guard(ctx, counts, func(ctx context.Context) error {
+		// The hooks of a release that never worked are likely to fail for the same reason.
+		return cluster.Uninstall(ctx, last, helm.Removal{Hooks: h.Deployed() != nil, Foreground: len(r.nodes) == len(r.cluster.Profile.Nodes)})
+	})
+	if err != nil {
+		return fault.AddonFailed.Wrap(err, "cannot delete %s", i18n.T("the Helm release %s", last.Namespace+"/"+last.Name)).
+			Next("Run the command again to go on without the chart's hooks.")
+	}
+	kept, gone := contents.CRDs, []*apply.Object(nil)
+	for _, o := range slices.Concat(contents.Objects, contents.Hooks) {
+		// A namespace is kept only if there is something in it.
+		if helm.IsKept(o) && o.GetKind() != "Namespace" {
+			kept = append(kept, o)
+		} else {
+			gone = append(gone, o)
+		}
+	}
+	if err := set.Discard(ctx, gone); err != nil {
+		return err
+	}
+	return set.ReportKept(ctx, kept, gone)
+}

@@ -38,6 +38,7 @@ func printStatus(ctx context.Context, stdout io.Writer) error {
 	}
 	if f, err := freezer.Open(cgroupMount, layout.RunDir); err == nil {
 		status.Held, status.Frozen = f.Held(), f.Frozen()
+		measureMemory(f, &status.Status)
 	}
 	if status.Held || !status.Enabled && status.Frozen {
 		status.State, status.PausesIn, status.KeptAwakeBy, status.Suggestion = sleepstate.Paused, "", nil, ""
@@ -114,14 +115,14 @@ func podsToFreeze(ctx context.Context) ([]string, error) {
 	return uids, nil
 }
 
-func release(ctx context.Context, f *freezer.Freezer) error {
+func unpause(ctx context.Context, f *freezer.Freezer) error {
 	// The lock stops the daemon from starting a sleep whose keep-ready mark would be removed here.
 	unlock, err := lockAwake()
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if err := f.Release(); err != nil {
+	if err := errors.Join(restoreControlPlane(ctx, f), f.Release()); err != nil {
 		return err
 	}
 	_, _ = askDaemon(ctx, requestWake) // All is thawed, with or without a daemon.
@@ -173,6 +174,10 @@ func wake(ctx context.Context, f *freezer.Freezer) (unlock func(), err error) {
 		return nil, freezer.ErrHeld
 	}
 	if unlock, err = lockAwake(); err != nil {
+		return nil, err
+	}
+	if err := restoreControlPlane(ctx, f); err != nil {
+		unlock()
 		return nil, err
 	}
 	if _, err := askDaemon(ctx, requestWake); err != nil {

@@ -88,6 +88,7 @@ func runDaemon(ctx context.Context, args []string, stdout io.Writer) error {
 	group.Go(func() error {
 		return serveControl(ctx, listener, func(ctx context.Context, asked request) sleepstate.Status {
 			status := sleepstate.Status{Enabled: true, State: sleepstate.Awake, Interval: o.interval.String(), Scope: o.scope, IdleWatches: o.idleWatches}
+			status.ReleaseMemoryAfter = o.releaseAfter.String()
 			if asked == requestWake {
 				r.wake(ctx)
 			} else {

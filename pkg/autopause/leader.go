@@ -28,6 +28,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/autopause/internal/keepready"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/kubeapi"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/link"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/release"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/workload"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
@@ -83,6 +84,7 @@ type leader struct {
 	hub       workerNodes
 	serveHub  func(context.Context) error
 	savedFile string
+	memory    *release.Releaser
 	// controllers is nil unless they freeze.
 	controllers *controllers
 
@@ -108,7 +110,8 @@ func newLeader(o options, config agent.Config, f *freezer.Freezer, api *kubeapi.
 	l.countdown = countdown.New(l, o.interval, before.Totals)
 	hub := link.NewHub(l.workers, l.touch)
 	l.hub = hub
-	config.Touch, config.ThawBriefly = l.touch, l.countdown.ThawBriefly
+	l.memory = newLeaderMemory(o, f, l.countdown.Touch)
+	config.Touch, config.ThawBriefly = l.touch, l.askBriefThaw
 	var err error
 	if l.nodesAPI, err = kubeapi.Load(sleepstate.Kubeconfig); err != nil {
 		return nil, nil, err
@@ -157,6 +160,7 @@ func (l *leader) run(ctx context.Context) error {
 	l.Wake(countdown.Cause{})
 	l.countdown.Run(ctx)
 	l.endWaking()
+	l.restoreAtExit()
 	l.node.Thaw()
 	l.save()
 	return group.Wait()
@@ -180,6 +184,7 @@ func (l *leader) alive(ctx context.Context) error { return l.countdown.Sync(ctx)
 
 func (l *leader) describe(ctx context.Context, status *sleepstate.Status) {
 	report := l.countdown.Report(ctx)
+	describeMemory(l.memory, status)
 	status.Wakes, status.LastWokenBy, status.PausedTotal = report.Wakes, report.LastWokenBy, report.Paused.Round(time.Second).String()
 	status.Suggestion = report.Suggestion
 	for _, reason := range report.Reasons {
@@ -222,6 +227,9 @@ func (l *leader) Reasons(ctx context.Context) []sleepstate.Reason {
 		}
 	}
 	controllers := l.cache.Controllers()
+	if l.memory.State().Starting {
+		return []sleepstate.Reason{controlPlaneStarting}
+	}
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
 	answers := make([][]sleepstate.Reason, len(l.workers)+1)
@@ -247,6 +255,15 @@ func (l *leader) Reasons(ctx context.Context) []sleepstate.Reason {
 
 // Freeze implements countdown.Cluster. Workers go first, so that nothing on them meets a frozen API server.
 func (l *leader) Freeze(ctx context.Context) error {
+	if err := l.freeze(ctx); err != nil {
+		return err
+	}
+	at, name := l.cache.Alarm()
+	l.memory.Frozen(release.Alarm{At: at, Name: name})
+	return nil
+}
+
+func (l *leader) freeze(ctx context.Context) error {
 	l.endWaking()
 	ctx, cancel := context.WithTimeout(ctx, freezeTimeout)
 	defer cancel()
@@ -313,6 +330,10 @@ func (l *leader) onWorkers(ctx context.Context, do func(ctx context.Context, wor
 // server alone would find its kubelets and extension servers dead. Only with
 // scope=controllers would its calling them be noticed.
 func (l *leader) ThawBriefly() {
+	if !l.memory.Thawing() {
+		l.countdown.Touch(byKeepAlive)
+		return
+	}
 	if l.controllers != nil && l.controllers.thawOnlyAPI() {
 		return
 	}
@@ -340,6 +361,7 @@ func (l *leader) thawRest(ctx context.Context) {
 
 // Wake implements countdown.Cluster.
 func (l *leader) Wake(cause countdown.Cause) {
+	l.memory.Waking()
 	l.thawAPI()
 	l.endWaking()
 	apiFirst := cause.APIFirst && !l.thawedBriefly && time.Since(l.frozenAt) > longSleep
@@ -351,6 +373,7 @@ func (l *leader) Wake(cause countdown.Cause) {
 	l.mu.Unlock()
 	go func() {
 		defer close(w.done)
+		l.memory.Restore()
 		if apiFirst {
 			l.giveHeadStart(ctx)
 		}

@@ -27,6 +27,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/autopause/internal/kubeapi"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/leases"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/link"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/release"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/workload"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 )
@@ -142,6 +143,7 @@ func newLeaderRig(t *testing.T, scope sleepstate.Scope) *leaderRig {
 	t.Cleanup(server.Close)
 	r.leader = &leader{
 		name: "first", scope: scope, node: fakeNode{r}, hub: fakeHub{r}, workers: []string{"m02"}, freezer: f,
+		memory:   release.New(release.Config{}),
 		nodesAPI: kubeapi.New(server.URL, &tls.Config{}), savedFile: filepath.Join(dir, "saved.json"),
 		cache: workload.New("first", true, workload.Events{Progress: func(string) {}, Changed: func() {}}),
 	}

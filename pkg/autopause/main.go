@@ -27,6 +27,7 @@ const usage = `Usage:
   auto-pause hold [--all]          freeze the node, and with --all its pods, until release
   auto-pause release               end a hold and thaw everything
   auto-pause keep-awake            thaw, print "awake" and stay so until input ends
+  auto-pause restore               start a control plane that was stopped to release memory
   auto-pause recover               undo what a daemon that died left behind
   auto-pause unmark                undo what a reboot during a hold left behind
   auto-pause goroutines            print how many the daemon has, to check for leaks
@@ -77,11 +78,13 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) 
 	case "hold --all":
 		command = func(f *freezer.Freezer) error { return hold(ctx, f, true) }
 	case "release":
-		command = func(f *freezer.Freezer) error { return release(ctx, f) }
+		command = func(f *freezer.Freezer) error { return unpause(ctx, f) }
 	case "keep-awake":
 		command = func(f *freezer.Freezer) error { return keepAwake(ctx, f, stdin, stdout) }
 	case "unmark":
 		command = func(f *freezer.Freezer) error { return unmarkAfterBoot(ctx, f) }
+	case "restore":
+		command = func(f *freezer.Freezer) error { return restoreControlPlane(ctx, f) }
 	case "recover":
 		command = func(f *freezer.Freezer) error { return recoverNode(ctx, f) }
 	default:
@@ -91,7 +94,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) 
 	if errors.Is(err, freezer.ErrUnsupported) {
 		// Nothing can be frozen on such a host, so it is awake already.
 		switch args[0] {
-		case "release", "recover", "unmark":
+		case "release", "restore", "recover", "unmark":
 			return nil
 		case "keep-awake":
 			return announceAwake(ctx, stdin, stdout)

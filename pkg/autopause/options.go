@@ -22,12 +22,13 @@ type member struct {
 
 // options are the daemon's flags.
 type options struct {
-	interval    time.Duration
-	scope       sleepstate.Scope
-	idleWatches sleepstate.IdleWatches
-	kubeconfig  string
-	node        string
-	network     layout.Network
+	interval     time.Duration
+	scope        sleepstate.Scope
+	idleWatches  sleepstate.IdleWatches
+	releaseAfter time.Duration
+	kubeconfig   string
+	node         string
+	network      layout.Network
 	// members starts with the control plane.
 	members []member
 }
@@ -40,6 +41,7 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 	flags.DurationVar(&o.interval, "interval", time.Minute, "how long the cluster must be idle before it pauses")
 	flags.StringVar((*string)(&o.scope), "scope", string(sleepstate.ScopeControlPlane), "what pauses: control-plane, controllers or all")
 	flags.StringVar((*string)(&o.idleWatches), "idle-watches", string(sleepstate.HoldIdle), "whether idle host connections keep the cluster awake: hold or ignore")
+	flags.DurationVar(&o.releaseAfter, "release-memory-after", 0, "how long the cluster must sleep before it gives its memory back, or 0 for never")
 	flags.StringVar(&o.kubeconfig, "kubeconfig", layout.ConfigDir+"/addons/auto-pause/kubeconfig", "this node's credentials")
 	defaults := layout.Network{}.OrDefaults()
 	flags.IntVar(&o.network.APIPort, "api-port", defaults.APIPort, "the API server's port")
@@ -67,6 +69,8 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 		err = fmt.Errorf("unexpected argument %q", flags.Arg(0))
 	case o.interval <= 0:
 		err = fmt.Errorf("--interval must be greater than zero, not %s", o.interval)
+	case o.releaseAfter < 0:
+		err = fmt.Errorf("--release-memory-after must not be negative, as %s is", o.releaseAfter)
 	case *runtime != "containerd":
 		err = fmt.Errorf("--container-runtime must be containerd, not %q", *runtime)
 	case o.scope != sleepstate.ScopeControlPlane && o.scope != sleepstate.ScopeControllers && o.scope != sleepstate.ScopeAll:

@@ -12,6 +12,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/autopause/internal/freezer"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/kubeapi"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/link"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/release"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 )
 
@@ -22,12 +23,14 @@ type worker struct {
 	uplink  *link.Uplink
 	address string
 	tls     *tls.Config
+	api     *kubeapi.Client
+	memory  *release.Releaser
 	// changing orders the control plane's requests with the control socket's.
 	changing sync.Mutex
 }
 
 func newWorker(o options, config agent.Config, f *freezer.Freezer, api *kubeapi.Client) (role, *agent.Agent, error) {
-	w := &worker{freezer: f, uplink: link.NewUplink(), address: o.linkAddress(), tls: api.TLS()}
+	w := &worker{freezer: f, uplink: link.NewUplink(), address: o.linkAddress(), tls: api.TLS(), api: api, memory: newWorkerMemory(o, f)}
 	config.Touch, config.ThawBriefly = w.uplink.Touch, func() {}
 	var err error
 	w.node, err = agent.New(config, f)
@@ -52,6 +55,7 @@ func (w *worker) alive(ctx context.Context) error {
 }
 
 func (w *worker) describe(_ context.Context, status *sleepstate.Status) {
+	describeMemory(w.memory, status)
 	if w.freezer.Frozen() {
 		status.State = sleepstate.Paused
 	}
@@ -71,7 +75,11 @@ func (w *worker) Reasons(ctx context.Context, controllers []string) []sleepstate
 func (w *worker) Freeze(ctx context.Context) error {
 	w.changing.Lock()
 	defer w.changing.Unlock()
-	return w.node.Freeze(ctx, time.Time{}, "")
+	if err := w.node.Freeze(ctx, time.Time{}, ""); err != nil {
+		return err
+	}
+	w.memory.Frozen(release.Alarm{})
+	return nil
 }
 
 // FreezePods implements link.Node.
@@ -85,5 +93,7 @@ func (w *worker) FreezePods(ctx context.Context, uids []string) error {
 func (w *worker) Thaw() {
 	w.changing.Lock()
 	defer w.changing.Unlock()
+	w.awaitAPI()
+	w.memory.Waking()
 	w.node.Thaw()
 }

@@ -111,6 +111,7 @@ func autoPauseRows(s sleepstate.Status) [][2]string {
 	add(i18n.T("last woken by"), s.LastWokenBy)
 	add(i18n.T("wakes"), fmt.Sprint(s.Wakes))
 	add(i18n.T("time asleep"), s.PausedTotal)
+	add(i18n.T("memory"), memoryText(s))
 	return rows
 }
 

@@ -19,9 +19,16 @@ settings:
     values: [hold, ignore]
     default: hold
     description: Whether an idle connection from the host keeps the cluster awake.
+  - name: release-memory-after
+    type: duration
+    default: 0s
+    recommended: 15m
+    max: 168h
+    description: How long the cluster must sleep before it gives its memory back. 0 is never.
 status:
   command: [/opt/dozekube/bin/auto-pause, status]
   match:
     interval: Interval
     scope: Scope
     idle-watches: IdleWatches
+    release-memory-after: ReleaseMemoryAfter

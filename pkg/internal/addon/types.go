@@ -60,6 +60,9 @@ func (t Type) parse(text string, choices []string) (string, error) {
 		b, err := value.ParseBool(trimmed)
 		return strconv.FormatBool(b), err
 	case TypeDuration:
+		if trimmed == "0" {
+			trimmed = "0s" // Zero is the same in every unit.
+		}
 		d, err := value.ParseDuration(trimmed)
 		return d.String(), err
 	case TypeEnum:

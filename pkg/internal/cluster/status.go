@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
@@ -141,14 +142,17 @@ func inspect(ctx context.Context, c *session.Session) *Status {
 		admin, err := c.Admin()
 		checked <- err == nil && kubeconfig.Current(admin)
 	}()
+	var memory atomic.Int64
 	_ = c.EachNode(func(n *session.Node) error {
 		report := inspectNode(ctx, c, n)
+		memory.Add(report.autoPause.MemoryBytes)
 		status.Nodes[index[n]] = report.NodeStatus
 		if n == c.ControlPlane() {
 			status.Host, status.Kubelet, status.APIServer, status.AutoPause = report.Host, report.Kubelet, report.apiServer, report.autoPause
 		}
 		return nil
 	})
+	status.AutoPause.MemoryBytes = memory.Load()
 	if <-checked {
 		status.Kubeconfig = Configured
 	}
@@ -205,5 +209,9 @@ func (r *nodeReport) read(text string) error {
 		return Stopped
 	}
 	r.Kubelet, r.apiServer = state(lines[0]), state(lines[1])
+	if r.autoPause.MemoryReleased {
+		// It may be stopped, but the next call starts it and is answered.
+		r.apiServer = Paused
+	}
 	return err
 }

@@ -104,7 +104,9 @@ type Status struct {
 		KeptAwakeBy                      []string
 		LastWokenBy                      string
 		Wakes                            int
-		PausedTotal                      string
+		PausedTotal, MemoryKeptBy        string
+		MemoryBytes                      int64
+		MemoryReleased                   bool
 	}
 	Nodes []struct{ Name, Host, Kubelet, IP string }
 	// Addons holds what the status command of each other addon prints.

@@ -78,6 +78,11 @@ func (f *Freezer) Frozen() bool { return stopped(f.path(layout.Slice)) }
 // SliceDir is the folder that has a cgroup for each component.
 func (f *Freezer) SliceDir() string { return f.path(layout.Slice) }
 
+// Dirs are the cgroups of the components, the runtime and the pods.
+func (f *Freezer) Dirs() []string {
+	return []string{f.path(layout.Slice), f.path(runtimeUnit), f.path(podsSlice)}
+}
+
 // Held reports whether the node is paused by hand.
 func (f *Freezer) Held() bool {
 	_, err := os.Stat(f.holdFile())

@@ -82,12 +82,19 @@ type Status struct {
 	Interval string
 	Scope    Scope
 	// PausesIn is empty while the cluster sleeps or something keeps it awake.
-	PausesIn    string
-	KeptAwakeBy []string
-	LastWokenBy string
-	Wakes       int
-	PausedTotal string
-	IdleWatches IdleWatches
+	PausesIn           string
+	KeptAwakeBy        []string
+	LastWokenBy        string
+	Wakes              int
+	PausedTotal        string
+	IdleWatches        IdleWatches
+	ReleaseMemoryAfter string
+	// MemoryBytes is what Kubernetes, the runtime and the pods have resident. The CLI adds up the nodes.
+	MemoryBytes int64
+	// MemoryReleased lasts until the API serves again. Its server may be stopped meanwhile.
+	MemoryReleased bool
+	// MemoryKeptBy says why memory that is due has not been released.
+	MemoryKeptBy string `json:",omitempty"`
 	// Held says that the node is paused by hand.
 	Held bool
 	// Frozen is the kernel's word on the node's Kubernetes components.

@@ -1,0 +1,241 @@
+package release
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/moby/sys/atomicwriter"
+
+	"github.com/dozekube/dozekube/pkg/autopause/internal/freezer"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/memory"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+)
+
+const (
+	// stoppedFile lists the units that are owed a start. A reboot removes it, and starts them.
+	stoppedFile = layout.RunDir + "/stopped-units"
+	// stoppedLock is held by the process that will start them.
+	stoppedLock = layout.RunDir + "/stopped-units.lock"
+)
+
+const apiServer = "kube-apiserver.service"
+
+// stateless are the units that may be stopped. Each is ended by SIGKILL, the one signal that works on a frozen process.
+var stateless = []string{apiServer, "kube-controller-manager.service", "kube-scheduler.service", "kube-proxy.service"}
+
+const (
+	// noticeTime is for a caller who reached the frozen API server just before the queue took its port.
+	noticeTime = 200 * time.Millisecond
+	// startLimit is how long calls wait for an API server that does not become ready.
+	startLimit = 3 * time.Minute
+	readyPoll  = 25 * time.Millisecond
+	// drainLimit is how long a command that has started the API server stays for the calls that it queued.
+	drainLimit = 5 * time.Second
+)
+
+// readyPath leaves out the checks for objects that the first start created, which poll slowly.
+const readyPath = "/readyz?exclude=poststarthook/rbac/bootstrap-roles&exclude=poststarthook/scheduling/bootstrap-system-priority-classes"
+
+// Units is the ControlPlane of a node.
+type Units struct {
+	Freezer *freezer.Freezer
+	// AwakeLock is the file on which a command that needs the cluster has a shared flock.
+	AwakeLock string
+	// Check says what a stop would harm, or returns nil.
+	Check func() error
+
+	// These are set from Stop until Start.
+	lock *flock.Flock
+	port *port
+}
+
+// InUse implements ControlPlane.
+func (u *Units) InUse() int64 {
+	var cgroups []string
+	for _, unit := range stateless {
+		cgroups = append(cgroups, filepath.Join(u.Freezer.SliceDir(), unit))
+	}
+	return memory.InUse(cgroups...)
+}
+
+// Stop implements ControlPlane.
+func (u *Units) Stop(ctx context.Context) (err error) {
+	if err := u.Check(); err != nil {
+		return err
+	}
+	units, err := stoppable()
+	if err != nil {
+		return err
+	}
+	if u.port, err = takePort(); err != nil {
+		return err
+	}
+	u.lock = flock.New(stoppedLock)
+	defer func() {
+		if err != nil {
+			u.port.handBack()
+			u.lock.Close()
+		}
+	}()
+	if !sleep(ctx, noticeTime) {
+		return ctx.Err()
+	}
+	if err := u.Check(); err != nil {
+		return err
+	}
+	if err := u.record(units); err != nil {
+		return err
+	}
+	// Some may have stopped, so a failure still counts as a stop, which the next wake undoes.
+	logFailure(systemctl("stop", units...))
+	return nil
+}
+
+// record shuts commands out meanwhile, so each either prevents the stop or finds it recorded.
+func (u *Units) record(units []string) error {
+	awake := flock.New(u.AwakeLock)
+	defer awake.Close()
+	for _, lock := range []*flock.Flock{awake, u.lock} {
+		if ok, err := lock.TryLock(); err != nil {
+			return err
+		} else if !ok {
+			return errors.New("a dozekube command")
+		}
+	}
+	if u.Freezer.Held() || !u.Freezer.Frozen() {
+		return errors.New("the node is not asleep")
+	}
+	return atomicwriter.WriteFile(stoppedFile, []byte(strings.Join(units, "\n")+"\n"), 0o644)
+}
+
+// Start implements ControlPlane.
+func (u *Units) Start() {
+	defer u.lock.Close()
+	start(u.port)
+	u.lock, u.port = nil, nil
+}
+
+// Pending reports whether the control plane has been stopped to release memory, and does not serve yet.
+func Pending() bool {
+	_, err := os.Stat(stoppedFile)
+	return err == nil
+}
+
+// Recover returns once no unit is owed a start. It waits for a daemon that is
+// starting them, and does the work of one that has died. Only the API server and etcd are thawed.
+func Recover(ctx context.Context, f *freezer.Freezer) error {
+	if !Pending() {
+		return nil
+	}
+	lock := flock.New(stoppedLock)
+	defer lock.Close()
+	if _, err := lock.TryLockContext(ctx, readyPoll); err != nil || !Pending() {
+		return err
+	}
+	p, err := newPort()
+	if err != nil {
+		return err
+	}
+	logFailure(p.listen())
+	logFailure(f.ThawAPI())
+	start(p)
+	ctx, cancel := context.WithTimeout(ctx, drainLimit)
+	defer cancel()
+	p.queue.Drain(ctx)
+	return nil
+}
+
+// start fails awake: whatever happens, the port goes back to the API server.
+func start(p *port) {
+	defer func() { logFailure(os.Remove(stoppedFile)) }()
+	// A node that is shutting down has stopped its target first.
+	if systemctl("is-active", layout.Target) != nil {
+		p.handBack()
+		return
+	}
+	began := time.Now()
+	p.freeLoopback()
+	err := systemctl("start", "--no-block", apiServer)
+	if err == nil {
+		err = awaitReady(p)
+	}
+	logFailure(err)
+	p.handBack()
+	// The first call is answered before the others compete for the CPU.
+	time.Sleep(min(time.Since(began)/20, time.Second))
+	text, err := os.ReadFile(stoppedFile)
+	if err == nil {
+		err = systemctl("start", append(strings.Fields(string(text)), "--no-block")...)
+	}
+	logFailure(err)
+}
+
+func awaitReady(p *port) error {
+	ctx, cancel := context.WithTimeout(context.Background(), startLimit)
+	defer cancel()
+	for {
+		code, err := p.queue.Get(ctx, readyPath)
+		if code == http.StatusOK {
+			return nil
+		} else if err == nil {
+			err = errors.New(http.StatusText(code))
+		}
+		if !sleep(ctx, readyPoll) {
+			return fmt.Errorf("the API server is not ready after %s: %w", startLimit, err)
+		}
+	}
+}
+
+// stoppable leaves out a unit that someone has stopped already, and one whose
+// stop would hang on the freezer or take another unit with it.
+func stoppable() ([]string, error) {
+	var units []string
+	for _, unit := range stateless {
+		out, err := exec.Command("systemctl", "show", "--property=ActiveState,KillSignal,BoundBy,ExecStop,ExecStopPost", unit).Output()
+		if err != nil {
+			return nil, fmt.Errorf("systemctl show %s: %w", unit, err)
+		}
+		if err := checkUnit(string(out)); err == nil {
+			units = append(units, unit)
+		} else if unit == apiServer {
+			return nil, fmt.Errorf("%s has %w", unit, err)
+		}
+	}
+	return units, nil
+}
+
+// checkUnit returns the first of a unit's properties that rules a stop out.
+func checkUnit(properties string) error {
+	for line := range strings.Lines(properties) {
+		if line = strings.TrimSpace(line); !slices.Contains([]string{"ActiveState=active", "KillSignal=9", "BoundBy="}, line) {
+			return errors.New(line)
+		}
+	}
+	return nil
+}
+
+// systemctl acts on the named units alone. So a unit that requires one of them
+// is left frozen, and a start does not wait for auto-pause's own unit to stop.
+func systemctl(verb string, args ...string) error {
+	out, err := exec.Command("systemctl", append([]string{verb, "--job-mode=ignore-dependencies"}, args...)...).CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("systemctl %s: %w: %s", verb, err, strings.TrimSpace(string(out)))
+	}
+	return nil
+}
+
+func logFailure(err error) {
+	if err != nil {
+		log.Print(err)
+	}
+}

@@ -20,7 +20,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/autopause/internal/agent"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/freezer"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/keepready"
-	"github.com/dozekube/dozekube/pkg/autopause/internal/kubeapi"
+	"github.com/dozekube/dozekube/pkg/internal/base/kubeapi"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 )

@@ -18,8 +18,8 @@ import (
 	"github.com/dozekube/dozekube/pkg/autopause/internal/agent"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/countdown"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/freezer"
-	"github.com/dozekube/dozekube/pkg/autopause/internal/kubeapi"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/traffic"
+	"github.com/dozekube/dozekube/pkg/internal/base/kubeapi"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 )

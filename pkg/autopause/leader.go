@@ -26,10 +26,10 @@ import (
 	"github.com/dozekube/dozekube/pkg/autopause/internal/countdown"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/freezer"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/keepready"
-	"github.com/dozekube/dozekube/pkg/autopause/internal/kubeapi"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/link"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/release"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/workload"
+	"github.com/dozekube/dozekube/pkg/internal/base/kubeapi"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 )

@@ -10,9 +10,9 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/autopause/internal/agent"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/freezer"
-	"github.com/dozekube/dozekube/pkg/autopause/internal/kubeapi"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/link"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/release"
+	"github.com/dozekube/dozekube/pkg/internal/base/kubeapi"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 )
 

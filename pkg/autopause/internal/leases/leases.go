@@ -15,7 +15,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dozekube/dozekube/pkg/autopause/internal/kubeapi"
+	"github.com/dozekube/dozekube/pkg/internal/base/kubeapi"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dozekube/dozekube/pkg/autopause/internal/kubeapi"
+	"github.com/dozekube/dozekube/pkg/internal/base/kubeapi"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 )

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dozekube/dozekube/pkg/autopause/internal/kubeapi"
+	"github.com/dozekube/dozekube/pkg/internal/base/kubeapi"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 )
 

@@ -1,4 +1,4 @@
-// Package kubeapi is the little of a Kubernetes client that auto-pause needs.
+// Package kubeapi is the little of a Kubernetes client that the node's daemons need.
 // client-go would more than double the memory of a daemon that is always running.
 package kubeapi
 
@@ -14,6 +14,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"path/filepath"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -89,11 +90,20 @@ func (c *Client) Get(ctx context.Context, path string, out any) error {
 
 // Patch applies a JSON merge patch.
 func (c *Client) Patch(ctx context.Context, path string, patch any) error {
-	data, err := json.Marshal(patch)
+	return c.send(ctx, http.MethodPatch, path, patch)
+}
+
+// Create adds an object to the collection at a path.
+func (c *Client) Create(ctx context.Context, path string, object any) error {
+	return c.send(ctx, http.MethodPost, path, object)
+}
+
+func (c *Client) send(ctx context.Context, method, path string, content any) error {
+	data, err := json.Marshal(content)
 	if err != nil {
 		return err
 	}
-	body, err := c.do(ctx, http.MethodPatch, path, data)
+	body, err := c.do(ctx, method, path, data)
 	if err != nil {
 		return err
 	}
@@ -102,20 +112,23 @@ func (c *Client) Patch(ctx context.Context, path string, patch any) error {
 	return err
 }
 
-func (c *Client) do(ctx context.Context, method, path string, patch []byte) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, method, c.server+path, bytes.NewReader(patch))
+func (c *Client) do(ctx context.Context, method, path string, content []byte) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.server+path, bytes.NewReader(content))
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("User-Agent", "auto-pause")
-	if patch != nil {
+	request.Header.Set("User-Agent", filepath.Base(os.Args[0]))
+	switch method {
+	case http.MethodPatch:
 		request.Header.Set("Content-Type", "application/merge-patch+json")
+	case http.MethodPost:
+		request.Header.Set("Content-Type", "application/json")
 	}
 	response, err := c.http.Do(request)
 	if err != nil {
 		return nil, err
 	}
-	if response.StatusCode == http.StatusOK {
+	if response.StatusCode == http.StatusOK || response.StatusCode == http.StatusCreated {
 		return response.Body, nil
 	}
 	defer response.Body.Close()

@@ -35,6 +35,16 @@ func rangeArgs(least, most int) cobra.PositionalArgs {
 	}
 }
 
+// noLongFlagWithOneDash catches -cpus, which would pass as -c with the value "pus".
+func noLongFlagWithOneDash(cmd *cobra.Command, _ []string) (err error) {
+	cmd.Flags().Visit(func(f *pflag.Flag) {
+		if word, _, _ := strings.Cut(f.Shorthand+f.Value.String(), "="); f.Shorthand != "" && word != f.Shorthand && cmd.Flags().Lookup(word) != nil {
+			err = fault.Usage.New("unknown flag %s", "-"+word).Next("Did you mean %s?", "--"+word)
+		}
+	})
+	return err
+}
+
 // beforeValue hides the value of a stray KEY=VALUE, which may be secret.
 func beforeValue(arg string) string {
 	if key, _, ok := strings.Cut(arg, "="); ok {
@@ -104,7 +114,11 @@ func flagError(cmd *cobra.Command, err error) error {
 			typed = "-" + word
 		}
 		var names []string
-		cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
+		cmd.Flags().VisitAll(func(f *pflag.Flag) {
+			if !f.Hidden {
+				names = append(names, f.Name)
+			}
+		})
 		failure := fault.Usage.New("unknown flag %s", typed)
 		if nearest := value.Nearest(word, names); nearest != "" {
 			return failure.Next("Did you mean %s?", "--"+nearest)

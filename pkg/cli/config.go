@@ -40,14 +40,15 @@ func newConfigGetCmd(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if v, ok := saved[args[0]]; ok {
+			key := ownName(args[0])
+			if v, ok := saved[key]; ok {
 				_, err = fmt.Fprintln(a.stdout, configText(v))
 				return err
 			}
-			if _, err := a.configParser(args[0]); err != nil {
+			if err := a.checkKey(key); err != nil {
 				return err
 			}
-			return fault.NotSet.New("%s has no saved default", args[0])
+			return fault.NotSet.New("%s has no saved default", key)
 		},
 	}
 }
@@ -62,8 +63,14 @@ func newConfigSetCmd(a *app) *cobra.Command {
 		Args:              exactArgs(2),
 		ValidArgsFunction: a.completeConfig,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			key := args[0]
+			key := ownName(args[0])
 			parse, err := a.configParser(key)
+			if foreign, refusal := judgeForeignKey(key, args[1]); foreign && err != nil {
+				if refusal == nil {
+					a.ui.Info("%s", noEffect(key))
+				}
+				return refusal
+			}
 			if err != nil {
 				return err
 			}
@@ -76,7 +83,7 @@ func newConfigSetCmd(a *app) *cobra.Command {
 			}
 			a.ui.Success("The default for %s is now %s.", key, configText(v))
 			switch key {
-			case "profile", "offline", "keep-context", "wait-timeout":
+			case "profile", "offline", "keep-context", "wait-timeout", "wait", "force", "v":
 			case intervalSetting:
 				a.ui.Info("This does not turn auto-pause on, or change a profile's own interval. For that, run: dozekube start --auto-pause-interval=%s", v.Text)
 			default:
@@ -95,11 +102,10 @@ func newConfigUnsetCmd(a *app) *cobra.Command {
 		Args:              exactArgs(1),
 		ValidArgsFunction: a.completeConfig,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			key := args[0]
+			key := ownName(args[0])
 			err := config.Update(cmd.Context(), a.dirs, func(s config.Settings) error {
 				if _, saved := s[key]; !saved {
-					_, err := a.configParser(key)
-					return err
+					return a.checkKey(key)
 				}
 				delete(s, key)
 				return nil
@@ -154,10 +160,19 @@ func (a *app) configParser(key string) (configParse, error) {
 	return nil, err.Next("Use one of: %s", strings.Join(keys, ", "))
 }
 
+// checkKey passes the keys that `config set` takes, whether or not it saves them.
+func (a *app) checkKey(key string) error {
+	if foreign, _ := judgeForeignKey(key, ""); foreign {
+		return nil
+	}
+	_, err := a.configParser(key)
+	return err
+}
+
 // configParsers has an entry for each global flag and each flag of start.
 func (a *app) configParsers() map[string]configParse {
 	catalog := addon.Open(a.dirs)
-	return map[string]configParse{
+	parsers := map[string]configParse{
 		"profile":            asTyped(parseProfileName),
 		"offline":            canonical(value.ParseBool),
 		"verbose":            canonical(value.ParseBool),
@@ -184,6 +199,8 @@ func (a *app) configParsers() map[string]configParse {
 		sshUserFlag:     asTyped(notEmpty(parseSSHUser)),
 		sshKeyFlag:      canonical(notEmpty(parseSSHKey)),
 	}
+	maps.Copy(parsers, minikubeParsers())
+	return parsers
 }
 
 func notEmpty[T any](parse func(string) (T, error)) func(string) (T, error) {
@@ -210,19 +227,21 @@ func canonical[T any](parse func(string) (T, error)) configParse {
 }
 
 func listOf[T any](parse func(string) (T, error)) configParse {
-	return func(text string) (list profile.Value, err error) {
-		for _, item := range splitList(text) {
-			v, err := parse(item)
-			if err != nil {
-				return list, err
-			}
-			list.List = append(list.List, fmt.Sprint(v))
+	return func(text string) (profile.Value, error) { return listFrom(splitList(text), parse) }
+}
+
+func listFrom[T any](items []string, parse func(string) (T, error)) (list profile.Value, err error) {
+	for _, item := range items {
+		v, err := parse(item)
+		if err != nil {
+			return list, err
 		}
-		if list.List == nil {
-			return list, fault.BadValue.New("the value is empty")
-		}
-		return list, nil
+		list.List = append(list.List, fmt.Sprint(v))
 	}
+	if list.List == nil {
+		return list, fault.BadValue.New("the value is empty")
+	}
+	return list, nil
 }
 
 func (a *app) completeConfig(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {

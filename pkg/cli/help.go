@@ -67,8 +67,17 @@ func helpText(cmd *cobra.Command, columns int) string {
 	}
 	section(i18n.T("Examples:"), examples)
 	section(i18n.T("Commands:"), commandRows(cmd))
-	section(i18n.T("Flags:"), flagRows(cmd.LocalFlags()))
+	common, further := pflag.NewFlagSet("", pflag.ContinueOnError), pflag.NewFlagSet("", pflag.ContinueOnError)
+	cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
+		if _, last := f.Annotations[furtherFlag]; last {
+			further.AddFlag(f)
+		} else {
+			common.AddFlag(f)
+		}
+	})
+	section(i18n.T("Flags:"), flagRows(common))
 	section(i18n.T("Global flags:"), flagRows(cmd.InheritedFlags()))
+	section(i18n.T("Further flags, as minikube spells them:"), flagRows(further))
 	if cmd.HasAvailableSubCommands() {
 		fmt.Fprintf(&text, "\n%s\n", i18n.T("For more about a command, run: %s COMMAND --help", cmd.CommandPath()))
 	}

@@ -52,6 +52,7 @@ func newRootCmd(a *app) *cobra.Command {
 	flags.Bool("verbose", false, i18n.T("Also show each step, and all that is waited for"))
 	flags.BoolP("help", "h", false, i18n.T("Show help for a command"))
 	addLogFlags(root)
+	addForeignFlags(flags, foreignGlobals)
 
 	root.AddCommand(clusterCommands(a)...)
 	root.AddCommand(addonCommands(a)...)

@@ -80,7 +80,15 @@ func (a *app) warnIfOverridden(name string) {
 	}
 }
 
-func minikubeVariable(name string) string { return os.Getenv(spec.FromMinikubeVariable.Label(name)) }
+func minikubeVariable(name string) string {
+	text := os.Getenv(spec.FromMinikubeVariable.Label(name))
+	for other, own := range otherNames {
+		if own == name && text == "" {
+			text = os.Getenv(spec.FromMinikubeVariable.Label(other))
+		}
+	}
+	return text
+}
 
 // settingList is setting for a flag that can be repeated.
 func (a *app) settingList(cmd *cobra.Command, name string) ([]string, spec.Source) {

@@ -21,7 +21,7 @@ func newSSHCmd(a *app) *cobra.Command {
 	node := nodeFlag(a, cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		// As with ssh itself, the node's shell reads the words joined by spaces.
-		code, err := a.target().Shell(cmd.Context(), *node, strings.Join(args, " "), cluster.Streams{Stdin: a.stdin, Stdout: a.stdout, Stderr: a.stderr})
+		code, err := a.target().Shell(cmd.Context(), *node, strings.Join(args, " "), a.asMinikube, cluster.Streams{Stdin: a.stdin, Stdout: a.stdout, Stderr: a.stderr})
 		if code != 0 {
 			return exitCode(code)
 		}

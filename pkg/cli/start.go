@@ -15,7 +15,7 @@ func newStartCmd(a *app) *cobra.Command {
 		Long: i18n.T("Create a cluster, or start and repair an existing one. It returns when a pod can run and resolve a Service. " +
 			"Running it again restarts only what has changed. Each flag can also be a variable, such as DOZEKUBE_AUTO_PAUSE_INTERVAL."),
 		Example: "  dozekube start --auto-pause\n  dozekube start --auto-pause-interval=2m\n  dozekube start -p big --nodes 3 --addons ingress,metrics-server\n  dozekube start --driver ssh --ssh-ip-address spare-box",
-		Args:    noArgs,
+		Args:    cobra.MatchAll(noLongFlagWithOneDash, noArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			request, err := readStartRequest(a, cmd)
 			if err != nil {
@@ -36,18 +36,20 @@ func newStartCmd(a *app) *cobra.Command {
 	flags.Bool(autoPauseSetting, false, i18n.T("Turn auto-pause on with its recommended settings, to sleep with operators installed and give the memory back"))
 	flags.String(intervalSetting, "", i18n.T("Turn auto-pause on, to sleep after this long without use, such as 2m"))
 	flags.StringSlice("addons", nil, i18n.T("Addons to enable"))
-	flags.String("driver", "", i18n.T("docker, podman or ssh (default: the container engine that answers)"))
+	flags.StringP("driver", "d", "", i18n.T("docker, podman or ssh (default: the container engine that answers)"))
 	flags.StringP("nodes", "n", "1", i18n.T("Number of nodes"))
 	flags.String("kubernetes-version", bundle.DefaultKubernetesVersion, i18n.T("Kubernetes version, in the range %s", bundle.SupportedVersions()))
-	flags.String("container-runtime", spec.ContainerRuntime, i18n.T("Container runtime on the nodes. Only containerd is supported"))
+	flags.StringP("container-runtime", "c", spec.ContainerRuntime, i18n.T("Container runtime on the nodes. Only containerd is supported"))
 	flags.String("cpus", "", i18n.T("Processors for each node (default: no limit)"))
-	flags.String("memory", "", i18n.T("Memory for each node, such as 4g, or a number of MiB (default: no limit)"))
+	flags.StringP("memory", "m", "", i18n.T("Memory for each node, such as 4g, or a number of MiB (default: no limit)"))
 	flags.StringSlice("ports", nil, i18n.T("Ports of the first node to publish on loopback, as HOST:NODE"))
 	flags.StringArray("mount-string", nil, i18n.T("Folder to share with the nodes, as HOST:NODE"))
 	flags.Bool("isolated", false, i18n.T("Give the nodes no route to the outside"))
 	flags.Bool("keep-context", false, i18n.T("Leave kubectl's current context as it is"))
 	flags.String("wait-timeout", "10m", i18n.T("Longest wait for each stage of the start"))
 	addSSHFlags(cmd)
+	addMinikubeFlags(cmd)
+	addForeignFlags(flags, foreignStartFlags)
 
 	complete := func(flag string, words ...string) {
 		_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))

@@ -20,16 +20,25 @@ const leastMemoryMiB = 900
 
 var driverNames = []string{string(profile.Docker), string(profile.Podman), string(profile.SSH)}
 
+// vmDrivers are minikube's.
+var vmDrivers = strings.Fields("hyperkit hyperv krunkit kvm2 parallels qemu qemu2 vfkit virtualbox vmware vmwarefusion xhyve")
+
 // settingReader keeps the first error, so that settings can be read in a row.
 type settingReader struct {
 	app *app
 	cmd *cobra.Command
 	err error
+	// notes are shown if no setting is refused.
+	notes []string
 }
+
+func (r *settingReader) fail(err error) { r.err = cmp.Or(r.err, err) }
+
+func (r *settingReader) note(text string) { r.notes = append(r.notes, text) }
 
 func readSetting[T any](r *settingReader, name string, parse func(string) (T, error)) spec.Given[T] {
 	v, source, err := parseSetting(r.app, r.cmd, name, parse)
-	r.err = cmp.Or(r.err, err)
+	r.fail(err)
 	return spec.Given[T]{Value: v, Name: name, Source: source}
 }
 
@@ -38,24 +47,33 @@ func readSwitch(r *settingReader, name string) spec.Given[bool] {
 }
 
 // readList gives the items in their canonical spelling, sorted, so that lists can be compared.
-func readList[T fmt.Stringer](r *settingReader, name string, parse func(string) (T, error)) spec.Given[[]string] {
+func readList[T any](r *settingReader, name string, parse func(string) (T, error)) spec.Given[[]string] {
+	list := readOrdered(r, name, parse)
+	slices.Sort(list.Value)
+	return list
+}
+
+// readOrdered is readList for a list whose order matters.
+func readOrdered[T any](r *settingReader, name string, parse func(string) (T, error)) spec.Given[[]string] {
 	texts, source := r.app.settingList(r.cmd, name)
+	return parseList(r, name, texts, source, parse)
+}
+
+func parseList[T any](r *settingReader, name string, texts []string, source spec.Source, parse func(string) (T, error)) spec.Given[[]string] {
 	list := spec.Given[[]string]{Name: name, Source: source}
 	for _, text := range texts {
 		item, err := parse(text)
 		if err != nil {
-			r.err = cmp.Or(r.err, error(fault.BadValue.Wrap(err, "%s", list.Label())))
+			r.fail(fault.BadValue.Wrap(err, "%s", list.Label()))
 			break
 		}
-		list.Value = append(list.Value, item.String())
+		list.Value = append(list.Value, fmt.Sprint(item))
 	}
-	slices.Sort(list.Value)
 	return list
 }
 
 func readStartRequest(a *app, cmd *cobra.Command) (spec.Start, error) {
 	r := &settingReader{app: a, cmd: cmd}
-	readSetting(r, "container-runtime", parseRuntime)
 	request := spec.Start{
 		AutoPause:         readSetting(r, autoPauseSetting, value.ParseBool),
 		AutoPauseInterval: readSetting(r, intervalSetting, func(text string) (string, error) { return text, nil }),
@@ -72,20 +90,40 @@ func readStartRequest(a *app, cmd *cobra.Command) (spec.Start, error) {
 		SSH:               readLogin(r),
 	}
 	request.Addons.Value, request.Addons.Source = a.settingList(cmd, "addons")
+	readMinikubeFlags(r, &request)
+	judgeForeignFlags(r)
+	if r.err == nil {
+		for _, note := range r.notes {
+			a.ui.Info("%s", note)
+		}
+	}
 	return request, r.err
 }
 
+// dockerRuntime is taken for containerd, into which docker-env builds.
+const dockerRuntime = "docker"
+
 func parseRuntime(text string) (string, error) {
-	if !strings.EqualFold(text, spec.ContainerRuntime) {
-		return "", fault.BadValue.New("%q is not supported: nodes run containerd", text).
-			Next("Leave the flag out. Images built with Docker or Podman run on containerd too.")
+	switch name := strings.ToLower(text); name {
+	case spec.ContainerRuntime, dockerRuntime:
+		return name, nil
+	case "auto":
+		return spec.ContainerRuntime, nil
 	}
-	return spec.ContainerRuntime, nil
+	return "", fault.BadValue.New("%q is not supported: nodes run containerd", text).
+		Next("Leave the flag out. Images built with Docker or Podman run on containerd too.")
 }
 
 func parseDriver(text string) (profile.Driver, error) {
-	if name := strings.ToLower(text); slices.Contains(driverNames, name) {
+	switch name := strings.ToLower(text); {
+	case slices.Contains(driverNames, name):
 		return profile.Driver(name), nil
+	case name == "none":
+		return "", fault.BadValue.New("dozekube has no %s driver", name).
+			Next("Use --driver=docker or --driver=podman. To run on this machine itself, use: --driver=ssh --ssh-ip-address=localhost")
+	case slices.Contains(vmDrivers, name):
+		return "", fault.BadValue.New("dozekube has no %s driver", name).
+			Next("Use --driver=docker or --driver=podman, or start a VM yourself and use: --driver=ssh --ssh-ip-address=ADDRESS")
 	}
 	return "", fault.BadValue.New("%q is not valid", text).Next("Use one of: %s", strings.Join(driverNames, ", "))
 }

@@ -22,6 +22,10 @@ failCgroupV1: false
 # reason to evict pods, or to delete images that were loaded by hand.
 evictionHard: {memory.available: 100Mi, nodefs.available: 0%, nodefs.inodesFree: 0%, imagefs.available: 0%}
 imageGCHighThresholdPercent: 100
+{{- if or .Reserved.CPUs .Reserved.MemoryKiB}}
+# The kubelet sees the whole host. What lies beyond the node's limits is not for the scheduler to hand out.
+systemReserved: {cpu: "{{.Reserved.CPUs}}", memory: {{.Reserved.MemoryKiB}}Ki}
+{{- end}}
 {{- if .Host.Restricted}}
 # This node may not raise a limit or lower an OOM score.
 oomScoreAdj: 0

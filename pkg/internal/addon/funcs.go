@@ -18,6 +18,7 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+	"github.com/dozekube/dozekube/pkg/internal/node/systemd"
 )
 
 // funcs is everything that a template can call. None reads a file, the
@@ -25,8 +26,8 @@ import (
 func funcs() template.FuncMap {
 	return template.FuncMap{
 		"quote":    onText(quoteYAML),
-		"arg":      onText(func(s string) string { return strings.ReplaceAll(quoteUnit(s), "$", "$$") }),
-		"env":      onText(quoteUnit),
+		"arg":      onText(systemd.QuoteArgument),
+		"env":      onText(systemd.Quote),
 		"shell":    onText(shellescape.Quote),
 		"noExpand": onText(func(s string) string { return strings.ReplaceAll(s, "$", "$$") }),
 		"b64":      onText(func(s string) string { return base64.StdEncoding.EncodeToString([]byte(s)) }),
@@ -80,29 +81,6 @@ func quoteYAML(s string) string {
 			fmt.Fprintf(&b, `\u%04x`, r)
 		default:
 			b.WriteRune(r)
-		}
-	}
-	b.WriteByte('"')
-	return b.String()
-}
-
-// quoteUnit writes one word of a systemd setting, with specifiers disarmed.
-// Everything outside printable ASCII is escaped byte by byte, as systemd
-// refuses a line that holds certain valid characters.
-func quoteUnit(s string) string {
-	var b strings.Builder
-	b.WriteByte('"')
-	for _, c := range []byte(s) {
-		switch {
-		case c == '"' || c == '\\':
-			b.WriteByte('\\')
-			b.WriteByte(c)
-		case c == '%':
-			b.WriteString("%%")
-		case c < ' ' || c > '~':
-			fmt.Fprintf(&b, `\x%02x`, c)
-		default:
-			b.WriteByte(c)
 		}
 	}
 	b.WriteByte('"')

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
 
 // defaultWait is long enough for a machine fifty times slower than a laptop.
@@ -22,6 +23,7 @@ type goal struct {
 	useContext bool
 	// timeout bounds each wait.
 	timeout time.Duration
+	wait    spec.Wait
 }
 
 // convergence is one pass of converge.
@@ -30,6 +32,8 @@ type convergence struct {
 	goal
 	// addonErr waits for the report, since a failed addon leaves a usable cluster.
 	addonErr error
+	// noPodNetwork is set until the user has installed their own.
+	noPodNetwork bool
 }
 
 // converge is the one path for every change. It brings the cluster to what the
@@ -44,25 +48,32 @@ func (o *operation) converge(ctx context.Context, g goal) error {
 	return o.run(ctx,
 		step{"check the machines", c.prepareMachines},
 		step{"fetch the parts", c.fetchParts},
-		step{"boot the nodes", c.bootNodes},
-		step{"write the kubeconfig", c.writeKubeconfig},
-		step{"start Kubernetes", c.startKubernetes},
-		step{"route kubectl", c.routeKubectl},
-		o.together(
-			step{"start the units that need the API", c.startLateUnits},
-			step{"apply the core objects", c.applyCoreObjects},
-			step{"wait for the nodes", c.waitForNodes},
-			step{"copy loaded images to the workers", c.spreadImages},
-			addons,
+		c.rollBackOnFailure(
+			step{"boot the nodes", c.bootNodes},
+			step{"write the kubeconfig", c.writeKubeconfig},
+			step{"start Kubernetes", c.startKubernetes},
+			step{"route kubectl", c.routeKubectl},
+			step{"look for the pod network", c.findPodNetwork},
+			o.together(
+				step{"start the units that need the API", c.startLateUnits},
+				step{"apply the core objects", c.applyCoreObjects},
+				step{"wait for the nodes", c.waitForNodes},
+				step{"copy loaded images to the workers", c.spreadImages},
+				addons,
+			),
+			step{"try the new settings", c.passTrial},
 		),
 		step{"wait for DNS", c.waitForDNS},
+		step{"wait for the system's pods", c.waitForSystemPods},
 		report,
 		step{"record the nodes that joined", c.recordJoined},
 	)
 }
 
 func (c *convergence) convergeAddons(ctx context.Context) error {
-	c.addonErr = manager.New(c.Session, c.catalog, c.save).Converge(ctx, c.addons, c.timeout, c.downNames())
+	m := manager.New(c.Session, c.catalog, c.save)
+	m.SkipPods = c.wait == spec.WaitLeast
+	c.addonErr = m.Converge(ctx, c.addons, c.timeout, c.downNames())
 	return nil
 }
 

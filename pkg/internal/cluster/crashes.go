@@ -47,11 +47,17 @@ func watchForCrashes(ctx context.Context, c *session.Session, watched func(profi
 	})
 }
 
+// lastWords prints a unit's last error, or else its last lines. The error may be followed by pages of usage, or by the next start.
+const lastWords = `
+log=$(journalctl -q -o cat -n 1000 _SYSTEMD_UNIT=$unit | cut -c 1-600)
+printf '%s\n' "$log" | grep -E '^([Ee]rror:|panic:|F[0-9]{4} |flag provided but|invalid .* for )|"command failed"|"level":"(fatal|panic)"|failed to verify flags' | tail -n 1 | grep . ||
+  printf '%s\n' "$log" | tail -n 3`
+
 func crashed(ctx context.Context, n *session.Node, conn remote.Runner, unit string) error {
 	kind := fault.Node
 	if !slices.Contains(setup.Units(profile.Worker), unit) {
 		kind = fault.ControlPlane
 	}
-	log, _ := remote.Output(ctx, conn, "journalctl -q -o cat -n 3 _SYSTEMD_UNIT="+unit+" | cut -c 1-400")
+	log, _ := remote.Output(ctx, conn, "unit="+unit+lastWords)
 	return kind.New("%s keeps failing on node %s. Its last words:\n%s", unit, n.Name, strings.TrimSpace(string(log)))
 }

@@ -56,8 +56,14 @@ type Streams struct {
 }
 
 // Shell runs a command on a node, or a login shell if it is empty, and returns its exit code.
-func (t Target) Shell(ctx context.Context, name, command string, streams Streams) (code int, err error) {
-	err = t.onNode(ctx, name, "run the command", func(_ *session.Node, conn driver.Conn) error {
+// With asGuest, it logs in to a container node as the docker user.
+func (t Target) Shell(ctx context.Context, name, command string, asGuest bool, streams Streams) (code int, err error) {
+	err = t.onNode(ctx, name, "run the command", func(n *session.Node, conn driver.Conn) (err error) {
+		if asGuest {
+			if conn, err = n.AsGuest(ctx); err != nil {
+				return err
+			}
+		}
 		return conn.Shell(ctx, command, streams.Stdin, streams.Stdout, streams.Stderr)
 	})
 	if exit, ok := errors.AsType[*remote.ExitError](err); ok {

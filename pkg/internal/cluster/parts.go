@@ -34,7 +34,7 @@ func (s *partsSource) forNode(ctx context.Context, arch string) (*nodeParts, err
 	o := s.operation
 	b, err := bundle.Ensure(ctx, bundle.Options{
 		Dirs: o.Dirs, UI: o.UI, Offline: o.Offline, Arch: arch, HubMirror: s.hubMirror, KubernetesVersion: o.Profile.KubernetesVersion, Parts: bundle.PartsOf(o.Profile),
-		Images: o.catalog.EnabledImages(nil), NeedBase: o.Profile.Driver != profile.SSH,
+		Images: o.catalog.EnabledImages(nil), ImageRepository: o.Profile.Tuning.ImageRepository, NeedBase: o.Profile.Driver != profile.SSH,
 	})
 	if err != nil {
 		return nil, err

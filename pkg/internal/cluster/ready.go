@@ -22,6 +22,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/node/setup"
 	"github.com/dozekube/dozekube/pkg/internal/session"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
 
 // await runs wait under the timeout, and ends it early if a watched unit keeps crashing.
@@ -84,7 +85,7 @@ func (c *convergence) waitForNodes(ctx context.Context) error {
 		group, ctx := errgroup.WithContext(ctx)
 		for _, n := range c.Nodes {
 			group.Go(func() error {
-				if err := waitForNode(ctx, client, n.Name); err != nil || n.Role != profile.ControlPlane {
+				if err := waitForNode(ctx, client, n.Name, c.noPodNetwork); err != nil || n.Role != profile.ControlPlane {
 					return err
 				}
 				return labelControlPlane(ctx, client, n.Name)
@@ -115,13 +116,13 @@ func named(name string) metav1.ListOptions {
 	return metav1.ListOptions{FieldSelector: "metadata.name=" + name}
 }
 
-func waitForNode(ctx context.Context, client *kube.Client, name string) error {
+func waitForNode(ctx context.Context, client *kube.Client, name string, mayBeNotReady bool) error {
 	why := "not registered"
 	err := kube.Until(ctx, client, kube.Nodes, "", named(name), func(all []*corev1.Node) (bool, error) {
 		if len(all) > 0 {
 			why = whyNotReady(all[0])
 		}
-		return why == "", nil
+		return why == "" || mayBeNotReady && len(all) > 0, nil
 	})
 	if err != nil {
 		return fault.Node.Wrap(errors.New(why), "node %s did not become ready", name)
@@ -156,7 +157,7 @@ func whyNotReady(node *corev1.Node) string {
 // waitForDNS resolves a Service from each node, through the Service address that
 // pods use. That proves the name server, kube-proxy and the routes between nodes.
 func (c *convergence) waitForDNS(ctx context.Context) error {
-	if c.addonErr != nil {
+	if c.addonErr != nil || c.wait == spec.WaitLeast {
 		// The name server may be the addon that failed. If not, it has been waited for.
 		return nil
 	}

@@ -18,10 +18,12 @@ func (t Target) Start(ctx context.Context, request spec.Start) error {
 	defer s.close()
 	err := s.run(ctx,
 		step{"lock the profile", s.acquire},
+		step{"fit the limits to the machine", s.lowerLimits},
 		step{"put the request in the profile", s.recordRequest},
+		step{"check this machine", s.checkThisMachine},
 		step{"choose the addons", s.recordAddons},
 		step{"converge", func(ctx context.Context) error {
-			return s.converge(ctx, goal{useContext: !request.KeepContext.Value, timeout: request.WaitTimeout.Value})
+			return s.converge(ctx, goal{useContext: !request.KeepContext.Value, timeout: request.WaitTimeout.Value, wait: request.Wait.Value})
 		}},
 	)
 	if s.Session != nil {

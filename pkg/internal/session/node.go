@@ -4,7 +4,9 @@ import (
 	"context"
 	"sync"
 
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/node/driver"
+	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
@@ -38,6 +40,17 @@ func (n *Node) Conn(ctx context.Context) (driver.Conn, error) {
 	}
 	n.conn = conn
 	return conn, nil
+}
+
+// AsGuest makes Conn a login as the docker user, on a node that dozekube has given one.
+func (n *Node) AsGuest(ctx context.Context) (driver.Conn, error) {
+	conn, err := n.Conn(ctx)
+	if err != nil || conn.Run(ctx, remote.Cmd{Script: "[ -e " + layout.ConfigDir + "/guest ] && id docker"}) != nil {
+		return conn, err
+	}
+	n.Disconnect()
+	n.SSH.User = "docker"
+	return n.Conn(ctx)
 }
 
 // Up creates or starts the node's machine, and keeps the connection for Conn.

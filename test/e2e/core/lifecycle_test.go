@@ -100,7 +100,7 @@ func TestLifecycle(t *testing.T) {
 	h.Step("what cannot change is refused", func(t *testing.T, h *harness.H) {
 		h.Fails(14, args("start --kubernetes-version v1.33.5"), "--kubernetes-version")
 		h.Fails(14, args("start --nodes 2"), "node add")
-		h.Fails(14, args("start --container-runtime docker"), "containerd")
+		h.Fails(14, args("start --container-runtime cri-o"), "containerd")
 	})
 	h.Step("a pause by hand holds until unpause", func(t *testing.T, h *harness.H) {
 		h.Must("pause")
@@ -234,11 +234,11 @@ func requiresCredentials(t *testing.T, h *harness.H) {
 		"--client-key /etc/dozekube/pki/apiserver-etcd-client.key get --raw "
 	contains(t, h.SSH(etcdClient+"/version --server https://127.0.0.1:2379"), "etcdserver")
 	for call, want := range map[string]string{
-		badToken + "/version --server https://127.0.0.1:2379":                                                                  "",
+		badToken + "/version --server https://127.0.0.1:2379":                                                                   "",
 		apiClient + "/version --server https://127.0.0.1:2379":                                                                  "",
-		badToken + "/pods --server https://127.0.0.1:10250":                                                                    "logged in",
+		badToken + "/pods --server https://127.0.0.1:10250":                                                                     "logged in",
 		apiClient + "/pods --server https://127.0.0.1:10250":                                                                    "Forbidden",
-		badToken + "/api/v1/secrets --server https://127.0.0.1:8443":                                                           "logged in",
+		badToken + "/api/v1/secrets --server https://127.0.0.1:8443":                                                            "logged in",
 		"kubectl --kubeconfig /etc/dozekube/kubelet.kubeconfig label node " + h.Profile + " node-restriction.kubernetes.io/x=y": "not allowed",
 	} {
 		if r := h.TrySSH("", call); r.Code == 0 || !strings.Contains(r.Stderr, want) {

@@ -23,6 +23,9 @@ const DefaultTimeout = 3 * time.Minute
 // Manager changes the addons of one cluster. Apart from Statuses, its methods
 // need the caller to hold the profile's lock.
 type Manager struct {
+	// SkipPods applies the addons' objects without waiting for them to be ready.
+	SkipPods bool
+
 	cluster   *session.Session
 	catalog   *addon.Catalog
 	save      func() error

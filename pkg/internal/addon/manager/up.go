@@ -187,7 +187,7 @@ func (j *job) apply(ctx context.Context) error {
 	if j.noWait {
 		return nil
 	}
-	if err := j.eachNode(func(i int, _ *node) error { return j.awaitDaemon(ctx, daemons[i]) }); err != nil || set == nil {
+	if err := j.eachNode(func(i int, _ *node) error { return j.awaitDaemon(ctx, daemons[i]) }); err != nil || set == nil || j.SkipPods {
 		return err
 	}
 	return j.awaitObjects(ctx, set)
@@ -242,6 +242,6 @@ func (j *job) loadImages(ctx context.Context) error {
 		return nil
 	}
 	return j.eachNode(func(_ int, n *node) error {
-		return image.Preload(ctx, n.conn, bundle.Options{Dirs: j.cluster.Dirs, UI: j.cluster.UI, Offline: j.cluster.Offline, Arch: n.Arch}, refs)
+		return image.Preload(ctx, n.conn, bundle.Options{Dirs: j.cluster.Dirs, UI: j.cluster.UI, Offline: j.cluster.Offline, Arch: n.Arch, ImageRepository: j.cluster.Profile.Tuning.ImageRepository}, refs)
 	})
 }

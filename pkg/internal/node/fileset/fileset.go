@@ -47,6 +47,8 @@ type Set struct {
 	Units []string
 	// NoWait only queues the starts and restarts.
 	NoWait bool
+	// Replace lets the files take the place of any that no other set owns.
+	Replace bool
 	// Then is a script to run last, whether or not anything changed.
 	Then string
 }

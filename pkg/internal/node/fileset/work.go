@@ -99,7 +99,7 @@ func (w *work) checkOwner(f File) error {
 	}
 	existing, exists := w.found.stats[f.Path]
 	_, ours := w.before.files[f.Path]
-	ours = ours || f.Source != "" && w.found.digests[f.Path] != ""
+	ours = ours || w.set.Replace || f.Source != "" && w.found.digests[f.Path] != ""
 	ours = ours || slices.ContainsFunc(w.own, func(dir string) bool { return strings.HasPrefix(f.Path, dir+"/") })
 	if exists && (!ours || existing.dir) {
 		return fault.FileTaken.New("%s is already on the node, and dozekube did not put it there", f.Path)

@@ -2,6 +2,7 @@ package setup
 
 import (
 	"path"
+	"slices"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
@@ -38,6 +39,10 @@ func (n Node) credentialFiles() ([]fileset.File, error) {
 	cr.certificate("apiserver-etcd-client", APIServer, pki.Spec{Authority: pki.Etcd, User: "kube-apiserver"})
 	cr.certificate("apiserver-kubelet-client", APIServer, pki.Spec{Authority: pki.Cluster, User: "kube-apiserver-kubelet-client"})
 	cr.certificate("front-proxy-client", APIServer, pki.Spec{Authority: pki.FrontProxy, User: "front-proxy-client"})
+	// A scraper may know these two by the node's address or by its name.
+	for _, name := range []string{"kube-controller-manager", "kube-scheduler"} {
+		cr.certificate(name, name+".service", pki.Spec{Authority: pki.Cluster, User: name + "-server", Hosts: []string{n.Name, n.IP, "localhost", "127.0.0.1"}})
+	}
 	cr.kubeconfig("kube-controller-manager", "system:kube-controller-manager")
 	cr.kubeconfig("kube-scheduler", "system:kube-scheduler")
 	sleep, err := n.Identity(sleepstate.User)
@@ -46,10 +51,15 @@ func (n Node) credentialFiles() ([]fileset.File, error) {
 }
 
 func (n Node) apiHosts() []string {
-	return []string{
-		n.APIHost, n.IP, n.Name, "localhost", "127.0.0.1", "::1", n.Profile.Network().APIService().String(),
-		"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc." + n.Profile.Network().DNSDomain,
+	tuning := n.Profile.Tuning
+	hosts := slices.Concat(tuning.APIServerIPs, tuning.APIServerNames)
+	if address := tuning.ListenAddress; address.IsValid() && !address.IsUnspecified() {
+		hosts = append(hosts, address.String())
 	}
+	return append(hosts,
+		n.APIHost, n.IP, n.Name, "localhost", "127.0.0.1", "::1", n.Profile.Network().APIService().String(),
+		"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc."+n.Profile.Network().DNSDomain,
+	)
 }
 
 func (cr *credentials) authority(name pki.Authority, withKey bool) {

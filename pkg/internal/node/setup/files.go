@@ -12,8 +12,10 @@ import (
 	"github.com/dozekube/dozekube/deploy"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/node/fileset"
+	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
 
 // configs are the templates in deploy/node/config, where each goes, and who must reread it.
@@ -41,7 +43,12 @@ type templateData struct {
 	Host  host
 
 	layout.Network
-	PodCIDR, SandboxImage string
+	PodCIDR, SandboxImage                string
+	ControllerManagerPort, SchedulerPort int
+	// Reserved is the part of the machine that pods may not count on.
+	Reserved resources
+	// Mounts are the node's ends of the folders that the user shares.
+	Mounts []string
 }
 
 // fileSet is all that Kubernetes needs on the node.
@@ -52,6 +59,8 @@ func (n Node) fileSet(h host) (fileset.Set, error) {
 		Peers:   slices.DeleteFunc(slices.Clone(n.Profile.Nodes), func(other profile.Node) bool { return other.Name == n.Name }),
 		Host:    h,
 		Network: n.Profile.Network(), PodCIDR: layout.PodCIDR, SandboxImage: bundle.SandboxImage,
+		ControllerManagerPort: layout.ControllerManagerPort, SchedulerPort: layout.SchedulerPort,
+		Reserved: h.Capacity.beyond(n.Profile), Mounts: spec.MountPoints(n.Profile.Mounts),
 	})
 	if err != nil {
 		return fileset.Set{}, err
@@ -66,14 +75,14 @@ func (n Node) fileSet(h host) (fileset.Set, error) {
 	}
 	return fileset.Set{
 		Name:   "node",
-		Files:  slices.Concat(partFiles(n.Parts, n.Role), rendered, credentials, registry),
-		Units:  EarlyUnits(n.Role),
+		Files:  slices.Concat(partFiles(n.Parts, n.Role), rendered, credentials, registry, registryFiles(n.Profile)),
+		Units:  startedUnits(n.Profile, n.Role),
 		NoWait: true,
 	}, nil
 }
 
 func renderTemplates(data templateData) ([]fileset.File, error) {
-	templates, err := template.New("").Option("missingkey=error").ParseFS(deploy.Node(), "units/*", "config/*")
+	templates, err := template.New("").Funcs(template.FuncMap{"shell": remote.Quote}).Option("missingkey=error").ParseFS(deploy.Node(), "units/*", "config/*")
 	if err != nil {
 		return nil, err
 	}
@@ -83,9 +92,15 @@ func renderTemplates(data templateData) ([]fileset.File, error) {
 		if err == nil {
 			err = templates.ExecuteTemplate(&text, name, data)
 		}
-		files = append(files, fileset.File{Path: path.Join(dir, name), Mode: mode, Data: text.Bytes(), Restart: restart})
+		content := text.Bytes()
+		if err == nil && name == "kube-proxy.yaml" {
+			content, err = tuneProxy(content, data.Profile.Tuning)
+		} else if err == nil {
+			content, err = tuneUnit(name, content, data.Profile.Tuning)
+		}
+		files = append(files, fileset.File{Path: path.Join(dir, name), Mode: mode, Data: content, Restart: restart})
 	}
-	for _, unit := range append(EarlyUnits(data.Node.Role), layout.Slice) {
+	for _, unit := range append(startedUnits(data.Profile, data.Node.Role), layout.Slice) {
 		render(unit, layout.UnitDir, 0o644, nil)
 	}
 	for _, unit := range lateUnits(data.Node.Role) {
@@ -99,6 +114,7 @@ func renderTemplates(data templateData) ([]fileset.File, error) {
 		render("crictl.yaml", layout.BinDir, 0o644, nil)
 	} else {
 		render("crictl.yaml", "/etc", 0o644, nil)
+		render("guest", layout.ConfigDir, 0o755, []string{guest})
 	}
 	return files, err
 }
@@ -144,7 +160,8 @@ func (n Node) registryAccessFiles() ([]fileset.File, error) {
 		return nil, err
 	}
 	var files []fileset.File
-	variables := bundle.ProxyEnv(n.HostIP, cmp.Or(n.Profile.Subnet, n.IP))
+	network := n.Profile.Network()
+	variables := bundle.ProxyEnv(n.HostIP, cmp.Or(n.Profile.Subnet, n.IP), network.ServiceCIDR.String(), "."+network.DNSDomain, layout.MinikubeHostAlias)
 	if len(authorities) > 0 {
 		files = append(files, fileset.File{Path: trustDir + "/extra.crt", Mode: 0o644, Data: authorities, Restart: []string{containerd}})
 		variables = append(variables, "SSL_CERT_DIR="+trustDir+":/etc/ssl/certs")

@@ -9,6 +9,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/node/remote"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
 // host is what the templates need to know about the machine under a node.
@@ -21,6 +22,21 @@ type host struct {
 	Interface  string
 	MTU        int
 	ResolvConf string
+	// Capacity is what the kubelet will find, which in a container is the host's.
+	Capacity resources
+}
+
+type resources struct{ CPUs, MemoryKiB int }
+
+// beyond is what the machine has more than a node of the profile may use.
+func (r resources) beyond(p *profile.Profile) (extra resources) {
+	if p.CPUs > 0 {
+		extra.CPUs = max(r.CPUs-p.CPUs, 0)
+	}
+	if p.MemoryMiB > 0 {
+		extra.MemoryKiB = max(r.MemoryKiB-p.MemoryMiB<<10, 0)
+	}
+	return extra
 }
 
 // hostScript takes the node's address as $ip. The stub of systemd-resolved
@@ -32,7 +48,8 @@ for resolv in ` + layout.ResolvConf + ` /run/systemd/resolve/resolv.conf /etc/re
 set -- $(ip -4 -o address show to "$ip/32")
 [ $# -gt 1 ] || { echo "no interface has the address $ip" >&2; exit 1; }
 read -r mtu <"/sys/class/net/$2/mtu"
-echo "$capabilities $users $(ulimit -Hn) $2 $mtu $resolv"
+read -r _ memory _ </proc/meminfo
+echo "$capabilities $users $(ulimit -Hn) $2 $mtu $resolv $(grep -c ^processor /proc/cpuinfo) $memory"
 `
 
 func inspectHost(ctx context.Context, conn remote.Runner, ip string) (host, error) {
@@ -57,7 +74,8 @@ func parseHost(text string) (host, error) {
 		capabilities, users uint64
 		openFiles           string
 	)
-	_, err := fmt.Sscanf(strings.TrimSpace(text), "%x %d %s %s %d %s", &capabilities, &users, &openFiles, &h.Interface, &h.MTU, &h.ResolvConf)
+	_, err := fmt.Sscanf(strings.TrimSpace(text), "%x %d %s %s %d %s %d %d",
+		&capabilities, &users, &openFiles, &h.Interface, &h.MTU, &h.ResolvConf, &h.Capacity.CPUs, &h.Capacity.MemoryKiB)
 	if err != nil {
 		return host{}, fmt.Errorf("%q: %w", text, err)
 	}

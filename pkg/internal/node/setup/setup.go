@@ -5,6 +5,8 @@ package setup
 import (
 	"context"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/dozekube/dozekube/pkg/internal/node/fileset"
 	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
@@ -28,8 +30,21 @@ type Node struct {
 // Sync writes what differs and restarts what that affects. It returns when the
 // runtime is up, and leaves Kubernetes starting.
 func (n Node) Sync(ctx context.Context, conn remote.Runner) error {
-	h, err := inspectHost(ctx, conn, n.IP)
-	if err != nil {
+	// The user's files come first, since a component's flags may name them.
+	var h host
+	var group errgroup.Group
+	group.Go(func() (err error) {
+		h, err = inspectHost(ctx, conn, n.IP)
+		return err
+	})
+	group.Go(func() error {
+		files, err := UserFiles(n.Dirs, n.Profile)
+		if err == nil {
+			_, err = fileset.Sync(ctx, conn, files)
+		}
+		return err
+	})
+	if err := group.Wait(); err != nil {
 		return err
 	}
 	set, err := n.fileSet(h)

@@ -94,9 +94,9 @@ func TestWorkerGetsOnlyItsOwnSecrets(t *testing.T) {
 
 func TestParseHost(t *testing.T) {
 	for line, want := range map[string]host{
-		"000001ffffffffff 4294967295 1073741816 eth0 1500 /r": {false, 1 << 20, "eth0", 1500, "/r"},
-		"000001fffeffffff 4294967295 20000 eth0 1400 /r":      {true, 20000, "eth0", 1400, "/r"},
-		"000001ffffffffff 65536 unlimited en$0 9000 /r":       {true, 1 << 20, "'en$0'", 9000, "/r"},
+		"000001ffffffffff 4294967295 1073741816 eth0 1500 /r 8 1024": {false, 1 << 20, "eth0", 1500, "/r", resources{8, 1024}},
+		"000001fffeffffff 4294967295 20000 eth0 1400 /r 8 1024":      {true, 20000, "eth0", 1400, "/r", resources{8, 1024}},
+		"000001ffffffffff 65536 unlimited en$0 9000 /r 8 1024":       {true, 1 << 20, "'en$0'", 9000, "/r", resources{8, 1024}},
 	} {
 		if got, err := parseHost(line); err != nil || got != want {
 			t.Errorf("%s: got %+v, %v", line, got, err)

@@ -12,6 +12,7 @@ import (
 // The units of a node.
 const (
 	network           = "dozekube-network.service"
+	guest             = "dozekube-guest.service"
 	images            = "dozekube-images.service"
 	containerd        = "containerd.service"
 	etcd              = "etcd.service"
@@ -29,6 +30,14 @@ func EarlyUnits(role profile.Role) []string {
 		all = append(all, etcd, APIServer, Kubelet)
 	}
 	return all
+}
+
+// startedUnits adds to EarlyUnits what is only for a machine that is ours.
+func startedUnits(p *profile.Profile, role profile.Role) []string {
+	if p.Driver == profile.SSH {
+		return EarlyUnits(role)
+	}
+	return append(EarlyUnits(role), guest)
 }
 
 // lateUnits first start when the API is ready. Any sooner they would be refused,

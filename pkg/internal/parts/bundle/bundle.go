@@ -37,6 +37,8 @@ type Options struct {
 	Images []string
 	// HubMirror is the URL of a mirror to try before Docker Hub.
 	HubMirror string
+	// ImageRepository, if set, is where the images of registry.k8s.io are downloaded from.
+	ImageRepository string
 	// NeedBase asks for the base image too, which only container nodes use.
 	NeedBase bool
 	// OfficialOnly makes any download that fails an error, with no stand-ins to fall back on.

@@ -9,6 +9,7 @@ import (
 	"io"
 	"path"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -28,7 +29,7 @@ type job struct {
 
 // download puts on the official partSet what it lacks, all at once.
 func (w request) download(ctx context.Context, o Options, s partSet) error {
-	jobs := slices.DeleteFunc(w.jobs(s), func(j job) bool { return cache.Has(j.paths...) })
+	jobs := slices.DeleteFunc(w.jobs(s, o.ImageRepository), func(j job) bool { return cache.Has(j.paths...) })
 	if len(jobs) == 0 {
 		return nil
 	}
@@ -66,7 +67,7 @@ func (w request) download(ctx context.Context, o Options, s partSet) error {
 	return step.End(cmp.Or(optional...))
 }
 
-func (w request) jobs(s partSet) []job {
+func (w request) jobs(s partSet, repository string) []job {
 	var jobs []job
 	for _, r := range w.releases {
 		var paths []string
@@ -88,13 +89,21 @@ func (w request) jobs(s partSet) []job {
 		}})
 	}
 	for i, ref := range slices.Concat(w.images, w.extras) {
-		image(ref, ref, s.image(ref), i >= len(w.images))
+		image(copyIn(repository, ref), ref, s.image(ref), i >= len(w.images))
 	}
 	if w.base {
 		path, tag := s.base()
 		image(BaseImage, tag, path, false)
 	}
 	return jobs
+}
+
+// copyIn names a repository's copy of an image of registry.k8s.io. As kubeadm has it, such copies lie side by side, with no folders.
+func copyIn(repository, ref string) string {
+	if repository == "" || !strings.HasPrefix(ref, "registry.k8s.io/") {
+		return ref
+	}
+	return repository + "/" + path.Base(ref)
 }
 
 // unpack caches each named program of a gzipped tar at its path, from whichever

@@ -44,5 +44,8 @@ func (d Dirs) Profile(name string) string { return filepath.Join(d.Home, "profil
 // Addons is the folder of the addons that the user has added.
 func (d Dirs) Addons() string { return filepath.Join(d.Home, "addons") }
 
+// Files is the folder whose files every node gets, at their paths under it.
+func (d Dirs) Files() string { return filepath.Join(d.Home, "files") }
+
 // Certs is the folder of extra certificate authorities to trust.
 func (d Dirs) Certs() string { return filepath.Join(d.Home, "certs") }

@@ -72,3 +72,12 @@ func (m Mount) String() string {
 	}
 	return m.Host + ":" + m.Node
 }
+
+// MountPoints are the node's paths of mounts in their canonical spelling.
+func MountPoints(mounts []string) (paths []string) {
+	for _, mount := range mounts {
+		mount = strings.TrimSuffix(mount, ":ro")
+		paths = append(paths, mount[strings.LastIndex(mount, ":")+1:])
+	}
+	return paths
+}

@@ -23,8 +23,11 @@ type Port struct {
 
 // ParsePort reads [ADDRESS:]HOST:NODE[/PROTOCOL], where both ports may be ranges
 // of one length. A lone port stands for both. The address defaults to loopback.
-func ParsePort(text string) (Port, error) {
-	port, ok := parsePort(text)
+func ParsePort(text string) (Port, error) { return ParsePortOn(Loopback, text) }
+
+// ParsePortOn is ParsePort with another default address.
+func ParsePortOn(address netip.Addr, text string) (Port, error) {
+	port, ok := parsePort(address, text)
 	if !ok {
 		return Port{}, fault.BadValue.New("%q is not a port mapping", text).
 			Next("Write HOST:NODE with ports from 1 to 65535, such as 8080:80 or 0.0.0.0:5353:53/udp.")
@@ -32,8 +35,8 @@ func ParsePort(text string) (Port, error) {
 	return port, nil
 }
 
-func parsePort(text string) (Port, bool) {
-	port := Port{Address: Loopback, Protocol: "tcp"}
+func parsePort(address netip.Addr, text string) (Port, bool) {
+	port := Port{Address: address, Protocol: "tcp"}
 	if rest, protocol, found := strings.Cut(text, "/"); found {
 		text, port.Protocol = rest, strings.ToLower(protocol)
 	}

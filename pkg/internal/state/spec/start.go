@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -35,6 +36,16 @@ type Start struct {
 	Isolated, KeepContext Given[bool]
 	WaitTimeout           Given[time.Duration]
 	SSH                   Login
+
+	Tuning      Tuning
+	ServiceCIDR Given[netip.Prefix]
+	DNSDomain   Given[string]
+	OwnCNI      Given[bool]
+	Wait        Given[Wait]
+	// Force lowers CPUs and MemoryMiB to what the machine has.
+	Force Given[bool]
+	// MountHome shares the user's home folder, if nothing else is shared.
+	MountHome Given[bool]
 }
 
 // NewProfile returns the profile of a new cluster. Its driver is empty if any container engine will do.
@@ -50,6 +61,10 @@ func (s Start) NewProfile(name string) (*profile.Profile, error) {
 	if err := s.checkFits(p.Driver); err != nil {
 		return nil, err
 	}
+	s.Tuning.apply(p, FromConfig)
+	override(&p.ServiceCIDR, s.ServiceCIDR, FromConfig)
+	override(&p.DNSDomain, s.DNSDomain, FromConfig)
+	p.OwnCNI = s.OwnCNI.Value
 	if p.Driver == profile.SSH {
 		if p.Nodes[0].SSH = s.SSH.Over(profile.Login{}); p.Nodes[0].SSH.Address == "" {
 			return nil, NoHost()
@@ -58,6 +73,13 @@ func (s Start) NewProfile(name string) (*profile.Profile, error) {
 	}
 	p.CPUs, p.MemoryMiB = s.CPUs.Value, s.MemoryMiB.Value
 	p.Isolated, p.Ports, p.Mounts = s.Isolated.Value, s.Ports.Value, s.Mounts.Value
+	if s.MountHome.Value && len(p.Mounts) == 0 {
+		home, err := ParseMount("~:/minikube-host")
+		if err != nil {
+			return nil, err
+		}
+		p.Mounts = []string{home.String()}
+	}
 	for index := 1; index < s.Nodes.Value; index++ {
 		p.Nodes = append(p.Nodes, profile.Node{Name: p.NodeName(index), Role: profile.Worker, Index: index})
 	}
@@ -67,6 +89,9 @@ func (s Start) NewProfile(name string) (*profile.Profile, error) {
 // Update takes over what may change on an existing cluster, and refuses the rest.
 func (s Start) Update(p *profile.Profile) error {
 	errs := []error{fixed(s.Driver, p.Driver), fixed(s.KubernetesVersion, p.KubernetesVersion)}
+	errs = append(errs, fixed(s.ServiceCIDR, p.Network().ServiceCIDR), fixed(s.DNSDomain, p.Network().DNSDomain),
+		fixed(Given[bool]{!s.OwnCNI.Value, s.OwnCNI.Name, s.OwnCNI.Source}, !p.OwnCNI))
+	s.Tuning.apply(p, FromConfig+1)
 	if err := fixed(s.Nodes, len(p.Nodes)); err != nil {
 		errs = append(errs, fault.From(err).Next("Change the nodes with dozekube node add or dozekube node delete."))
 	} else {
@@ -77,6 +102,9 @@ func (s Start) Update(p *profile.Profile) error {
 	} else {
 		errs = append(errs, fixed(s.CPUs, p.CPUs), fixed(s.MemoryMiB, p.MemoryMiB), fixed(s.Isolated, p.Isolated),
 			fixed(s.Ports, slices.Sorted(slices.Values(p.Ports))), fixed(s.Mounts, slices.Sorted(slices.Values(p.Mounts))))
+		if s.MountHome.Value && len(s.Mounts.Value) == 0 {
+			errs = append(errs, fixed(s.MountHome, len(p.Mounts) > 0))
+		}
 	}
 	return cmp.Or(errors.Join(errs...), s.checkFits(p.Driver))
 }
@@ -86,7 +114,10 @@ func (s Start) checkFits(driver profile.Driver) error {
 	if driver != profile.SSH {
 		return s.SSH.CheckFits(driver)
 	}
-	flag := cmp.Or(s.CPUs.flag(), s.MemoryMiB.flag(), s.Ports.flag(), s.Mounts.flag())
+	flag := cmp.Or(s.CPUs.flag(), s.MemoryMiB.flag(), s.Ports.flag(), s.Mounts.flag(), s.Tuning.ListenAddress.flag())
+	if s.MountHome.Value {
+		flag = cmp.Or(flag, s.MountHome.flag())
+	}
 	if s.Isolated.Value {
 		flag = cmp.Or(flag, s.Isolated.flag())
 	}

@@ -27,6 +27,20 @@ func single(host, node int) spec.Port {
 	return spec.Port{Address: spec.Loopback, Host: host, Node: node, Count: 1, Protocol: "tcp"}
 }
 
+// mappings publish one of dozekube's own ports. Only the API server, which asks for
+// credentials, goes beyond loopback, and it stays there too for the kubeconfig.
+func mappings(p *profile.Profile, host, node int) []spec.Port {
+	loopback, chosen := single(host, node), single(host, node)
+	chosen.Address = p.Tuning.ListenAddress
+	switch {
+	case node != p.Network().APIPort || !chosen.Address.IsValid():
+		return []spec.Port{loopback}
+	case chosen.Address == netip.IPv4Unspecified():
+		return []spec.Port{chosen}
+	}
+	return []spec.Port{loopback, chosen}
+}
+
 // assignPorts gives a node that holds no ports free ones, and keeps those that it
 // had where it can. Only a new container takes on additions to Publish.
 func (d *containerDriver) assignPorts(node *profile.Node, isNew bool) error {

@@ -116,9 +116,9 @@ func CheckEngine(p *profile.Profile, info engine.Info) error {
 	case name == profile.Docker && len(p.Name) < 2:
 		return fault.BadValue.New("with Docker, a profile's name needs at least two characters")
 	case p.CPUs > info.CPUs:
-		return fault.BadValue.New("--cpus is %d, but %s has only %d", p.CPUs, name, info.CPUs)
+		return fault.BadValue.New("--cpus is %d, but %s has only %d", p.CPUs, name, info.CPUs).Next("Ask for less, or add --force to take what there is.")
 	case p.MemoryMiB > info.MemoryMiB:
-		return fault.BadValue.New("--memory is %d MiB, but %s has only %d MiB", p.MemoryMiB, name, info.MemoryMiB)
+		return fault.BadValue.New("--memory is %d MiB, but %s has only %d MiB", p.MemoryMiB, name, info.MemoryMiB).Next("Ask for less, or add --force to take what there is.")
 	}
 	return nil
 }

@@ -85,7 +85,9 @@ func (d *containerDriver) spec(node *profile.Node) ([]string, error) {
 	}
 	if node.Index == 0 {
 		for _, port := range slices.Sorted(maps.Keys(p.Published)) {
-			args = append(args, "--publish", single(p.Published[port], port).String())
+			for _, mapping := range mappings(p, p.Published[port], port) {
+				args = append(args, "--publish", mapping.String())
+			}
 		}
 		ports, err := parsePorts(p.Ports)
 		if err != nil {

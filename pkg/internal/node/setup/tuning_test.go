@@ -1,0 +1,118 @@
+package setup
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/state/home"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+)
+
+func TestUsersFlagsTakeThePlaceOfOurs(t *testing.T) {
+	plain := filesOf(t, 0, plainHost)[APIServer].Data
+	for _, c := range []struct{ given, want, gone string }{
+		{"authorization-mode=RBAC", `"--authorization-mode=Node,RBAC"`, "  --authorization-mode"},
+		{"authorization-mode=AlwaysAllow", `"--authorization-mode=AlwaysAllow"`, "Node,"},
+		{"authorization-config=/a", `"--authorization-config=/a"`, "authorization-mode"},
+		{"enable-admission-plugins=A,B", `"--enable-admission-plugins=NodeRestriction"`, "  --enable-admission"},
+		{"disable-admission-plugins=NodeRestriction", "--disable-admission", "--enable-admission"},
+		{"oidc-client-id=x", `"--anonymous-auth=false"`, "authentication-config"},
+		{"anonymous-auth=true", `"--anonymous-auth=true"`, "authentication-config"},
+		{"authentication-config=/mine", "=/mine", "authentication.yaml"},
+		{"service-account-signing-key-file=/k", "=/k\"\n\n[Install]", "service-account.key"},
+		{`v=$HOME %h "x" \`, `"--v=$$HOME %%h \"x\" \\"`, "--v=$H"},
+	} {
+		got, err := tuneUnit(APIServer, plain, profile.Tuning{ExtraConfig: []string{"apiserver." + c.given, "kubelet.max-pods=1"}})
+		if text := string(got); err != nil || !strings.Contains(text, c.want) || strings.Contains(text, c.gone) || strings.Contains(text, "max-pods") {
+			t.Errorf("%s: %v, want %s and no %s in:\n%s", c.given, err, c.want, c.gone, text)
+		}
+	}
+}
+
+func TestEveryComponentButEtcdGetsTheFeatureGates(t *testing.T) {
+	files := filesOf(t, 0, plainHost)
+	for unit := range componentOf {
+		got, err := tuneUnit(unit, files[unit].Data, profile.Tuning{FeatureGates: []string{"A=true", "B=false"}})
+		if has := strings.Contains(string(got), " \\\n  \"--feature-gates=A=true,B=false\"\n\n[Install]"); err != nil || has == (unit == etcd) {
+			t.Errorf("%s: %v\n%s", unit, err, got)
+		}
+	}
+	text, err := tuneProxy(files["kube-proxy.yaml"].Data, profile.Tuning{
+		FeatureGates: []string{"A=true"}, ExtraConfig: []string{"kube-proxy.metricsBindAddress=0.0.0.0:10249", "kube-proxy.conntrack.min=7"},
+	})
+	var got struct {
+		FeatureGates       map[string]bool
+		MetricsBindAddress string
+		Conntrack          map[string]any
+	}
+	if err != nil || yaml.Unmarshal(text, &got) != nil || !got.FeatureGates["A"] || got.MetricsBindAddress != "0.0.0.0:10249" ||
+		got.Conntrack["min"] != 7.0 || got.Conntrack["maxPerCore"] != 0.0 {
+		t.Errorf("%v\n%s", err, text)
+	}
+}
+
+func TestRegistryFiles(t *testing.T) {
+	got := map[string]string{}
+	for _, f := range registryFiles(&profile.Profile{
+		Nodes: []profile.Node{{IP: "192.168.200.2", HostIP: "192.168.200.1"}},
+		Tuning: profile.Tuning{
+			InsecureRegistries: []string{"corp.test:5001", "192.168.200.0/31", "localhost:5000"},
+			RegistryMirrors:    []string{"https://corp.test:5001", "https://b.test"},
+			ImageRepository:    "c.test/k8s",
+		},
+	}) {
+		got[filepath.Base(filepath.Dir(f.Path))] = string(f.Data)
+	}
+	for registry, want := range map[string]string{
+		"corp.test:5001":     `[host."http://corp.test:5001"]`,
+		"192.168.200.1:5000": `[host."http://192.168.200.1:5000"]`,
+		"docker.io":          "5001\"]\n  skip_verify = true\n  override_path = false\n[host.\"https://b.test\"]\n  skip_verify = false",
+		"registry.k8s.io":    "[host.\"https://c.test/v2/k8s\"]\n  skip_verify = false\n  override_path = true",
+	} {
+		if !strings.Contains(got[registry], want) {
+			t.Errorf("%s: want %s in:\n%s", registry, want, got[registry])
+		}
+	}
+	if got["localhost:5000"]+got["192.168.200.2"] != "" {
+		t.Errorf("too many registries: %v", got)
+	}
+}
+
+func TestOnlyWhatLiesBeyondALimitIsReserved(t *testing.T) {
+	machine := resources{CPUs: 8, MemoryKiB: 16 << 20}
+	for want, p := range map[resources]*profile.Profile{{}: {CPUs: 9}, {6, 0}: {CPUs: 2}, {0, 13 << 20}: {MemoryMiB: 3 << 10}} {
+		if got := machine.beyond(p); got != want {
+			t.Errorf("%d CPUs and %d MiB: got %v, want %v", p.CPUs, p.MemoryMiB, got, want)
+		}
+	}
+}
+
+func TestUserFiles(t *testing.T) {
+	dirs := home.Dirs{Home: t.TempDir()}
+	write := func(name string) {
+		t.Helper()
+		name = filepath.Join(dirs.Files(), name)
+		if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil || os.WriteFile(name, nil, 0o600) != nil {
+			t.Fatal("cannot write", name)
+		}
+	}
+	write("etc/audit.yaml")
+	write("etc/.DS_Store")
+	p := &profile.Profile{Driver: profile.SSH, Tuning: profile.Tuning{ExtraConfig: []string{"apiserver.audit-policy-file=/etc/audit.yaml"}}}
+	set, err := UserFiles(dirs, p)
+	if err != nil || set.Replace || len(set.Files) != 1 || set.Files[0].Path != "/etc/audit.yaml" || !slices.Equal(set.Files[0].Restart, []string{APIServer}) {
+		t.Fatalf("%+v, %v", set, err)
+	}
+	for i := range maxUserFiles {
+		write(strings.Repeat("x", i+1))
+	}
+	if _, err := UserFiles(dirs, p); !fault.Is(err, fault.BadFile) {
+		t.Errorf("too many files gave %v", err)
+	}
+}

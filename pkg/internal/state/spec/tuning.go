@@ -1,0 +1,50 @@
+package spec
+
+import (
+	"net/netip"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+)
+
+// Tuning is the settings that fill a profile.Tuning. A list that is given replaces the saved one.
+type Tuning struct {
+	APIPort                             Given[int]
+	ListenAddress                       Given[netip.Addr]
+	APIServerIPs, APIServerNames        Given[[]string]
+	ExtraConfig, FeatureGates           Given[[]string]
+	InsecureRegistries, RegistryMirrors Given[[]string]
+	ImageRepository                     Given[string]
+}
+
+// apply gives the profile the settings from least and from all greater sources.
+func (t Tuning) apply(p *profile.Profile, least Source) {
+	next := p.Tuning
+	if override(&next.APIPort, t.APIPort, least); next.APIPort == layout.APIPort {
+		next.APIPort = 0
+	}
+	if p.Driver != profile.SSH {
+		override(&next.ListenAddress, t.ListenAddress, least)
+	}
+	override(&next.APIServerIPs, t.APIServerIPs, least)
+	override(&next.APIServerNames, t.APIServerNames, least)
+	override(&next.ExtraConfig, t.ExtraConfig, least)
+	override(&next.FeatureGates, t.FeatureGates, least)
+	override(&next.InsecureRegistries, t.InsecureRegistries, least)
+	override(&next.RegistryMirrors, t.RegistryMirrors, least)
+	override(&next.ImageRepository, t.ImageRepository, least)
+	p.Try(next)
+}
+
+// Wait is how much start waits for.
+type Wait int
+
+// The values of --wait.
+const (
+	// WaitUsable returns when a pod can run and resolve a Service.
+	WaitUsable Wait = iota
+	// WaitLeast returns when the addons are applied, ready or not.
+	WaitLeast
+	// WaitSystemPods is WaitUsable, and every pod in kube-system ready.
+	WaitSystemPods
+)

@@ -14,7 +14,6 @@ import (
 	"go.yaml.in/yaml/v3"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
-	"k8s.io/client-go/util/homedir"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/safefile"
@@ -34,14 +33,9 @@ type file struct {
 	dirty    bool
 }
 
-// load reads the files that KUBECONFIG lists, or the default one. With an error
-// it still returns those that it could read.
-func load() (files chain, firstErr error) {
-	paths := filepath.SplitList(os.Getenv(clientcmd.RecommendedConfigPathEnvVar))
-	if len(paths) == 0 {
-		paths = []string{filepath.Join(homedir.HomeDir(), clientcmd.RecommendedHomeDir, clientcmd.RecommendedFileName)}
-	}
-	for _, path := range paths {
+// load reads the account's files. With an error it still returns those that it could read.
+func (a account) load() (files chain, firstErr error) {
+	for _, path := range a.paths {
 		if path == "" {
 			continue
 		}

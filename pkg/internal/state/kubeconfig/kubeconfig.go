@@ -4,6 +4,7 @@ package kubeconfig
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
@@ -24,7 +25,16 @@ type Entry struct {
 
 // Check reports, before any work on the cluster, what would make Merge fail.
 func Check(name, id string) error {
-	files, err := load()
+	for _, a := range accounts() {
+		if err := a.check(name, id); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a account) check(name, id string) error {
+	files, err := a.load()
 	if err != nil {
 		return err
 	}
@@ -54,9 +64,11 @@ func Merge(e Entry, setCurrent bool) error {
 func Use(name, id string) (found bool, err error) {
 	err = update(func(files chain, loadErr error) error {
 		f, context := files.find(contexts, name)
-		if found = context != nil && newOwner(name, id).owns(context); found && loadErr == nil {
+		owned := context != nil && newOwner(name, id).owns(context)
+		if owned && loadErr == nil {
 			files.use(name, f)
 		}
+		found = found || owned
 		return loadErr
 	})
 	return found, err
@@ -68,7 +80,7 @@ func Use(name, id string) (found bool, err error) {
 func Remove(name, id string) error {
 	var unread error
 	err := update(func(files chain, loadErr error) error {
-		unread = loadErr
+		unread = cmp.Or(unread, loadErr)
 		files.remove(newOwner(name, id))
 		return nil
 	})
@@ -80,7 +92,7 @@ func Remove(name, id string) error {
 
 // Current reports whether kubectl, given the profile's context, reaches e.Server with e's credentials.
 func Current(e Entry) bool {
-	files, err := load()
+	files, err := self().load()
 	if err != nil {
 		return false
 	}

@@ -57,6 +57,7 @@ func scratch(t *testing.T, list string, files map[string]string) {
 	t.Chdir(dir)
 	t.Setenv("HOME", dir)
 	t.Setenv("USERPROFILE", dir)
+	t.Setenv("SUDO_USER", "")
 	t.Setenv("DOZEKUBE_HOME", filepath.Join(dir, "home"))
 	t.Setenv("KUBECONFIG", strings.ReplaceAll(list, ":", string(filepath.ListSeparator)))
 	for name, content := range files {

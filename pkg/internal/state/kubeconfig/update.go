@@ -22,13 +22,23 @@ const (
 	lockSignature = "dozekube\n"
 )
 
+// update applies edit to the files of each account.
+func update(edit func(files chain, loadErr error) error) error {
+	for _, a := range accounts() {
+		if err := a.update(edit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // update applies edit and writes the files that it changed. Only those are
 // locked, since the others may be read-only, so it edits once to learn which
 // they are and again, on fresh content, with the locks held.
-func update(edit func(files chain, loadErr error) error) error {
+func (a account) update(edit func(files chain, loadErr error) error) error {
 	var locked chain
 	for {
-		missing, err := tryUpdate(locked, edit)
+		missing, err := a.tryUpdate(locked, edit)
 		if len(missing) == 0 {
 			return err
 		}
@@ -37,7 +47,7 @@ func update(edit func(files chain, loadErr error) error) error {
 	}
 }
 
-func tryUpdate(locked chain, edit func(chain, error) error) (missing chain, err error) {
+func (a account) tryUpdate(locked chain, edit func(chain, error) error) (missing chain, err error) {
 	for _, f := range locked {
 		release, err := f.lock()
 		if err != nil {
@@ -45,7 +55,7 @@ func tryUpdate(locked chain, edit func(chain, error) error) (missing chain, err 
 		}
 		defer release()
 	}
-	files, loadErr := load()
+	files, loadErr := a.load()
 	if err := edit(files, loadErr); err != nil {
 		return nil, err
 	}
@@ -59,6 +69,9 @@ func tryUpdate(locked chain, edit func(chain, error) error) (missing chain, err 
 	}
 	for _, f := range files.changed() {
 		if err := f.write(); err != nil {
+			return nil, err
+		}
+		if err := a.handOver(f); err != nil {
 			return nil, err
 		}
 	}

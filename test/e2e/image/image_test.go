@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"encoding/pem"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -175,14 +174,7 @@ func containerdProxy(s *suite) {
 			http.Error(w, "not served", http.StatusForbidden)
 			return
 		}
-		server := must(net.Dial("tcp", secure.Listener.Addr().String()))
-		defer server.Close()
-		client, _, err := w.(http.Hijacker).Hijack()
-		check(err)
-		defer client.Close()
-		fmt.Fprint(client, "HTTP/1.1 200 OK\r\n\r\n")
-		go func() { _, _ = io.Copy(client, server) }()
-		_, _ = io.Copy(server, client)
+		harness.Connect(w, secure.Listener.Addr().String())
 	}))
 	check(proxy.Listener.Close())
 	proxy.Listener = must(net.Listen("tcp", s.hostIP+":0"))

@@ -91,7 +91,7 @@ func TestFromAnEmptyCache(t *testing.T) {
 func failedDownloads(s *suite) {
 	start := []string{"start", "--isolated", "--nodes", "2"}
 	s.Fails(40, start, "PARTS_MISSING", "kubernetes v1.34.3", "make bundle")
-	s.Fails(14, append(start, "--kubernetes-version", "1.20.0"), "1.20.0", "1.32-1.36")
+	s.Fails(14, append(start, "--kubernetes-version", "1.20.0"), "1.20.0", "1.32-1.37")
 
 	s.online()
 	defer s.mirror.setTrouble(nil)

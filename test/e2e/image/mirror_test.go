@@ -55,7 +55,7 @@ func newMirror(t *testing.T) *mirror {
 		dir := "/github.com/" + repository + "/releases/download/" + version + "/"
 		m.checksums[dir+strings.ReplaceAll(checksums, "FILE", file)] = m.publish(dir+file, local) + "  " + file + "\n"
 	}
-	release("opencontainers/runc", "v1.5.2", "runc."+arch, "runc.sha256sum", cached(t, "runc*/runc"))
+	release("opencontainers/runc", "v1.5.3", "runc."+arch, "runc.sha256sum", cached(t, "runc*/runc"))
 	release("etcd-io/etcd", "v3.6.17", "etcd-v3.6.17-linux-"+arch+".tar.gz", "SHA256SUMS",
 		pack(t, "etcd", "etcd-v3.6.17-linux-"+arch+"/", "etcd"))
 	release("containerd/containerd", "v2.3.7", "containerd-static-2.3.7-linux-"+arch+".tar.gz", "FILE.sha256sum",

@@ -296,8 +296,8 @@ func TestKubectlIsForThisMachine(t *testing.T) {
 
 func TestCheckVersion(t *testing.T) {
 	for text, want := range map[string]string{
-		"v1.34.3": "v1.34.3", "1.32.0": "v1.32.0", "1.36.12": "v1.36.12", "stable": DefaultKubernetesVersion, "1.34": DefaultKubernetesVersion,
-		"": "", "1": "", "v1": "", "1.33": "", "1.31.9": "", "1.37.0": "", "2.34.0": "", "1.34.03": "", "1.34.+3": "", "1.34.-1": "",
+		"v1.34.3": "v1.34.3", "1.32.0": "v1.32.0", "1.37.4": "v1.37.4", "stable": DefaultKubernetesVersion, "1.34": DefaultKubernetesVersion,
+		"": "", "1": "", "v1": "", "1.33": "", "1.31.9": "", "1.38.0": "", "2.34.0": "", "1.34.03": "", "1.34.+3": "", "1.34.-1": "",
 		"1.34.3.1": "", "1.34.3-rc.1": "", "1.34.3/../..": "", "vv1.34.3": "", "latest": "",
 	} {
 		got, err := CheckVersion(text)

@@ -17,7 +17,7 @@ const DefaultKubernetesVersion = "v1.34.3"
 // The minor releases of Kubernetes that the node's configuration suits.
 const (
 	oldestMinor = 32
-	newestMinor = 36
+	newestMinor = 37
 )
 
 const (
@@ -28,7 +28,7 @@ const (
 )
 
 // CurrentParts are what a new cluster is made with.
-var CurrentParts = profile.Parts{Etcd: "v3.6.17", Containerd: "v2.3.7", Runc: "v1.5.2", Crictl: "v1.34.0", CNI: "v1.9.1"}
+var CurrentParts = profile.Parts{Etcd: "v3.6.17", Containerd: "v2.3.7", Runc: "v1.5.3", Crictl: "v1.34.0", CNI: "v1.9.1"}
 
 // unrecordedParts are those of the first release, whose profiles do not name them. They never change.
 var unrecordedParts = profile.Parts{Etcd: "v3.6.17", Containerd: "v2.3.7", Runc: "v1.5.2", Crictl: "v1.34.0", CNI: "v1.9.1"}

@@ -22,14 +22,15 @@ timed() {
   { took=$({ time "$@" >&3 2>&4; } 2>&1); } 3>&1 4>&2
 }
 
-show start --auto-pause-interval=$interval
-dozekube start --auto-pause-interval=$interval
+show start --auto-pause --auto-pause-interval=$interval
+dozekube start --auto-pause --auto-pause-interval=$interval
 
 show kubectl -- get pods -A
 dozekube kubectl -- get pods -A
+awake_cpu=$(cpu)
+# By now the start's own work is over, and does not slow the call.
 timed dozekube kubectl -- get nodes >/dev/null
 awake_call=$took
-awake_cpu=$(cpu)
 
 printf '\nAwake, the node uses %s. Now nobody touches it for %s ...\n' "$awake_cpu" $interval
 for ((tries = 600; ; tries--)); do

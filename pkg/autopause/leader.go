@@ -198,7 +198,7 @@ func (l *leader) describe(ctx context.Context, status *sleepstate.Status) {
 	if status.Suggestion == sleepstate.SuggestIgnoreIdle && status.IdleWatches == sleepstate.IgnoreIdle {
 		status.Suggestion = ""
 	}
-	status.HostConnected = !report.Asleep && l.node.Host().Connected
+	status.HostConnected = (!report.Asleep || status.MemoryKeptBy != "") && l.node.Host().Connected
 	for _, reason := range report.Reasons {
 		if object, held := strings.CutSuffix(reason.Name, sleepstate.LabelledHold); held {
 			status.Suggestion, status.SuggestionFor = sleepstate.SuggestUnlabel, object

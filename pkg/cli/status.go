@@ -108,6 +108,11 @@ func autoPauseRows(s sleepstate.Status) [][2]string {
 	add("interval", s.Interval)
 	add("scope", string(s.Scope))
 	add(i18n.T("kept awake by"), strings.Join(s.KeptAwakeBy, ", "))
+	var programs []string
+	for _, program := range s.HostPrograms {
+		programs = append(programs, fmt.Sprintf("%s (pid %d)", program.Name, program.PID))
+	}
+	add(i18n.T("connected"), strings.Join(programs, ", "))
 	add(i18n.T("last woken by"), s.LastWokenBy)
 	add(i18n.T("wakes"), fmt.Sprint(s.Wakes))
 	add(i18n.T("time asleep"), s.PausedTotal)

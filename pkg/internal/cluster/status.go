@@ -97,7 +97,9 @@ func (t Target) Status(ctx context.Context) (status *Status, err error) {
 	err = t.read(ctx, func(o *operation) []step {
 		return []step{o.together(
 			step{"ask the nodes", func(ctx context.Context) error {
-				status = inspect(ctx, o.Session)
+				if status = inspect(ctx, o.Session); status.AutoPause.HostConnected {
+					status.AutoPause.HostPrograms = programsConnectedTo(ctx, o.Driver.APIAddress())
+				}
 				return ctx.Err()
 			}},
 			step{"ask the addons' daemons", func(ctx context.Context) error {

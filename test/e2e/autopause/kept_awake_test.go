@@ -100,6 +100,7 @@ func TestSleepsWhenSafeAndWakesWhenNeeded(t *testing.T) {
 		c.SSH("iptables -t raw -I PREROUTING -j DROP -s " + c.get("pod/operator", ".status.podIP"))
 		c.Kubectl("create", "configmap", "never-acknowledged")
 		c.suggests("idle-watches=ignore")
+		c.statusSays(fmt.Sprintf("kubectl (pid %d)", watch.cmd.Process.Pid))
 		watch.close()
 		c.asleep()
 		c.Kubectl("delete", "pod", "unschedulable", "crashing", "bad-image", "operator")

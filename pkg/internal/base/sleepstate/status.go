@@ -103,7 +103,7 @@ type Status struct {
 	Suggestion Suggestion `json:",omitempty"`
 	// SuggestionFor is "pod NAMESPACE/NAME" or "namespace NAME", unless the suggestion is for the host.
 	SuggestionFor string `json:",omitempty"`
-	// HostConnected says that the cluster is awake, and that the host has a connection to its API.
+	// HostConnected says that the host has a connection to the API of a cluster that is awake or keeps its memory.
 	HostConnected bool `json:",omitempty"`
 	// HostPrograms are the programs with such a connection. The CLI fills it in.
 	HostPrograms []HostProgram `json:",omitempty"`

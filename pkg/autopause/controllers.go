@@ -13,7 +13,6 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/autopause/internal/activity"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/countdown"
-	"github.com/dozekube/dozekube/pkg/autopause/internal/leases"
 )
 
 const (
@@ -83,7 +82,7 @@ func (c *controllers) freeze(ctx context.Context) error {
 		}
 	}
 	// Done now, this holds however the sleep ends, even by the daemon's death.
-	if err := leases.Extend(ctx, c.leader.nodesAPI, c.Leases.Contested()); err != nil {
+	if err := c.Leases.Extend(ctx, c.leader.nodesAPI); err != nil {
 		return fmt.Errorf("cannot extend a lease: %w", err)
 	}
 	if err := c.freezePods(ctx, c.leader.cache.AllToFreeze()); err != nil {
@@ -149,7 +148,7 @@ func (c *controllers) thaw(ctx context.Context) {
 		// Unlike client-go, some libraries' standbys compare the time in the lease with their own.
 		ctx, cancel := context.WithTimeout(steps, extendLimit)
 		defer cancel()
-		if err := leases.Extend(ctx, c.leader.nodesAPI, c.Leases.Contested()); err != nil {
+		if err := c.Leases.Extend(ctx, c.leader.nodesAPI); err != nil {
 			log.Printf("cannot extend a lease: %v", err)
 		}
 	}

@@ -7,6 +7,19 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/node/driver"
 )
 
+func TestAStoppedAPIServerIsPausedOnlyAfterARelease(t *testing.T) {
+	for text, want := range map[string]ProgramState{
+		"active\ninactive\n" + `{"Frozen": true, "MemoryReleased": true}`: Paused,
+		"active\nactivating\n" + `{"MemoryReleased": true}`:               Paused,
+		"active\ninactive\n" + `{"Frozen": true}`:                         Stopped,
+	} {
+		var report nodeReport
+		if err := report.read(text); err != nil || report.apiServer != want {
+			t.Errorf("%q: got %s (%v), want %s", text, report.apiServer, err, want)
+		}
+	}
+}
+
 func TestStatusExitCode(t *testing.T) {
 	for _, c := range []struct {
 		status Status

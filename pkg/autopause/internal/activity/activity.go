@@ -203,9 +203,10 @@ func (o *Observer) onRequest(e *audit.Event) {
 func (o *Observer) onPodRequest(pod workload.Pod, e *audit.Event) {
 	if pod.UID != "" && (e.OnLease() || e.Verb == "watch" && e.Succeeded()) {
 		o.pods.AddController(pod.UID)
+		pod = o.pods.PodWithUID(pod.UID)
 	}
 	switch {
-	case e.Stage == audit.Received:
+	case e.Stage == audit.Received || pod.Ignored && !pod.Freezes:
 	case e.OnLease():
 		o.Leases.Note(leases.Use{
 			Lease: leases.Name{Namespace: e.ObjectRef.Namespace, Name: e.ObjectRef.Name}, PodUID: pod.UID,

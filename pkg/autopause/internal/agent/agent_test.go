@@ -30,6 +30,7 @@ func TestWhichPacketsWake(t *testing.T) {
 	open := func(src, dst netip.AddrPort) traffic.Packet { return traffic.Packet{Src: src, Dst: dst, Opens: true} }
 	ask := func(size int) traffic.Packet { return traffic.Packet{Src: laptop, Dst: api, Payload: size} }
 	echo := func(size int) traffic.Packet { return traffic.Packet{Src: api, Dst: laptop, Payload: size} }
+	controllers, frozenPod := Config{Scope: sleepstate.ScopeControllers}, netip.MustParseAddrPort("10.244.0.9:9443")
 	all, idle := Config{Scope: sleepstate.ScopeAll}, Config{IdleWatches: sleepstate.IgnoreIdle}
 	for name, c := range map[string]struct {
 		config     Config
@@ -48,6 +49,13 @@ func TestWhichPacketsWake(t *testing.T) {
 		"a ping":                       {idle, []traffic.Packet{ask(39), echo(39)}, "", 1},
 		"a request as small as a ping": {idle, []traffic.Packet{ask(39), echo(40)}, "host 10.89.0.1", 1},
 		"a request":                    {idle, []traffic.Packet{ask(90)}, "host 10.89.0.1", 0},
+		"a poll":                       {controllers, []traffic.Packet{ask(90)}, "", 1},
+		"a new client":                 {controllers, []traffic.Packet{open(laptop, api)}, "host 10.89.0.1", 0},
+		"a call to a frozen pod":       {controllers, []traffic.Packet{open(somePod, frozenPod)}, "traffic to pod frozen", 0},
+		"data for a frozen pod":        {controllers, []traffic.Packet{{Src: laptop, Dst: frozenPod, Payload: 1}}, "traffic to pod frozen", 0},
+		"an event for a frozen pod":    {controllers, []traffic.Packet{{Src: traffic.APIService, Dst: frozenPod, Payload: 900}}, "", 0},
+		"a TCP keep-alive for one":     {controllers, []traffic.Packet{{Src: laptop, Dst: frozenPod}}, "", 0},
+		"a call to a running pod":      {controllers, []traffic.Packet{open(laptop, somePod)}, "", 0},
 		"an idle client leaving":       {idle, []traffic.Packet{ask(closeNotifySize), {Src: laptop, Dst: api, Closes: true}}, "", 0},
 	} {
 		synctest.Test(t, func(t *testing.T) {
@@ -57,6 +65,7 @@ func TestWhichPacketsWake(t *testing.T) {
 			a.Touch, a.ThawBriefly = func(cause countdown.Cause) { woken <- cause.Name }, func() { briefThaws++ }
 			a.pings.unanswered = a.Touch
 			a.armed.Store(true)
+			a.frozen = []workload.Pod{{Name: "frozen", Addr: frozenPod.Addr()}}
 			for _, packet := range c.packets {
 				a.onPacket(packet)
 			}
@@ -70,11 +79,11 @@ func TestWhichPacketsWake(t *testing.T) {
 }
 
 func TestWakeEvents(t *testing.T) {
-	wire, err := newWakeEvents(3)
+	events, err := newWakeEvents(3)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer wire.close()
+	defer events.close()
 	child := exec.Command("sleep", "600")
 	if err := child.Start(); err != nil {
 		t.Fatal(err)
@@ -86,10 +95,10 @@ func TestWakeEvents(t *testing.T) {
 	}
 	fired := make(chan string, 3)
 	for _, err := range []error{
-		wire.add(fd, func() { fired <- "exit" }),
-		wire.addAlarm(time.Now().Add(time.Hour), func() { fired <- "future" }),
+		events.add(fd, func() { fired <- "exit" }),
+		events.addAlarm(time.Now().Add(time.Hour), func() { fired <- "future" }),
 		// As after a night with the lid shut.
-		wire.addAlarm(time.Now().Add(-time.Hour), func() { fired <- "past" }),
+		events.addAlarm(time.Now().Add(-time.Hour), func() { fired <- "past" }),
 	} {
 		if err != nil {
 			t.Fatal(err)

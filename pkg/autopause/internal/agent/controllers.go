@@ -79,13 +79,22 @@ func (a *Agent) onKubeletPacket(p traffic.Packet) {
 	if client.Port() == traffic.KubeletPort {
 		client, kubelet = kubelet, client
 	}
-	if p.Payload == 0 || p.Payload == closeNotifySize || slices.Contains(pingSizes, p.Payload) || time.Since(a.streamedAt) < streamPeriod {
+	if !carriesData(p) || time.Since(a.streamedAt) < streamPeriod {
 		return
 	}
 	if s, ok := traffic.FindSocket(client, kubelet); ok && a.toKubelet(s) {
 		a.streamedAt = time.Now()
 		a.Touch(countdown.Cause{Name: "an exec, a log or a port-forward"})
 	}
+}
+
+// spdyPingParts are the TLS records of a SPDY ping that is passed on field by
+// field, as for Tilt's port-forwards, and of those fields when they share a segment.
+var spdyPingParts = []int{24, 26, 24 + 24, 24 + 26, 26 + 26, 24 + 24 + 26, 24 + 26 + 26, 24 + 24 + 26 + 26}
+
+func carriesData(p traffic.Packet) bool {
+	return p.Payload > 0 && p.Payload != closeNotifySize && !slices.Contains(pingSizes, p.Payload) &&
+		(p.Dst.Port() != traffic.KubeletPort || !slices.Contains(spdyPingParts, p.Payload))
 }
 
 // toKubelet reports whether a socket is the API server's connection to a kubelet. Pods use that port too.

@@ -39,14 +39,14 @@ func newWakeEvents(size int) (*wakeEvents, error) {
 		unix.Close(fd)
 		return nil, err
 	}
-	t := &wakeEvents{epoll: os.NewFile(uintptr(fd), "wakeEvents"), fd: fd, actions: make(chan action, size), done: make(chan struct{})}
-	raw, err := t.epoll.SyscallConn()
+	e := &wakeEvents{epoll: os.NewFile(uintptr(fd), "wake events"), fd: fd, actions: make(chan action, size), done: make(chan struct{})}
+	raw, err := e.epoll.SyscallConn()
 	if err != nil {
-		t.epoll.Close()
+		e.epoll.Close()
 		return nil, err
 	}
 	go func() {
-		defer close(t.done)
+		defer close(e.done)
 		actions := map[int]func(){}
 		_ = raw.Read(func(uintptr) bool { // It fails when the set is closed, which is how it ends.
 			for events := make([]unix.EpollEvent, 1); ; {
@@ -56,51 +56,51 @@ func newWakeEvents(size int) (*wakeEvents, error) {
 				} else if n < 1 {
 					return false
 				}
-				for len(t.actions) > 0 {
-					a := <-t.actions
+				for len(e.actions) > 0 {
+					a := <-e.actions
 					actions[a.fd] = a.run
 				}
 				actions[int(events[0].Fd)]()
 			}
 		})
 	}()
-	return t, nil
+	return e, nil
 }
 
 // add takes fd over. At most as many as the set's size may be added.
-func (t *wakeEvents) add(fd int, run func()) error {
-	t.watched = append(t.watched, fd)
-	t.actions <- action{fd, run}
-	return unix.EpollCtl(t.fd, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLONESHOT, Fd: int32(fd)})
+func (e *wakeEvents) add(fd int, run func()) error {
+	e.watched = append(e.watched, fd)
+	e.actions <- action{fd, run}
+	return unix.EpollCtl(e.fd, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLONESHOT, Fd: int32(fd)})
 }
 
 // addAlarm uses the wall clock. Go's timers stand still while a laptop is shut, and would ring late.
-func (t *wakeEvents) addAlarm(at time.Time, run func()) error {
+func (e *wakeEvents) addAlarm(at time.Time, run func()) error {
 	fd, err := unix.TimerfdCreate(unix.CLOCK_REALTIME, unix.TFD_CLOEXEC)
 	if err != nil {
 		return err
 	}
-	return errors.Join(t.add(fd, run), unix.TimerfdSettime(fd, unix.TFD_TIMER_ABSTIME, &unix.ItimerSpec{Value: unix.NsecToTimespec(at.UnixNano())}, nil))
+	return errors.Join(e.add(fd, run), unix.TimerfdSettime(fd, unix.TFD_TIMER_ABSTIME, &unix.ItimerSpec{Value: unix.NsecToTimespec(at.UnixNano())}, nil))
 }
 
 // addNewEntry waits for something to be created in a folder.
-func (t *wakeEvents) addNewEntry(dir string, run func()) error {
+func (e *wakeEvents) addNewEntry(dir string, run func()) error {
 	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC)
 	if err != nil {
 		return err
 	}
 	_, err = unix.InotifyAddWatch(fd, dir, unix.IN_CREATE)
-	return errors.Join(err, t.add(fd, run))
+	return errors.Join(err, e.add(fd, run))
 }
 
 // close does nothing to a nil set.
-func (t *wakeEvents) close() {
-	if t == nil {
+func (e *wakeEvents) close() {
+	if e == nil {
 		return
 	}
-	t.epoll.Close()
-	<-t.done
-	for _, fd := range t.watched {
+	e.epoll.Close()
+	<-e.done
+	for _, fd := range e.watched {
 		unix.Close(fd)
 	}
 }

@@ -21,7 +21,7 @@ import (
 const (
 	// Two writes that are closer than minPeriod are not two rounds of renewal.
 	minPeriod = 500 * time.Millisecond
-	// A pod has left an election once it has been silent for abandonTime, and for two periods, while awake.
+	// A pod has left an election once it has been silent for abandonTime, and for three periods, while awake.
 	abandonTime = 30 * time.Second
 )
 
@@ -53,6 +53,8 @@ type Tracker struct {
 	leases map[Name]*lease
 	// thawedAt is when the pods last began to run.
 	thawedAt time.Time
+	// extendedTo is the time that Extend last wrote.
+	extendedTo time.Time
 }
 
 // Note records a request.
@@ -94,7 +96,7 @@ func (t *Tracker) Prune(keep func(podUID string) bool) {
 	defer t.mu.Unlock()
 	maps.DeleteFunc(t.leases, func(_ Name, l *lease) bool {
 		silent := func(last time.Time) bool {
-			return min(time.Since(last), time.Since(t.thawedAt)) > max(abandonTime, 2*l.period)
+			return min(time.Since(last), time.Since(t.thawedAt)) > max(abandonTime, 3*l.period)
 		}
 		maps.DeleteFunc(l.candidates, func(uid string, last time.Time) bool { return !keep(uid) || silent(last) })
 		if _, stays := l.candidates[l.holder]; !stays || silent(l.renewed) {
@@ -153,12 +155,22 @@ func (t *Tracker) Contested() []Name {
 	return contested
 }
 
-// Extend renews leases on behalf of their frozen leaders.
-func Extend(ctx context.Context, api *kubeapi.Client, names []Name) error {
-	// A standby compares whole seconds, and may have seen this one.
-	at := time.Now().Add(time.Second).UTC().Format("2006-01-02T15:04:05.000000Z")
+// nextRenewTime is one that no standby has seen. They compare whole seconds.
+func (t *Tracker) nextRenewTime() time.Time {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if now := time.Now().Round(0); now.After(t.extendedTo) {
+		t.extendedTo = now
+	}
+	t.extendedTo = t.extendedTo.Add(time.Second)
+	return t.extendedTo
+}
+
+// Extend renews the contested leases on behalf of their frozen leaders.
+func (t *Tracker) Extend(ctx context.Context, api *kubeapi.Client) error {
+	at := t.nextRenewTime().UTC().Format("2006-01-02T15:04:05.000000Z")
 	var errs []error
-	for _, name := range names {
+	for _, name := range t.Contested() {
 		errs = append(errs, api.Patch(ctx, "/apis/coordination.k8s.io/v1/namespaces/"+name.Namespace+"/leases/"+name.Name,
 			map[string]any{"spec": map[string]string{"renewTime": at}}))
 	}

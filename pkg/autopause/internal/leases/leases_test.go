@@ -48,3 +48,11 @@ func TestRhythm(t *testing.T) {
 		check(atRest(0, time.Hour) && len(tracker.Pods()) == 0, "nor is one that has gone")
 	})
 }
+
+func TestEachExtensionShowsANewSecond(t *testing.T) {
+	var tracker Tracker
+	now := time.Now().Unix()
+	if first, second := tracker.nextRenewTime().Unix(), tracker.nextRenewTime().Unix(); first <= now || second <= first {
+		t.Errorf("at %d it wrote %d and %d", now, first, second)
+	}
+}

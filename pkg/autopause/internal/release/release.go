@@ -157,8 +157,11 @@ func (r *Releaser) run(ctx context.Context, wait time.Duration, alarm Alarm) {
 		}
 		r.update(ctx, func() { r.pagedOut = time.Now() })
 	}
-	if plane := r.config.ControlPlane; plane == nil || plane.InUse() < worthStopping || r.State().Released {
+	if r.config.ControlPlane == nil {
 		r.settle(ctx, err)
+		return
+	} else if r.config.ControlPlane.InUse() < worthStopping || r.State().Released {
+		r.settle(ctx, nil)
 		return
 	}
 	for !r.stop(ctx, alarm, lead) {

@@ -132,7 +132,7 @@ func Pending() bool {
 }
 
 // Recover returns once no unit is owed a start. It waits for a daemon that is
-// starting them, and does the work of one that has died. Only the API server and etcd are thawed.
+// starting them, and does the work of one that has died.
 func Recover(ctx context.Context, f *freezer.Freezer) error {
 	if !Pending() {
 		return nil
@@ -149,6 +149,8 @@ func Recover(ctx context.Context, f *freezer.Freezer) error {
 	logFailure(p.listen())
 	logFailure(f.ThawAPI())
 	start(p)
+	// A call in the queue may need a kubelet or a webhook.
+	logFailure(f.Thaw())
 	ctx, cancel := context.WithTimeout(ctx, drainLimit)
 	defer cancel()
 	p.queue.Drain(ctx)

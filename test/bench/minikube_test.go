@@ -3,8 +3,6 @@ package bench
 import (
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -100,7 +98,7 @@ func (c *contestant) play(s versusSamples, extra func()) {
 	}
 	<-settled
 	s.add(versusAwake, c.cpu())
-	s.add(versusMemory, c.memory())
+	s.add(versusMemory, c.node.Memory())
 
 	c.sleep()
 	time.Sleep(3 * time.Second) // Work that was under way when the pause began is not idle use.
@@ -128,14 +126,3 @@ func (c *contestant) playAlone(s, bare versusSamples) {
 
 // cpu is in percent. Its window holds one of each of the kubelet's ten-second chores.
 func (c *contestant) cpu() float64 { return 100 * c.node.CPU(10*time.Second) }
-
-// memory adds up the proportional set sizes of all the node's processes, in MiB.
-// The cgroup's own count would depend on which node first read a shared file.
-func (c *contestant) memory() float64 {
-	out := c.node.SSH(`cat /proc/[0-9]*/smaps_rollup 2>/dev/null | awk '$1 == "Pss:" { sum += $2 } END { print sum }'`)
-	kib, err := strconv.ParseFloat(strings.TrimSpace(out), 64)
-	if err != nil {
-		c.node.T.Fatal(err)
-	}
-	return kib / 1024
-}

@@ -47,10 +47,9 @@ func testCycles(t *testing.T, c cluster) {
 		return err
 	}
 
-	// The daemon takes a shorter interval than the addon allows. The next change of a setting puts the unit right.
 	const short = 50 * time.Millisecond
-	c.SSH(fmt.Sprintf("sed -i 's/--interval=[^ ]*/--interval=%s/' /etc/systemd/system/auto-pause.service; systemctl daemon-reload; systemctl restart auto-pause", short))
-	wakes := c.wakeCounter()
+	c.shortenInterval(short)
+	wakes := c.wakeCounter(":")
 	c.asleep()
 
 	// The delay shrinks after a round that found the cluster asleep, and grows
@@ -83,9 +82,16 @@ func testCycles(t *testing.T, c cluster) {
 	}
 }
 
-// wakeCounter reads the daemon's count through one open session, which is much quicker than a login each time.
-func (c cluster) wakeCounter() func() int {
-	cmd := c.Command("ssh", "--", "while read -r _; do /opt/dozekube/bin/auto-pause status; done")
+// shortenInterval gives the daemon a shorter interval than the addon allows. The next change of a setting puts the unit right.
+func (c cluster) shortenInterval(interval time.Duration) {
+	c.T.Helper()
+	c.SSH(fmt.Sprintf("sed -i 's/--interval=[^ ]*/--interval=%s/' /etc/systemd/system/auto-pause.service; systemctl daemon-reload; systemctl restart auto-pause", interval))
+}
+
+// wakeCounter reads the daemon's count through one open session, which is much
+// quicker than a login each time. It runs a script before each reading.
+func (c cluster) wakeCounter(script string) func() int {
+	cmd := c.Command("ssh", "--", "while read -r _; do "+script+"; /opt/dozekube/bin/auto-pause status; done")
 	input, inErr := cmd.StdinPipe()
 	output, outErr := cmd.StdoutPipe()
 	if err := errors.Join(inErr, outErr, cmd.Start()); err != nil {

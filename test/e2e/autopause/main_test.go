@@ -1,5 +1,5 @@
 // Package autopause tests sleeping and waking on real clusters. Most of its
-// time is spent waiting, so the work is spread over three that run side by side.
+// time is spent waiting, so the work is spread over several that run side by side.
 package autopause
 
 import (
@@ -157,8 +157,13 @@ func (c cluster) keptAwakeBy(prefix string) {
 
 func (c cluster) suggests(setting string) {
 	c.T.Helper()
-	harness.Eventually(c.T, "status to suggest "+setting, func() error {
-		if r := c.Run("status"); !strings.Contains(r.Stdout+r.Stderr, "--set "+setting) {
+	c.statusSays("--set " + setting)
+}
+
+func (c cluster) statusSays(text string) {
+	c.T.Helper()
+	harness.Eventually(c.T, "status to say "+text, func() error {
+		if r := c.Run("status"); !strings.Contains(r.Stdout+r.Stderr, text) {
 			return errors.New(r.String())
 		}
 		return nil

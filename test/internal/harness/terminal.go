@@ -36,7 +36,12 @@ type Terminal struct {
 // Terminal starts dozekube on a pseudo-terminal.
 func (h *H) Terminal(args ...string) *Terminal {
 	h.T.Helper()
-	cmd := h.Command(args...)
+	return h.OnTerminal(h.Command(args...))
+}
+
+// OnTerminal is Terminal for any program.
+func (h *H) OnTerminal(cmd *exec.Cmd) *Terminal {
+	h.T.Helper()
 	cmd.Env = append([]string{"TERM=xterm"}, cmd.Env...)
 	file, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 50, Cols: 200})
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dozekube/dozekube/pkg/autopause/internal/kubeapi"
+	"github.com/dozekube/dozekube/pkg/internal/base/kubeapi"
 )
 
 type node struct {

@@ -1,0 +1,109 @@
+package autopause
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/dozekube/dozekube/test/internal/harness"
+)
+
+// elections has the holder of each lease that pods contend for, and how often it has changed.
+func (c cluster) elections() string {
+	c.T.Helper()
+	return c.Kubectl("get", "leases", "-A", "--field-selector=metadata.namespace!=kube-node-lease", "-l", "!apiserver.kubernetes.io/identity",
+		"-o", `jsonpath={range .items[*]}{.metadata.name} {.spec.holderIdentity} {.spec.leaseTransitions}{"\n"}{end}`)
+}
+
+func (c cluster) podFrozen(name string) bool {
+	c.T.Helper()
+	return strings.Contains(c.SSH(fmt.Sprintf(`uid=$(crictl pods --name ^%s$ -v | sed -n 's/^UID: //p' | tr - _)
+		cd /sys/fs/cgroup; [ ! -d unified ] || cd unified; cat kubepods.slice/*/*$uid.slice/cgroup.events`, name)), "frozen 1")
+}
+
+// renews waits until a lease has been renewed twice, by when a standby has had its chance to take it.
+func (c cluster) renews(lease ...string) {
+	c.T.Helper()
+	seen := map[string]bool{}
+	harness.Eventually(c.T, "two renewals", func() error {
+		if seen[c.Kubectl(append([]string{"get", "lease", "-o", "jsonpath={.spec.renewTime}"}, lease...)...)] = true; len(seen) < 3 {
+			return fmt.Errorf("it was renewed at %v", seen)
+		}
+		return nil
+	})
+}
+
+func TestControllersSleepWithNoLabel(t *testing.T) {
+	t.Parallel()
+	nodePort, port := freeAddress(t)
+	c := start(t, "--auto-pause", "--ports", port+":30080")
+	equal(t, "the scope", c.Status().AutoPause.Scope, "controllers")
+	c.Apply(pod("first", operator, "", "", "") + pod("second", operator, "", "", "") +
+		pod("ingress", "("+watcher+") & "+server, "labels: {app: ingress}", "", "") +
+		pod("on-node", "("+watcher+") & "+strings.Replace(server, "8080", "8090", 1), "", "hostNetwork: true", "") +
+		pod("app", "sleep 9999", "", "", "") +
+		"---\n{apiVersion: v1, kind: Service, metadata: {name: ingress}, spec: {type: NodePort, selector: {app: ingress}, ports: [{port: 8080, nodePort: 30080}]}}")
+	c.waitReady("first", "second", "ingress", "on-node", "app")
+	for name, line := range map[string]string{"first": "leader lease", "second": "leader lease", "ingress": "kube-root-ca.crt", "on-node": "kube-root-ca.crt"} {
+		logs := c.stream("logs", "-f", name)
+		logs.expect(line)
+		logs.close()
+	}
+	c.Kubectl("wait", "--for=create", "--timeout", harness.Patience.String(), "lease/operator")
+	c.renews("operator")
+
+	c.step("a leader keeps its lease, though the daemon dies", func(t *testing.T, c cluster) {
+		before := c.history() + c.elections()
+		wakes := c.asleep()
+		for name, want := range map[string]bool{"first": true, "second": true, "ingress": true, "on-node": true, "app": false} {
+			equal(t, "whether "+name+" is frozen", c.podFrozen(name), want)
+		}
+		time.Sleep(26 * time.Second) // The lease lasts 25 s.
+		c.stillAsleep(wakes)
+		c.killDaemon()
+		c.renews("operator")
+		equal(t, "the history", c.history()+c.elections(), before)
+	})
+	c.step("traffic to a frozen pod wakes it and is answered", func(t *testing.T, c cluster) {
+		for server, url := range map[string]string{"ingress": "ingress:8080", "on-node": c.get("pod/on-node", ".status.podIP") + ":8090"} {
+			wakes := c.asleep()
+			equal(t, "the answer", c.inPod("app", "wget -qO- "+url), "hello\n")
+			c.wokenBy(wakes, "traffic to pod default/"+server)
+		}
+		wakes := c.asleep()
+		hello(t, nodePort)
+		c.wokenBy(wakes, "traffic to pod default/ingress")
+	})
+	c.step("an idle session lets it sleep, and its data wakes it", func(t *testing.T, c cluster) {
+		session := c.stream("exec", "-i", "app", "--", "sh", "-c", "echo open; cat")
+		session.expect("open")
+		wakes := c.asleep()
+		fmt.Fprintln(session.input, "typed into a sleeping cluster")
+		session.expect("typed into a sleeping cluster")
+		c.wokenBy(wakes, "")
+	})
+	c.step("a label holds it, and status says how to end that", func(t *testing.T, c cluster) {
+		for _, object := range [][]string{{"pod", "app", "-n", "default"}, {"namespace", "default"}} {
+			label := append([]string{"label"}, object...)
+			c.Kubectl(append(label, "dozekube.io/auto-pause=hold")...)
+			c.keptAwakeBy(object[0] + " default")
+			undo := append(label, "dozekube.io/auto-pause-")
+			c.statusSays("kubectl " + strings.Join(undo, " "))
+			c.Kubectl(undo...)
+		}
+		c.asleep()
+	})
+	c.step("a saved default does not undo a disable", func(t *testing.T, c cluster) {
+		c.Must("addons", "disable", "auto-pause")
+		c.Must("config", "set", "auto-pause", "true")
+		c.Start()
+		equal(t, "whether it is enabled", c.Status().AutoPause.Enabled, false)
+	})
+	c.step("a reboot during a pause by hand leaves no mark", func(t *testing.T, c cluster) {
+		c.Must("pause")
+		harness.Engine(t, "restart", "--time=0", c.Profile)
+		harness.Eventually(t, "the cluster to come back", func() error { return c.TryKubectl("get", "nodes").Err() })
+		c.keepReadyMarkIsGone()
+	})
+}

@@ -1,0 +1,4 @@
+apiVersion: example.test/v1
+kind: Widget
+metadata: {name: first}
+spec: {text: new}

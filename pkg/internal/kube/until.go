@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
@@ -20,6 +19,39 @@ import (
 // when done reports true or fails, or when ctx ends. A lost watch starts over
 // from a new list. T is an API type such as corev1.Pod, or unstructured.Unstructured.
 func Until[T any](ctx context.Context, c *Client, resource schema.GroupVersionResource, namespace string, opts metav1.ListOptions, done func(all []*T) (bool, error)) error {
+	var (
+		keys []string
+		all  []*T
+	)
+	return Follow(ctx, c, resource, namespace, opts, func(changes []Change[T], listed bool) (bool, error) {
+		if listed {
+			keys, all = nil, nil
+		}
+		for _, change := range changes {
+			switch i, found := slices.BinarySearch(keys, change.Key); {
+			case found && change.Deleted:
+				keys, all = slices.Delete(keys, i, i+1), slices.Delete(all, i, i+1)
+			case found:
+				all[i] = change.Object
+			case !change.Deleted:
+				keys, all = slices.Insert(keys, i, change.Key), slices.Insert(all, i, change.Object)
+			}
+		}
+		return done(slices.Clone(all))
+	})
+}
+
+// Change is an object's new state, or its last one if it is deleted.
+type Change[T any] struct {
+	// Key is NAMESPACE/NAME.
+	Key     string
+	Object  *T
+	Deleted bool
+}
+
+// Follow is Until for a caller that keeps the objects itself, so that a change
+// costs the same however many there are. With listed, the changes are all the objects that exist.
+func Follow[T any](ctx context.Context, c *Client, resource schema.GroupVersionResource, namespace string, opts metav1.ListOptions, done func(changes []Change[T], listed bool) (bool, error)) error {
 	f := follower[T]{source: c.Dynamic.Resource(resource).Namespace(namespace), opts: opts, done: done}
 	return Retry(ctx, f.follow)
 }
@@ -27,10 +59,9 @@ func Until[T any](ctx context.Context, c *Client, resource schema.GroupVersionRe
 var errWatchEnded = errors.New("the watch ended")
 
 type follower[T any] struct {
-	source  dynamic.ResourceInterface
-	opts    metav1.ListOptions
-	done    func([]*T) (bool, error)
-	objects map[string]*T
+	source dynamic.ResourceInterface
+	opts   metav1.ListOptions
+	done   func([]Change[T], bool) (bool, error)
 }
 
 // follow returns what done has decided, or why it has to start over.
@@ -39,13 +70,13 @@ func (f *follower[T]) follow(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	f.objects = map[string]*T{}
+	changes := make([]Change[T], len(list.Items))
 	for i := range list.Items {
-		if err := f.record(&list.Items[i], false); err != nil {
+		if changes[i], err = changeOf[T](&list.Items[i], false); err != nil {
 			return err
 		}
 	}
-	if decided, err := f.decide(); decided {
+	if decided, err := f.decide(changes, true); decided {
 		return err
 	}
 	opts := f.opts
@@ -63,10 +94,11 @@ func (f *follower[T]) follow(ctx context.Context) error {
 		if event.Type == watch.Bookmark {
 			continue
 		}
-		if err := f.record(object, event.Type == watch.Deleted); err != nil {
+		change, err := changeOf[T](object, event.Type == watch.Deleted)
+		if err != nil {
 			return err
 		}
-		if decided, err := f.decide(); decided {
+		if decided, err := f.decide([]Change[T]{change}, false); decided {
 			return err
 		}
 	}
@@ -76,29 +108,19 @@ func (f *follower[T]) follow(ctx context.Context) error {
 	return errWatchEnded
 }
 
-func (f *follower[T]) record(object *unstructured.Unstructured, deleted bool) error {
-	key := object.GetNamespace() + "/" + object.GetName()
-	if deleted {
-		delete(f.objects, key)
-		return nil
-	}
+func changeOf[T any](object *unstructured.Unstructured, deleted bool) (Change[T], error) {
 	typed, ok := any(object).(*T)
 	if !ok {
 		typed = new(T)
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed); err != nil {
-			return Permanent(err)
+			return Change[T]{}, Permanent(err)
 		}
 	}
-	f.objects[key] = typed
-	return nil
+	return Change[T]{Key: object.GetNamespace() + "/" + object.GetName(), Object: typed, Deleted: deleted}, nil
 }
 
-func (f *follower[T]) decide() (decided bool, err error) {
-	all := make([]*T, 0, len(f.objects))
-	for _, key := range slices.Sorted(maps.Keys(f.objects)) {
-		all = append(all, f.objects[key])
-	}
-	finished, err := f.done(all)
+func (f *follower[T]) decide(changes []Change[T], listed bool) (decided bool, err error) {
+	finished, err := f.done(changes, listed)
 	if err != nil {
 		return true, Permanent(err)
 	}

@@ -31,6 +31,9 @@ type Set struct {
 	progress func(string)
 	// members are the objects of the last Apply.
 	members []*member
+	// dropped are objects of earlier renderings that may still exist.
+	dropped []entry
+	hooks   ownWebhooks
 }
 
 type member struct {
@@ -38,6 +41,12 @@ type member struct {
 	want *Object
 	// live is nil while the object does not exist.
 	live *Object
+	// completed is set for a Job that deletes itself and has completed as it is now rendered.
+	completed bool
+}
+
+func (m *member) digest() string {
+	return text(m.want.Object, "metadata", "annotations", digestAnnotation)
 }
 
 // Set returns an addon's objects. progress may be called from several goroutines.
@@ -50,7 +59,8 @@ func (c *Client) Set(addon string, progress func(string)) *Set {
 // belongs to somebody else. Unless repair is set, an object whose rendering has
 // not changed is left as it is.
 func (s *Set) Apply(ctx context.Context, want []*Object, repair bool) error {
-	var before []Ref
+	var before []entry
+	defined := definedAmong(want)
 	s.members = make([]*member, len(want))
 	g, gctx := group(ctx)
 	g.Go(func() (err error) {
@@ -59,7 +69,7 @@ func (s *Set) Apply(ctx context.Context, want []*Object, repair bool) error {
 	})
 	for i, o := range want {
 		g.Go(func() (err error) {
-			s.members[i], err = s.claim(gctx, o, want)
+			s.members[i], err = s.claim(gctx, o, defined)
 			return err
 		})
 	}
@@ -68,30 +78,64 @@ func (s *Set) Apply(ctx context.Context, want []*Object, repair bool) error {
 	}
 	s.members = slices.DeleteFunc(s.members, func(m *member) bool { return m == nil })
 
-	var refs []Ref
-	for _, m := range s.members {
-		refs = append(refs, m.Ref)
-	}
-	dropped := without(before, refs)
-	if err := s.client.setInventory(ctx, s.addon, slices.Concat(refs, dropped)); err != nil {
+	s.compare(before)
+	if err := s.record(ctx); err != nil {
 		return err
 	}
 	for current := range stageCount {
-		g, gctx := group(ctx)
-		for _, m := range s.members {
-			if stageOf(m.groupKind()) == current && (repair || !m.unchanged(digestAnnotation)) {
-				g.Go(func() error { return s.put(gctx, m) })
-			}
-		}
-		if err := g.Wait(); err != nil {
+		if err := s.applyStage(ctx, current, repair); err != nil {
 			return err
 		}
 	}
-	left, err := s.delete(ctx, dropped, stageServed, stageDefinitions)
+	left, err := s.delete(ctx, s.dropped, stageCustom, stageDefinitions)
 	if err != nil {
 		return err
 	}
-	return s.client.setInventory(ctx, s.addon, slices.Concat(refs, left))
+	s.dropped = left
+	return s.record(ctx)
+}
+
+// compare finds what the addon has dropped, and which of its Jobs have had their run.
+func (s *Set) compare(before []entry) {
+	members := make(map[identity]*member, len(s.members))
+	for _, m := range s.members {
+		members[m.identity()] = m
+	}
+	s.dropped = nil
+	for _, e := range before {
+		if m := members[e.identity()]; m == nil {
+			s.dropped = append(s.dropped, entry{Ref: e.Ref})
+		} else {
+			m.completed = e.Completed != "" && e.Completed == m.digest()
+		}
+	}
+}
+
+func (s *Set) applyStage(ctx context.Context, current stage, repair bool) error {
+	if current == stageHooks && s.hooks.opened.Load() {
+		repair = true
+	}
+	var due []*member
+	for _, m := range s.members {
+		if stageOf(m.groupKind()) == current && !m.completed && (repair || !m.unchanged(digestAnnotation)) {
+			due = append(due, m)
+		}
+	}
+	putAll := func(ctx context.Context) error {
+		g, ctx := group(ctx)
+		for _, m := range due {
+			g.Go(func() error { return s.put(ctx, m) })
+		}
+		return g.Wait()
+	}
+	switch {
+	case current == stageHooks:
+		s.awaitPodsBefore(ctx, due)
+		s.hooks.applied.Store(true)
+	case current == stageCustom && len(due) > 0 && slices.ContainsFunc(s.members, (*member).isWebhook):
+		return s.unlessWorkloadsFail(ctx, putAll)
+	}
+	return putAll(ctx)
 }
 
 func group(ctx context.Context) (*errgroup.Group, context.Context) {
@@ -106,13 +150,16 @@ func (m *member) unchanged(annotation string) bool {
 
 // claim checks that the addon may have the object. It returns nil for somebody
 // else's namespace, which the addon uses without owning it.
-func (s *Set) claim(ctx context.Context, o *Object, siblings []*Object) (*member, error) {
-	ref, err := s.client.locate(ctx, o, siblings)
+func (s *Set) claim(ctx context.Context, o *Object, defined definitions) (*member, error) {
+	ref, err := s.client.locate(ctx, o, defined)
 	if err != nil {
 		return nil, err
 	}
 	m := &member{Ref: ref, want: o.DeepCopy()}
 	m.want.SetNamespace(ref.Namespace)
+	if m.isWebhook() {
+		spellOutFailurePolicy(m.want)
+	}
 	if ref.groupKind() == kindNamespace && systemNamespace(ref.Name) {
 		return nil, nil
 	}
@@ -152,6 +199,7 @@ func (s *Set) put(ctx context.Context, m *member) error {
 		if err := s.deleteOne(ctx, m.Ref, m.live); err != nil {
 			return err
 		}
+		m.live = nil
 		err = s.send(ctx, m)
 	}
 	if err != nil {
@@ -185,7 +233,7 @@ func (m *member) needsRestart() bool {
 }
 
 func (s *Set) send(ctx context.Context, m *member) error {
-	return retryTransient(ctx, func(ctx context.Context) error {
+	return s.write(ctx, m.unchanged(digestAnnotation), func(ctx context.Context) error {
 		live, err := s.client.at(m.Ref).Apply(ctx, m.Name, m.want, applyOptions)
 		switch {
 		case err == nil:
@@ -217,7 +265,7 @@ func (s *Set) awaitNodes(ctx context.Context) error {
 	err := kube.Until(ctx, s.client.kube, kube.Nodes, "", metav1.ListOptions{}, func(nodes []*corev1.Node) (bool, error) {
 		for _, n := range nodes {
 			starting := slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeNotReady })
-			if starting && !slices.Contains(s.client.down, n.Name) {
+			if starting && !s.client.isDown(n.Name) {
 				pending = notReady(Ref{Kind: "Node", Name: n.Name}, "")
 				s.progress(pending)
 				return false, nil

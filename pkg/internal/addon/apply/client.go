@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 
@@ -72,14 +73,19 @@ func (r Ref) resource() schema.GroupVersionResource {
 	return schema.FromAPIVersionAndKind(r.APIVersion, r.Kind).GroupVersion().WithResource(r.Resource)
 }
 
-// same ignores the API version, through any of which it is one object.
-func (r Ref) same(other Ref) bool {
-	return r.groupKind() == other.groupKind() && r.Namespace == other.Namespace && r.Name == other.Name
+// identity leaves out the API version, through any of which it is one object.
+type identity struct {
+	kind            schema.GroupKind
+	namespace, name string
 }
+
+func (r Ref) identity() identity { return identity{r.groupKind(), r.Namespace, r.Name} }
 
 func (r Ref) only() metav1.ListOptions {
 	return metav1.ListOptions{FieldSelector: "metadata.name=" + r.Name}
 }
+
+func (c *Client) isDown(node string) bool { return slices.Contains(c.down, node) }
 
 func (c *Client) at(r Ref) dynamic.ResourceInterface {
 	return c.kube.Dynamic.Resource(r.resource()).Namespace(r.Namespace)
@@ -95,6 +101,15 @@ func (c *Client) get(ctx context.Context, r Ref) (live *Object, err error) {
 		return nil, nil
 	}
 	return live, err
+}
+
+// list returns the objects that opts selects, as an API type such as corev1.Pod.
+func list[T any](ctx context.Context, c *Client, resource schema.GroupVersionResource, namespace string, opts metav1.ListOptions) (found []*T, err error) {
+	err = kube.Until(ctx, c.kube, resource, namespace, opts, func(all []*T) (bool, error) {
+		found = all
+		return true, nil
+	})
+	return found, err
 }
 
 // The kinds that need special care.
@@ -125,8 +140,10 @@ const (
 	// stageSupport is what a pod needs in order to start.
 	stageSupport
 	stageWorkloads
-	// stageServed is what the addon's own pods may have to answer for or finalize.
-	stageServed
+	// stageHooks makes the API server call the addon's own pods.
+	stageHooks
+	// stageCustom is what those pods may have to admit, answer for or finalize.
+	stageCustom
 	stageCount
 )
 
@@ -137,8 +154,10 @@ func stageOf(kind schema.GroupKind) stage {
 		return stageDefinitions
 	case workload:
 		return stageWorkloads
-	case kind == kindAPIService || strings.HasSuffix(kind.Kind, "WebhookConfiguration") || isCustom(kind):
-		return stageServed
+	case kind == kindAPIService || isWebhook(kind):
+		return stageHooks
+	case isCustom(kind):
+		return stageCustom
 	}
 	return stageSupport
 }

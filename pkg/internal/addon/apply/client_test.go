@@ -102,9 +102,9 @@ func TestJudgeLooksAtThePods(t *testing.T) {
 			t.Fatal(err)
 		}
 		ref := Ref{APIVersion: "apps/v1", Kind: "Deployment", Resource: "deployments", Namespace: "default", Name: "web"}
-		now := snapshot{pods: pods, dead: dead, objects: map[schema.GroupVersionResource][]*Object{ref.resource(): {object(t, settledDeployment)}}}
+		now := snapshot{pods: pods, dead: dead, objects: map[schema.GroupVersionResource]map[string]*Object{ref.resource(): {"default/web": object(t, settledDeployment)}}}
 		got := ""
-		if p := now.judge([]*member{{Ref: ref}}); p != nil {
+		if p := worst(now.judge([]*member{{Ref: ref}})); p != nil {
 			got = p.Pending
 		}
 		if got != test.want {
@@ -127,13 +127,13 @@ func TestRouted(t *testing.T) {
 		{"shop/other", "10.244.0.5", false},
 		{"shop/other", "", true},
 	} {
-		if got := routed(rules, test.service, strings.Fields(test.ready)); got != test.want {
+		if got := routed(routesOf(rules)[test.service], strings.Fields(test.ready)); got != test.want {
 			t.Errorf("%+v: got %v", test, got)
 		}
 	}
 }
 
-func TestPersistRetriesOnlyWhatPasses(t *testing.T) {
+func TestOnlyWhatPassesIsRetried(t *testing.T) {
 	answers := []error{errors.New("connection refused"), apierrors.NewServiceUnavailable("starting"), apierrors.NewBadRequest("no"), nil}
 	err := retryTransient(t.Context(), func(context.Context) (err error) {
 		err, answers = answers[0], answers[1:]

@@ -29,21 +29,35 @@ func (s *Set) Stop(ctx context.Context) (unowned []types.UID, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := s.delete(ctx, refs, stageServed, stageWorkloads); err != nil {
+	if _, err := s.delete(ctx, refs, stageCustom, stageWorkloads); err != nil {
 		return nil, err
 	}
+	// The inventory may outlast this command, and the next enable must run the Jobs anew.
+	if slices.ContainsFunc(refs, func(e entry) bool { return e.Completed != "" }) {
+		s.compare(refs)
+		if err := s.record(ctx); err != nil {
+			return nil, err
+		}
+	}
+	var stranded []*corev1.Pod
 	var pending string
 	err = kube.Until(ctx, s.client.kube, kube.Pods, "", ownedBy(s.addon), func(pods []*corev1.Pod) (bool, error) {
-		pending, unowned = "", nil
+		pending, unowned, stranded = "", nil, nil
 		for _, pod := range pods {
-			if pod.DeletionTimestamp == nil {
+			switch {
+			case s.client.isDown(pod.Spec.NodeName):
+				stranded = append(stranded, pod)
+			case pod.DeletionTimestamp == nil:
 				unowned = append(unowned, pod.UID)
-			} else if !slices.Contains(s.client.down, pod.Spec.NodeName) {
+			default:
 				pending = lingering(podRef(pod), pod)
 			}
 		}
 		return pending == "", nil
 	})
+	for _, pod := range stranded {
+		s.client.ui.Warn("%v", onDownNode(pod))
+	}
 	return unowned, stalled(err, pending)
 }
 
@@ -57,12 +71,12 @@ func (s *Set) Remove(ctx context.Context) error {
 		// With a node down the inventory stays, so that the next start finishes the job.
 		return err
 	}
-	return s.client.setInventory(ctx, s.addon, nil)
+	return s.setInventory(ctx, nil)
 }
 
 // delete goes down through the stages from first to last, and waits for each. It
 // returns what has to be left for a time when every node is up.
-func (s *Set) delete(ctx context.Context, refs []Ref, first, last stage) (left []Ref, err error) {
+func (s *Set) delete(ctx context.Context, refs []entry, first, last stage) (left []entry, err error) {
 	for current := first; current >= last; current-- {
 		var (
 			wg    sync.WaitGroup
@@ -75,15 +89,17 @@ func (s *Set) delete(ctx context.Context, refs []Ref, first, last stage) (left [
 			case ref.groupKind() == kindNamespace && len(s.client.down) > 0:
 				left = append(left, ref)
 			default:
+				slots <- struct{}{}
 				wg.Go(func() {
-					slots <- struct{}{}
 					defer func() { <-slots }()
-					errs[i] = s.release(ctx, ref)
+					errs[i] = s.release(ctx, ref.Ref)
 				})
 			}
 		}
 		wg.Wait()
-		if err := errors.Join(errs...); err != nil {
+		// When the time runs out, every object that is left has the same to say.
+		errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil })
+		if err := errors.Join(errs[:min(len(errs), 4*parallelism)]...); err != nil {
 			return nil, err
 		}
 	}
@@ -120,13 +136,13 @@ func (s *Set) deleteOne(ctx context.Context, ref Ref, live *Object) error {
 		policy = metav1.DeletePropagationForeground
 	}
 	options := metav1.DeleteOptions{PropagationPolicy: &policy, Preconditions: metav1.NewUIDPreconditions(string(live.GetUID()))}
-	err := retryTransient(ctx, func(ctx context.Context) error { return s.client.at(ref).Delete(ctx, ref.Name, options) })
+	err := s.write(ctx, false, func(ctx context.Context) error { return s.client.at(ref).Delete(ctx, ref.Name, options) })
 	switch {
 	case apierrors.IsNotFound(err) || apierrors.IsConflict(err):
 		return nil
 	case err != nil:
 		return fault.AddonFailed.Wrap(err, "cannot delete %s", ref)
-	case kind == kindPod && slices.Contains(s.client.down, text(live.Object, "spec", "nodeName")):
+	case kind == kindPod && s.client.isDown(text(live.Object, "spec", "nodeName")):
 		return nil
 	}
 	return s.awaitGone(ctx, ref, live)
@@ -134,6 +150,9 @@ func (s *Set) deleteOne(ctx context.Context, ref Ref, live *Object) error {
 
 func (s *Set) awaitGone(ctx context.Context, ref Ref, old *Object) error {
 	if live, err := s.client.get(ctx, ref); err != nil || live == nil {
+		return err
+	}
+	if err := s.heldByDownNode(ctx, ref, old); err != nil {
 		return err
 	}
 	latest, shown := old, ""
@@ -154,6 +173,36 @@ func (s *Set) awaitGone(ctx context.Context, ref Ref, old *Object) error {
 		}
 	}
 	return err
+}
+
+// heldByDownNode fails if an object cannot go before a pod does that only its own kubelet can end.
+func (s *Set) heldByDownNode(ctx context.Context, ref Ref, live *Object) error {
+	kind, namespace := ref.groupKind(), ref.Namespace
+	var holds func(*corev1.Pod) bool
+	switch {
+	case len(s.client.down) == 0:
+		return nil
+	case kind == kindNamespace:
+		namespace, holds = ref.Name, func(*corev1.Pod) bool { return true }
+	case kind == kindPod:
+		holds = func(pod *corev1.Pod) bool { return pod.Name == ref.Name }
+	case slices.Contains(live.GetFinalizers(), metav1.FinalizerDeleteDependents):
+		holds = selects(live)
+	default:
+		return nil
+	}
+	pods, err := list[corev1.Pod](ctx, s.client, kube.Pods, namespace, metav1.ListOptions{})
+	for _, pod := range pods {
+		if s.client.isDown(pod.Spec.NodeName) && holds(pod) {
+			return onDownNode(pod)
+		}
+	}
+	return err
+}
+
+func onDownNode(pod *corev1.Pod) error {
+	return fault.Node.New("%s is on node %s, which is down", podRef(pod), pod.Spec.NodeName).
+		Next("Bring the node back with: dozekube start")
 }
 
 // blocker looks behind a workload or a namespace for what keeps it from going.

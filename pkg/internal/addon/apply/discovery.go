@@ -22,10 +22,9 @@ type groupVersion struct {
 	resources []metav1.APIResource
 }
 
-// locate finds where an object lives. A kind that one of its siblings defines
-// resolves before the cluster knows it.
-func (c *Client) locate(ctx context.Context, o *Object, siblings []*Object) (Ref, error) {
-	resource, found := definedAmong(siblings, kindOf(o))
+// locate finds where an object lives. A kind that its addon defines resolves before the cluster knows it.
+func (c *Client) locate(ctx context.Context, o *Object, defined definitions) (Ref, error) {
+	resource, found := defined[kindOf(o)]
 	if !found {
 		var err error
 		if resource, err = c.discover(ctx, o.GroupVersionKind()); err != nil {
@@ -39,13 +38,18 @@ func (c *Client) locate(ctx context.Context, o *Object, siblings []*Object) (Ref
 	return ref, nil
 }
 
-func definedAmong(all []*Object, kind schema.GroupKind) (metav1.APIResource, bool) {
+// definitions are the kinds that an addon's CRDs define.
+type definitions map[schema.GroupKind]metav1.APIResource
+
+func definedAmong(all []*Object) definitions {
+	defined := definitions{}
 	for _, o := range all {
-		if kindOf(o) == kindCRD && text(o.Object, "spec", "group") == kind.Group && text(o.Object, "spec", "names", "kind") == kind.Kind {
-			return metav1.APIResource{Name: text(o.Object, "spec", "names", "plural"), Namespaced: text(o.Object, "spec", "scope") == "Namespaced"}, true
+		if kindOf(o) == kindCRD {
+			kind := schema.GroupKind{Group: text(o.Object, "spec", "group"), Kind: text(o.Object, "spec", "names", "kind")}
+			defined[kind] = metav1.APIResource{Name: text(o.Object, "spec", "names", "plural"), Namespaced: text(o.Object, "spec", "scope") == "Namespaced"}
 		}
 	}
-	return metav1.APIResource{}, false
+	return defined
 }
 
 func (c *Client) discover(ctx context.Context, kind schema.GroupVersionKind) (metav1.APIResource, error) {

@@ -19,43 +19,56 @@ import (
 
 // snapshot is what the API says about an addon at one moment.
 type snapshot struct {
-	objects map[schema.GroupVersionResource][]*Object
-	pods    []*corev1.Pod
+	// objects are keyed by NAMESPACE/NAME. A Job stays here as it last was after it has deleted itself.
+	objects map[schema.GroupVersionResource]map[string]*Object
+	// ready holds the state in which an object was found ready by its status alone.
+	ready map[*member]*Object
+	pods  []*corev1.Pod
 	// dead holds containers that the API calls running and that are not. After a
 	// node restarts, the API keeps the old statuses until the kubelet reports.
 	dead map[string]bool
 	down []string
 }
 
-// problem is the first thing that keeps an addon from being ready.
+// problem is what keeps one of an addon's objects from being ready.
 type problem struct {
 	Stalled
 	// about is the object whose events may say more.
 	about Ref
 	// final is set if waiting cannot help.
 	final bool
+	// member and live are the object that is not ready. live is nil if it does not exist.
+	member *member
+	live   *Object
 }
 
 func (s *snapshot) find(ref Ref) *Object {
-	for _, o := range s.objects[ref.resource()] {
-		if o.GetNamespace() == ref.Namespace && o.GetName() == ref.Name {
-			return o
-		}
-	}
-	return nil
+	return s.objects[ref.resource()][ref.Namespace+"/"+ref.Name]
 }
 
-// judge returns nil when all is ready. Of several problems it prefers one that
-// is final, then one that has a cause to name.
-func (s *snapshot) judge(members []*member) *problem {
-	var found *problem
+// judge returns a problem for each member that is not ready.
+func (s *snapshot) judge(members []*member) (problems []*problem) {
 	for _, m := range members {
-		p := s.check(m.Ref)
-		if p != nil && (found == nil || p.rank() > found.rank()) {
-			found = p
+		live := s.find(m.Ref)
+		if live != nil && s.ready[m] == live {
+			continue
+		}
+		if p := s.check(m.Ref); p != nil {
+			p.member, p.live = m, live
+			problems = append(problems, p)
+		} else if s.ready != nil && stageOf(m.groupKind()) != stageWorkloads {
+			s.ready[m] = live
 		}
 	}
-	return found
+	return problems
+}
+
+// worst prefers a problem that is final, then one that has a cause to name. It is nil if there are none.
+func worst(problems []*problem) *problem {
+	if len(problems) == 0 {
+		return nil
+	}
+	return slices.MaxFunc(problems, func(a, b *problem) int { return cmp.Compare(a.rank(), b.rank()) })
 }
 
 func (p *problem) rank() int {
@@ -78,7 +91,7 @@ func (s *snapshot) check(ref Ref) *problem {
 	live, kind := s.find(ref), ref.groupKind()
 	switch {
 	case live == nil && kind == kindJob:
-		return nil // Its time to live ran out, which starts when it finishes.
+		return nil // Its time to live ran out, which starts when it finishes. See settleJobs.
 	case live == nil:
 		return pendingOn(ref, "")
 	case kind == kindAPIService:
@@ -109,7 +122,7 @@ func checkStatus(ref Ref, live *Object) *problem {
 
 func (s *snapshot) checkPod(ref Ref) *problem {
 	for _, pod := range s.pods {
-		if podRef(pod).same(ref) {
+		if pod.Namespace == ref.Namespace && pod.Name == ref.Name {
 			if pod.Status.Phase == corev1.PodSucceeded || s.serving(pod) {
 				return nil
 			}
@@ -188,27 +201,40 @@ func podReady(pod *corev1.Pod) bool {
 	})
 }
 
-func (s *snapshot) podsOf(workload *Object) []*corev1.Pod {
-	fields, _, _ := unstructured.NestedMap(workload.Object, "spec", "selector")
+func (s *snapshot) podsOf(workload *Object) (pods []*corev1.Pod) {
+	selected := selects(workload)
+	for _, pod := range s.pods {
+		if selected(pod) {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
+}
+
+// selects tells a workload's pods. A bare pod is its own.
+func selects(workload *Object) func(*corev1.Pod) bool {
+	namespace, name := workload.GetNamespace(), workload.GetName()
+	if kindOf(workload) == kindPod {
+		return func(pod *corev1.Pod) bool { return pod.Namespace == namespace && pod.Name == name }
+	}
+	fields, found, _ := unstructured.NestedMap(workload.Object, "spec", "selector")
 	var spec metav1.LabelSelector
-	if runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &spec) != nil {
-		return nil
-	}
+	invalid := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &spec)
 	selector, err := metav1.LabelSelectorAsSelector(&spec)
-	if err != nil {
-		return nil
+	return func(pod *corev1.Pod) bool {
+		return found && invalid == nil && err == nil && pod.Namespace == namespace && selector.Matches(labels.Set(pod.Labels))
 	}
-	return slices.DeleteFunc(slices.Clone(s.pods), func(pod *corev1.Pod) bool {
-		return pod.Namespace != workload.GetNamespace() || !selector.Matches(labels.Set(pod.Labels))
-	})
 }
 
 // stuckPods are a StatefulSet's unready pods of an older revision. Its
 // controller waits for them for ever, so a bad change could never be undone.
 func (s *snapshot) stuckPods(members []*member) (stuck []*corev1.Pod) {
 	for _, m := range members {
+		if m.groupKind() != kindStatefulSet {
+			continue
+		}
 		live := s.find(m.Ref)
-		if m.groupKind() != kindStatefulSet || live == nil || !observed(live) {
+		if live == nil || !observed(live) {
 			continue
 		}
 		for _, pod := range s.podsOf(live) {

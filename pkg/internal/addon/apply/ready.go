@@ -7,12 +7,14 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/kube"
 )
 
@@ -23,18 +25,42 @@ func hasStatus(kind schema.GroupKind) bool {
 	return kind == kindAPIService || isCustom(kind) || (stageOf(kind) == stageWorkloads && kind != kindCronJob)
 }
 
-// Wait returns when the objects of the last Apply work. If ctx ends first, the error is a *Stalled.
+// Wait returns when the objects of the last Apply work. If ctx ends first, or it
+// is plain that they never will, the error is or wraps a *Stalled.
 func (s *Set) Wait(ctx context.Context, running RunningContainers) error {
-	members := slices.DeleteFunc(slices.Clone(s.members), func(m *member) bool { return !hasStatus(m.groupKind()) })
-	if len(members) == 0 {
+	w := s.watch(func(m *member) bool { return hasStatus(m.groupKind()) && !m.completed }, running)
+	if len(w.members) == 0 {
 		return nil
 	}
-	w := &watcher{set: s, members: members, running: running, changed: make(chan struct{}, 1)}
-	w.now = snapshot{objects: map[schema.GroupVersionResource][]*Object{}, down: s.client.down}
-	if err := w.run(ctx); err != nil {
-		return err
+	err := w.run(ctx)
+	if jobErr := s.settleJobs(ctx, w); err != nil || jobErr != nil {
+		return cmp.Or(err, jobErr)
 	}
 	return s.awaitAPIs(ctx)
+}
+
+// unlessWorkloadsFail ends a task that needs the addon's own pods when those cannot come up.
+func (s *Set) unlessWorkloadsFail(ctx context.Context, task func(context.Context) error) error {
+	w := s.watch(func(m *member) bool {
+		return stageOf(m.groupKind()) == stageWorkloads && hasStatus(m.groupKind()) && !m.completed
+	}, func(context.Context) ([]string, error) { return nil, nil })
+	w.now.dead = map[string]bool{}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	watched := make(chan error, 1)
+	go func() {
+		err := w.run(ctx)
+		if err != nil {
+			cancel()
+		}
+		watched <- err
+	}()
+	err := task(ctx)
+	cancel()
+	if cause := <-watched; err != nil && cause != nil && !errors.Is(cause, context.Canceled) {
+		return cause
+	}
+	return err
 }
 
 // WaitReplaced gives the pods that a rollout has replaced time to end, so that
@@ -45,7 +71,7 @@ func (s *Set) WaitReplaced(ctx context.Context) {
 	}
 	_ = kube.Until(ctx, s.client.kube, kube.Pods, "", ownedBy(s.addon), func(pods []*corev1.Pod) (bool, error) {
 		for _, pod := range pods {
-			if pod.DeletionTimestamp != nil && len(pod.Finalizers) == 0 && !slices.Contains(s.client.down, pod.Spec.NodeName) {
+			if pod.DeletionTimestamp != nil && len(pod.Finalizers) == 0 && !s.client.isDown(pod.Spec.NodeName) {
 				s.progress(lingering(podRef(pod), pod))
 				return false, nil
 			}
@@ -61,9 +87,22 @@ type watcher struct {
 	running RunningContainers
 	changed chan struct{}
 
+	outlook *outlook
+
 	mu  sync.Mutex
 	now snapshot
-	err error
+	// others are the pods of the other addons, which are followed during a start.
+	others []*corev1.Pod
+	listed bool
+	err    error
+}
+
+func (s *Set) watch(include func(*member) bool, running RunningContainers) *watcher {
+	return &watcher{
+		set: s, running: running, changed: make(chan struct{}, 1), outlook: newOutlook(s),
+		members: slices.DeleteFunc(slices.Clone(s.members), func(m *member) bool { return !include(m) }),
+		now:     snapshot{objects: map[schema.GroupVersionResource]map[string]*Object{}, ready: map[*member]*Object{}, down: s.client.down},
+	}
 }
 
 func (w *watcher) run(parent context.Context) error {
@@ -72,35 +111,39 @@ func (w *watcher) run(parent context.Context) error {
 	ctx, cancel := context.WithCancel(parent)
 	defer cancel()
 
-	var resources []schema.GroupVersionResource
+	resources := map[schema.GroupVersionResource]bool{}
 	for _, m := range w.members {
-		if !slices.Contains(resources, m.resource()) {
-			resources = append(resources, m.resource())
-		}
+		resources[m.resource()] = true
 	}
-	for _, resource := range resources {
-		wg.Go(func() {
-			_ = kube.Until(ctx, w.set.client.kube, resource, "", ownedBy(w.set.addon), func(all []*Object) (bool, error) {
-				w.update(func() { w.now.objects[resource] = all })
-				return false, nil
-			})
-		})
+	for resource := range resources {
+		wg.Go(func() { w.followObjects(ctx, resource) })
 	}
 	wg.Go(func() { w.followPods(ctx) })
 
+	tick := time.NewTicker(assessEvery)
+	defer tick.Stop()
 	var last *problem
 	for {
+		due := false
 		select {
 		case <-ctx.Done():
 			return w.set.explain(parent, last)
 		case <-w.changed:
+		case <-tick.C:
+			due = true
 		}
+		began := time.Now()
 		w.mu.Lock()
-		err, complete := w.err, w.now.dead != nil && len(w.now.objects) == len(resources)
-		var stuck []*corev1.Pod
+		err, complete := w.err, w.listed && len(w.now.objects) == len(resources)
+		var (
+			problems []*problem
+			stuck    []*corev1.Pod
+		)
 		if complete {
-			last, stuck = w.now.judge(w.members), w.now.stuckPods(w.members)
+			problems, stuck = w.now.judge(w.members), w.now.stuckPods(w.members)
+			last = worst(problems)
 		}
+		pods, others := snapshot{pods: w.now.pods, dead: w.now.dead}, w.others
 		w.mu.Unlock()
 		switch {
 		case err != nil && ctx.Err() == nil:
@@ -112,12 +155,43 @@ func (w *watcher) run(parent context.Context) error {
 		case last.final:
 			return fault.AddonFailed.Wrap(&last.Stalled, "%s failed", last.about)
 		}
+		// Judging takes a fifth of the time at most, however many objects are changing.
+		rest := 4 * time.Since(began)
 		w.set.progress(last.Pending)
 		for _, pod := range stuck {
-			// A failure here is tried again at the next change, or shows as a pod that is not ready.
-			_ = w.set.client.at(podRef(pod)).Delete(ctx, pod.Name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))})
+			w.set.replacePod(ctx, pod)
 		}
+		w.outlook.observe(pods.pods, others)
+		if due {
+			if err := w.outlook.assess(ctx, problems, &pods, others); err != nil && ctx.Err() == nil {
+				return err
+			}
+		}
+		time.Sleep(min(rest, assessEvery))
 	}
+}
+
+// replacePod deletes a pod that has a controller. A failure shows as a pod that is not ready.
+func (s *Set) replacePod(ctx context.Context, pod *corev1.Pod) {
+	_ = s.client.at(podRef(pod)).Delete(ctx, pod.Name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))})
+}
+
+func (w *watcher) followObjects(ctx context.Context, resource schema.GroupVersionResource) {
+	_ = kube.Follow(ctx, w.set.client.kube, resource, "", ownedBy(w.set.addon), func(changes []kube.Change[Object], listed bool) (bool, error) {
+		w.update(func() {
+			if listed {
+				w.now.objects[resource] = map[string]*Object{}
+			}
+			for _, c := range changes {
+				if c.Deleted && !hasFinished(c.Object) {
+					delete(w.now.objects[resource], c.Key)
+				} else {
+					w.now.objects[resource][c.Key] = c.Object
+				}
+			}
+		})
+		return false, nil
+	})
 }
 
 func (w *watcher) update(change func()) {
@@ -133,14 +207,26 @@ func (w *watcher) update(change func()) {
 // followPods checks the first list against the runtimes. A container that shows
 // up later comes from a kubelet that is running now, so it needs no check.
 func (w *watcher) followPods(ctx context.Context) {
-	var dead map[string]bool
-	err := kube.Until(ctx, w.set.client.kube, kube.Pods, "", ownedBy(w.set.addon), func(pods []*corev1.Pod) (_ bool, err error) {
+	dead, selection := w.now.dead, ownedBy(w.set.addon)
+	if w.set.Starting {
+		selection = metav1.ListOptions{LabelSelector: layout.AddonLabel}
+	}
+	err := kube.Until(ctx, w.set.client.kube, kube.Pods, "", selection, func(pods []*corev1.Pod) (_ bool, err error) {
 		if dead == nil {
 			if dead, err = deadContainers(ctx, pods, w.running); err != nil {
 				return false, err
 			}
 		}
-		w.update(func() { w.now.pods, w.now.dead = pods, dead })
+		w.update(func() {
+			w.now.pods, w.others, w.now.dead, w.listed = nil, nil, dead, true
+			for _, pod := range pods {
+				if ownerOf(pod) == w.set.addon {
+					w.now.pods = append(w.now.pods, pod)
+				} else {
+					w.others = append(w.others, pod)
+				}
+			}
+		})
 		return false, nil
 	})
 	w.update(func() { w.err = err })

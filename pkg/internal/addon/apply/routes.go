@@ -39,13 +39,19 @@ func (s *Set) WaitRoutes(ctx context.Context, rules NATRules) error {
 		if err != nil {
 			return err
 		}
+		var routes []map[string][]string
+		for _, rules := range nodes {
+			routes = append(routes, routesOf(rules))
+		}
+		pods := map[string][]*corev1.Pod{}
 		for _, service := range services {
-			ready, err := s.readyAddresses(ctx, service)
-			if err != nil {
-				return err
+			if _, listed := pods[service.Namespace]; !listed {
+				if pods[service.Namespace], err = list[corev1.Pod](ctx, s.client, kube.Pods, service.Namespace, metav1.ListOptions{}); err != nil {
+					return err
+				}
 			}
-			name := service.Namespace + "/" + service.Name
-			if slices.ContainsFunc(nodes, func(rules string) bool { return !routed(rules, name, ready) }) {
+			name, ready := service.Namespace+"/"+service.Name, readyAddresses(service, pods[service.Namespace])
+			if slices.ContainsFunc(routes, func(node map[string][]string) bool { return !routed(node[name], ready) }) {
 				return &Stalled{Pending: i18n.T("Service %s does not lead to its pods", name)}
 			}
 		}
@@ -60,30 +66,27 @@ func proxied(service *corev1.Service) bool {
 	return len(spec.Selector) > 0 && spec.ClusterIP != "" && spec.ClusterIP != corev1.ClusterIPNone && !spec.PublishNotReadyAddresses && !local
 }
 
-func (s *Set) readyAddresses(ctx context.Context, service *corev1.Service) (ready []string, err error) {
-	selects := metav1.ListOptions{LabelSelector: labels.Set(service.Spec.Selector).String()}
-	err = kube.Until(ctx, s.client.kube, kube.Pods, service.Namespace, selects, func(pods []*corev1.Pod) (bool, error) {
-		for _, pod := range pods {
-			if podReady(pod) {
-				ready = append(ready, pod.Status.PodIP)
-			}
+func readyAddresses(service *corev1.Service, pods []*corev1.Pod) (ready []string) {
+	selector := labels.SelectorFromValidatedSet(service.Spec.Selector)
+	for _, pod := range pods {
+		if podReady(pod) && selector.Matches(labels.Set(pod.Labels)) {
+			ready = append(ready, pod.Status.PodIP)
 		}
-		return true, nil
-	})
-	return ready, err
+	}
+	return ready
 }
 
-// routed reports whether a node's rules send a Service to some of the ready addresses and nowhere else.
-func routed(rules, service string, ready []string) bool {
-	found := false
+// routesOf maps each Service in a node's rules to the addresses that it is sent to.
+func routesOf(rules string) map[string][]string {
+	routes := map[string][]string{}
 	for _, match := range endpointRule.FindAllStringSubmatch(rules, -1) {
-		if match[1] != service {
-			continue
-		}
-		if !slices.Contains(ready, match[2]) {
-			return false
-		}
-		found = true
+		routes[match[1]] = append(routes[match[1]], match[2])
 	}
-	return found || len(ready) == 0
+	return routes
+}
+
+// routed reports whether a Service is sent to some of the ready addresses and nowhere else.
+func routed(targets, ready []string) bool {
+	stale := slices.ContainsFunc(targets, func(address string) bool { return !slices.Contains(ready, address) })
+	return !stale && (len(targets) > 0 || len(ready) == 0)
 }

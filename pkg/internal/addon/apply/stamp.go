@@ -44,7 +44,9 @@ type Stamp struct {
 
 // Apply labels and annotates the objects in place, and returns a digest of them all.
 func (s Stamp) Apply(all []*Object) string {
-	for _, o := range all {
+	position := make(map[identity]int, len(all))
+	for i, o := range all {
+		position[identity{kindOf(o), namespaceOf(o), o.GetName()}] = i
 		child(o.Object, "metadata", "labels")[layout.AddonLabel] = s.Addon
 		if kindOf(o) == kindSecret {
 			encodeStringData(o)
@@ -61,7 +63,7 @@ func (s Stamp) Apply(all []*Object) string {
 		if _, chosen := labels[layout.AutoPauseLabel]; !chosen && s.AutoPause != "" {
 			labels[layout.AutoPauseLabel] = s.AutoPause
 		}
-		if config := configOf(template["spec"], namespaceOf(o), all); len(config) > 0 {
+		if config := configOf(template["spec"], namespaceOf(o), all, position); len(config) > 0 {
 			child(template, "metadata", "annotations")[configAnnotation] = s.digest(config)
 		}
 	}
@@ -95,14 +97,21 @@ func (s Stamp) digest(v any) string {
 }
 
 // configOf returns the content of those of the addon's ConfigMaps and Secrets that a pod spec reads.
-func configOf(spec any, namespace string, all []*Object) []any {
+func configOf(spec any, namespace string, all []*Object, position map[identity]int) []any {
 	used := map[schema.GroupKind][]string{}
 	collectConfig(spec, used)
-	var content []any
-	for _, o := range all {
-		if namespaceOf(o) == namespace && slices.Contains(used[kindOf(o)], o.GetName()) {
-			content = append(content, o.Object["data"], o.Object["binaryData"])
+	var read []int
+	for kind, names := range used {
+		for _, name := range names {
+			if i, ok := position[identity{kind, namespace, name}]; ok {
+				read = append(read, i)
+			}
 		}
+	}
+	slices.Sort(read)
+	var content []any
+	for _, i := range slices.Compact(read) {
+		content = append(content, all[i].Object["data"], all[i].Object["binaryData"])
 	}
 	return content
 }

@@ -23,6 +23,8 @@ type Addon struct {
 	Default   bool     `yaml:"default"`
 	Requires  []string `yaml:"requires"`
 	Conflicts []string `yaml:"conflicts"`
+	// Namespace is for the manifests' objects that name none. It is made if it does not exist.
+	Namespace string `yaml:"namespace"`
 	// Images maps each image key to its default reference.
 	Images   map[string]string `yaml:"images"`
 	Settings []*Setting        `yaml:"settings"`

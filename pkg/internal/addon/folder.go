@@ -30,6 +30,8 @@ const (
 	maxBytes   = maxMiB << 20
 	maxEntries = 1000
 	maxDepth   = 20
+	// maxFolders is as many as the files can need. Links could make a walk find any number.
+	maxFolders = maxEntries * maxDepth
 )
 
 // folder is where an addon's files come from.
@@ -121,7 +123,7 @@ type walker struct {
 	folder
 	fsys    fs.FS
 	found   []*source
-	entries int
+	folders int
 	bytes   int64
 }
 
@@ -134,12 +136,15 @@ func (w *walker) visit(name string) error {
 		}
 		return w.unreadable(name, err)
 	}
-	w.entries++
-	if info.Mode().IsRegular() {
+	files := len(w.found)
+	if info.IsDir() {
+		w.folders++
+	} else {
+		files++
 		w.bytes += info.Size()
 	}
 	switch {
-	case w.entries > maxEntries || w.bytes > maxBytes || strings.Count(name, "/") > maxDepth:
+	case files > maxEntries || w.folders > maxFolders || w.bytes > maxBytes || strings.Count(name, "/") > maxDepth:
 		return refuse(i18n.T("the addon is too large: the limit is %d MiB, %d files and %d levels of folders", maxMiB, maxEntries, maxDepth))
 	case info.Mode().IsRegular():
 		w.found = append(w.found, &source{name: name, display: w.display(name), size: info.Size(), executable: info.Mode()&0o100 != 0})
@@ -165,13 +170,31 @@ func (w *walker) visit(name string) error {
 // isLitter recognises what editors, file managers and git leave in a folder.
 // Other hidden files count only under files/, where a node may need them.
 func isLitter(dir, name string) bool {
-	switch name {
-	case ".git", ".gitkeep", ".DS_Store", "Thumbs.db", "desktop.ini":
-		return true
-	}
 	top, _, _ := strings.Cut(dir, "/")
-	return strings.HasSuffix(name, "~") || strings.HasPrefix(name, "._") || strings.HasPrefix(name, ".") && top != filesDir
+	return isLitterName(name) || strings.HasPrefix(name, ".") && top != filesDir
 }
+
+var isLitterName = lazyPattern(`(?i)^(\.git|\.gitkeep|\.DS_Store|__MACOSX|Thumbs\.db|desktop\.ini|#.*#|\.[_#].*|\..*\.sw[a-z]|` +
+	// Windows leaves a download's origin in a stream, which becomes a file in WSL.
+	`.*(~|\.(sw[nopx]|bak|orig|rej|kate-swp)|[:\x{F03A}]Zone\.Identifier))$`)
+
+// hintAtSpec names a file that looks meant to be addon.yaml.
+func (f folder) hintAtSpec() string {
+	fsys, done, err := f.open()
+	if err != nil {
+		return ""
+	}
+	defer done()
+	entries, _ := fs.ReadDir(fsys, ".")
+	for _, e := range entries {
+		if isNearSpec(e.Name()) && !isLitterName(e.Name()) {
+			return i18n.T("Rename %s to %s.", e.Name(), SpecFile)
+		}
+	}
+	return ""
+}
+
+var isNearSpec = lazyPattern(`(?i)^add-?ons?\.(ya?ml|json)(\.\w+)?$`)
 
 // content is an addon's files, by the part of the folder that they are in.
 type content struct {

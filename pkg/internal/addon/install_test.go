@@ -100,7 +100,7 @@ func TestInstallReplaceRemove(t *testing.T) {
 		t.Errorf("left %v", left)
 	}
 
-	impostor := lintClean(t, userCatalog(home), tree{SpecFile: "name: base\ndescription: x"}.write(t, t.TempDir()))
+	impostor := lintClean(t, userCatalog(home), tree{SpecFile: "name: base\ndescription: x", "files/a": ""}.write(t, t.TempDir()))
 	wantFault(t, userCatalog(home).Install(t.Context(), impostor), fault.BadValue, "built-in")
 }
 
@@ -127,7 +127,7 @@ func TestLinksStayInsideTheFolder(t *testing.T) {
 
 func TestLimits(t *testing.T) {
 	many := tree{}
-	for i := range maxEntries {
+	for i := range maxEntries + 1 {
 		many[fmt.Sprint("files/", i)] = ""
 	}
 	for name, files := range map[string]tree{"many": many, "deep": {strings.Repeat("files/", maxDepth+1) + "a": ""}, "huge": {"files/huge": ""}} {

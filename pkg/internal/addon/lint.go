@@ -49,10 +49,11 @@ func (c *Catalog) lint(f folder) (*Addon, Problems) {
 	if err != nil {
 		return nil, Problems{asProblem(err)}
 	}
-	l := &linter{addon: a, content: content}
+	l := &linter{addon: a, content: content, seen: map[Problem]bool{}}
 	l.checkRelations(c)
 	l.checkLayout(f)
 	l.checkRendering()
+	l.checkInstallsSomething(f)
 	if len(l.problems.Errors()) > 0 {
 		return nil, l.problems
 	}
@@ -63,11 +64,15 @@ type linter struct {
 	addon    *Addon
 	content  *content
 	problems Problems
+	seen     map[Problem]bool
+	// hasObjects is set if any rendering had one.
+	hasObjects bool
 }
 
 // add keeps one copy of a problem that several renderings share.
 func (l *linter) add(p Problem) {
-	if !slices.Contains(l.problems, p) {
+	if !l.seen[p] {
+		l.seen[p] = true
 		l.problems = append(l.problems, p)
 	}
 }
@@ -139,6 +144,27 @@ func (l *linter) checkLayout(f folder) {
 	}
 }
 
+// checkInstallsSomething is lint's alone, so that such an addon still opens if it is installed.
+func (l *linter) checkInstallsSomething(f folder) {
+	a, c := l.addon, l.content
+	// A template may write objects for values that lint has not tried.
+	mayHaveObjects := l.hasObjects || slices.ContainsFunc(c.manifests, func(s *source) bool { return s.isManifest() && s.isTemplate() })
+	if mayHaveObjects || a.Chart != nil || a.APIAccess || len(c.units)+len(c.files)+len(a.Placed)+len(a.Requires) > 0 || len(l.problems.Errors()) > 0 {
+		return
+	}
+	p := Problem{File: a.spec.file, Message: i18n.T("the addon would install nothing"), Hint: i18n.T("Put its objects in manifests/, or its node files in units/ or files/.")}
+	if fsys, done, err := f.open(); err == nil {
+		defer done()
+		for _, pattern := range []string{"[Kk]ustomization*", "Chart.yaml", "*/[Kk]ustomization*", "*/Chart.yaml"} {
+			if found, _ := fs.Glob(fsys, pattern); len(found) > 0 {
+				p.Hint = i18n.T("To install what %s describes, add its folder, with no addon.yaml in it.", found[0])
+				break
+			}
+		}
+	}
+	l.add(p)
+}
+
 var hasAction = lazyPattern(`\{\{.*\.(Values|Images)\.`)
 
 func (l *linter) checkIsNotTemplate(s *source) {
@@ -183,6 +209,8 @@ type rendering struct {
 	objects []object
 	files   []nodeFile
 	errs    []error
+	// warnings are those of reading the manifests.
+	warnings Problems
 	// refused is true if a template turned the settings down, which is its right.
 	refused bool
 }
@@ -196,7 +224,7 @@ func (l *linter) render(p *profile.Profile) rendering {
 			return rendering{refused: true, errs: l.syntaxErrors()}
 		}
 		if i == 0 {
-			r.objects, r.errs = renderObjects(l.content.manifests, sc)
+			r.objects, r.warnings, r.errs = l.addon.renderObjects(l.content.manifests, sc)
 			if _, err := l.content.renderValues(sc); err != nil {
 				r.errs = append(r.errs, err)
 			}
@@ -230,7 +258,11 @@ func (l *linter) inspect(r rendering) {
 	for _, err := range r.errs {
 		l.add(asProblem(err))
 	}
+	for _, p := range r.warnings {
+		l.add(p)
+	}
 	for _, o := range r.objects {
+		l.hasObjects = true
 		l.checkObject(o)
 	}
 	for _, f := range r.files {

@@ -71,6 +71,7 @@ func TestLintNamesFileAndLine(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			files := spec(`settings: [{name: text, default: a}, {name: "on", type: bool}]`)
+			files["files/something"] = ""
 			maps.Copy(files, c.files)
 			problems := files.lint()
 			if len(problems) != 1 {

@@ -1,21 +1,20 @@
 package addon
 
 import (
-	"bytes"
 	"errors"
-	"regexp"
-	"strconv"
+	"maps"
+	"slices"
+	"strings"
 
-	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/json"
-	kubeyaml "sigs.k8s.io/yaml"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
-	"github.com/dozekube/dozekube/pkg/internal/base/textfile"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
+
+// maxObjects is more than an inventory of format 1 could list.
+const maxObjects = 20_000
 
 // RenderManifests returns the addon's objects, in the order of their files.
 // The caller may change them. Templates see the control plane as .Node.
@@ -28,7 +27,7 @@ func (a *Addon) RenderManifests(p *profile.Profile) ([]*unstructured.Unstructure
 	if err != nil {
 		return nil, err
 	}
-	found, errs := renderObjects(c.manifests, sc)
+	found, _, errs := a.renderObjects(c.manifests, sc)
 	if len(errs) > 0 {
 		return nil, a.failure(errs[0])
 	}
@@ -64,15 +63,25 @@ type object struct {
 
 // problem reports a fault at a path of keys and indexes within the object.
 func (o object) problem(message string, path ...any) Problem {
-	var root yaml.Node
-	// The document has been parsed once. At worst the line is its first.
-	_ = yaml.Unmarshal(o.doc.text, &root)
-	full := append(append([]any{}, o.path...), path...)
-	return o.doc.file.problem(o.doc.firstLine-1+lineOf(&root, full...), message)
+	root, _ := o.doc.tree() // At worst the line is the document's first.
+	return o.doc.problem(lineOf(root, slices.Concat(o.path, path)...), message)
+}
+
+// ReadManifest returns the objects of a file that is not in an addon yet, and its faults under the name display.
+func ReadManifest(display string, data []byte) ([]*unstructured.Unstructured, Problems) {
+	found, problems, errs := (&Addon{}).renderObjects([]*source{{name: "manifests/given.yaml", display: display, data: data}}, &scope{})
+	for _, err := range errs {
+		problems = append(problems, asProblem(err))
+	}
+	objects := make([]*unstructured.Unstructured, len(found))
+	for i, o := range found {
+		objects[i] = o.Unstructured
+	}
+	return objects, problems
 }
 
 // renderObjects carries on past a bad file, so that lint can report them all.
-func renderObjects(sources []*source, sc *scope) (objects []object, errs []error) {
+func (a *Addon) renderObjects(sources []*source, sc *scope) (objects []object, warnings Problems, errs []error) {
 	seen := map[[4]string]bool{}
 	for _, s := range sources {
 		if !s.isManifest() {
@@ -84,79 +93,107 @@ func renderObjects(sources []*source, sc *scope) (objects []object, errs []error
 			continue
 		}
 		for _, doc := range splitDocuments(out) {
-			found, err := doc.objects()
-			if err != nil {
+			found, notes, err := doc.objects()
+			if warnings = append(warnings, notes...); err != nil {
 				errs = append(errs, err)
 			}
 			for _, o := range found {
+				if a.Namespace != "" && o.GetNamespace() == "" && !IsClusterWide(o.Unstructured) {
+					o.SetNamespace(a.Namespace)
+				}
+				if !s.isTemplate() {
+					a.overrideImages(o.Unstructured, sc.Images)
+				}
 				id := [4]string{o.GroupVersionKind().Group, o.GetKind(), o.GetNamespace(), o.GetName()}
 				if seen[id] {
 					errs = append(errs, o.problem(repeated(o.GetKind()+" "+o.GetName()).Error(), "metadata", "name"))
 				}
 				seen[id] = true
+				if objects = append(objects, o); len(objects) > maxObjects {
+					return nil, nil, []error{o.problem(i18n.T("the addon has more than %d objects", maxObjects))}
+				}
 			}
-			objects = append(objects, found...)
 		}
 	}
-	return objects, errs
-}
-
-// document is one YAML document of a rendered file.
-type document struct {
-	file      *output
-	text      []byte
-	firstLine int
-}
-
-// splitDocuments cuts at lines that start with "---", as kubectl does.
-func splitDocuments(out *output) []document {
-	docs := []document{{file: out, firstLine: 1}}
-	start, offset, number := 0, 0, 0
-	for line := range bytes.Lines(out.data) {
-		number++
-		if rest, ok := bytes.CutPrefix(line, []byte("---")); ok && (len(rest) == 0 || rest[0] <= ' ') {
-			docs = append(docs, document{file: out, firstLine: number})
-			start = offset
-		}
-		offset += len(line)
-		docs[len(docs)-1].text = out.data[start:offset]
+	if a.Namespace != "" && len(objects) > 0 && !seen[[4]string{"", "Namespace", "", a.Namespace}] {
+		objects = append(objects, object{Unstructured: NewNamespace(a.Namespace), doc: objects[0].doc})
 	}
-	return docs
+	return objects, warnings, errs
 }
 
-func (d document) objects() ([]object, error) {
-	if !bytes.HasSuffix(d.text, []byte("\n")) {
-		// A closing block of text must read the same with or without a final newline.
-		d.text = append(bytes.Clone(d.text), '\n')
+// NewNamespace returns the manifest of a namespace.
+func NewNamespace(name string) *unstructured.Unstructured {
+	return &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": name}}}
+}
+
+// IsClusterWide knows the common kinds that have no namespace. A namespace on any other such object is dropped when it is applied.
+func IsClusterWide(o *unstructured.Unstructured) bool {
+	switch kind := o.GroupVersionKind(); kind.Group {
+	case "admissionregistration.k8s.io", "apiextensions.k8s.io", "apiregistration.k8s.io", "scheduling.k8s.io", "node.k8s.io":
+		return true
+	case "", "rbac.authorization.k8s.io", "storage.k8s.io", "networking.k8s.io":
+		return slices.Contains([]string{"Namespace", "PersistentVolume", "ClusterRole", "ClusterRoleBinding", "StorageClass", "CSIDriver", "IngressClass"}, kind.Kind)
 	}
-	if bytes.ContainsRune(d.text, '&') {
-		// Aliases must be bounded before anything expands them.
-		if _, err := textfile.ParseYAML("", d.text); err != nil {
-			return nil, d.syntaxProblem(err)
+	return false
+}
+
+// Containers returns a workload's own maps, not copies.
+func Containers(o *unstructured.Unstructured) (all []map[string]any) {
+	spec, _ := podSpec(o)
+	for _, list := range []string{"initContainers", "containers"} {
+		items, _ := spec[list].([]any)
+		for _, item := range items {
+			if c, ok := item.(map[string]any); ok {
+				all = append(all, c)
+			}
 		}
 	}
-	// This is kubectl's reader, so a manifest means here what it means there.
-	data, err := kubeyaml.YAMLToJSONStrict(d.text)
-	var parsed any
-	if err == nil {
-		err = json.Unmarshal(data, &parsed)
+	return all
+}
+
+// overrideImages is .Images for a manifest that is not a template.
+func (a *Addon) overrideImages(o *unstructured.Unstructured, refs map[string]string) {
+	for _, c := range Containers(o) {
+		for _, key := range slices.Sorted(maps.Keys(a.Images)) {
+			if c["image"] == a.Images[key] && refs[key] != a.Images[key] {
+				c["image"] = refs[key]
+				break
+			}
+		}
 	}
-	if err != nil {
-		return nil, d.syntaxProblem(err)
+}
+
+func (d document) objects() (kept []object, warnings Problems, err error) {
+	parsed, warnings, err := d.decode()
+	if err != nil || parsed == nil {
+		return nil, nil, err
 	}
-	if parsed == nil {
-		return nil, nil
+	all, err := d.collect(parsed, nil)
+	for _, o := range all {
+		apply, note := o.helmHook()
+		if apply {
+			kept = append(kept, o)
+		}
+		if note != nil {
+			warnings = append(warnings, *note)
+		}
 	}
-	return d.collect(parsed, nil)
+	return kept, warnings, err
 }
 
 func (d document) collect(parsed any, path []any) ([]object, error) {
 	fields, _ := parsed.(map[string]any)
 	o := object{Unstructured: &unstructured.Unstructured{Object: fields}, doc: d, path: path}
-	if items, ok := fields["items"].([]any); ok && o.GetKind() == "List" && path == nil {
+	items, hasItems := fields["items"].([]any)
+	// A custom kind's name may end in List too, but then its objects have names.
+	if itemKind, isList := strings.CutSuffix(o.GetKind(), "List"); isList && (itemKind == "" || o.GetName() == "") && (hasItems || fields["items"] == nil) {
 		var all []object
 		for i, item := range items {
-			found, err := d.collect(item, []any{"items", i})
+			// The API server leaves these out of the items of a list of one kind.
+			if item, ok := item.(map[string]any); ok && itemKind != "" && item["kind"] == nil && item["apiVersion"] == nil {
+				item["kind"], item["apiVersion"] = itemKind, o.GetAPIVersion()
+			}
+			found, err := d.collect(item, under(path, "items", i))
 			if err != nil {
 				return nil, err
 			}
@@ -171,19 +208,4 @@ func (d document) collect(parsed any, path []any) ([]object, error) {
 		return nil, o.problem(i18n.T("an object needs apiVersion, kind and metadata.name, each as text"), "metadata", "name")
 	}
 	return []object{o}, nil
-}
-
-// syntaxProblem moves the line number out of a YAML library's message. The
-// messages that have none quote from the document, which may hold a secret.
-func (d document) syntaxProblem(err error) Problem {
-	numbered := regexp.MustCompile(`^(?::|yaml: (?:unmarshal errors:\s+)?line )(\d+): (.*)`)
-	match := numbered.FindStringSubmatch(err.Error())
-	if _, err := textfile.ParseYAML("", d.text); match == nil && err != nil {
-		match = numbered.FindStringSubmatch(err.Error())
-	}
-	if match == nil {
-		return d.file.problem(d.firstLine, i18n.T("the document that starts here is not valid YAML"))
-	}
-	line, _ := strconv.Atoi(match[1])
-	return d.file.problem(d.firstLine-1+line, match[2])
 }

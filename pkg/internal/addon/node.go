@@ -174,6 +174,7 @@ func (a *Addon) withOtherSecrets(sc *scope) *scope {
 		return nil
 	}
 	decoy := *sc
+	decoy.used = &budget{}
 	decoy.Values = maps.Clone(sc.Values)
 	for _, s := range a.Settings {
 		if current, _ := toJSON(sc.Values[s.Name]); s.IsSecret() {

@@ -77,7 +77,7 @@ func readSpec(f folder) (*Addon, *spec, Problems) {
 		return nil, s, Problems{asProblem(err)}
 	}
 	if len(found) != 1 || found[0].name != SpecFile {
-		return nil, s, Problems{{File: s.file, Message: i18n.T("every addon needs this file")}}
+		return nil, s, Problems{{File: s.file, Message: i18n.T("every addon needs this file"), Hint: f.hintAtSpec()}}
 	}
 	s.source = found[0]
 	a := &Addon{BuiltIn: f.dir == "", Dir: f.dir, spec: s}
@@ -124,6 +124,9 @@ func (s *spec) checkIdentity(a *Addon) {
 		s.report(missingKey("name"), "name")
 	} else {
 		s.report(ValidateName(a.Name), "name")
+	}
+	if a.Namespace != "" {
+		s.report(ValidateNamespace(a.Namespace), "namespace")
 	}
 	// A description stands in one cell of a table.
 	a.Description = strings.Join(strings.Fields(a.Description), " ")

@@ -16,9 +16,6 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
-// renderTimeout ends the wait for a template that loops without writing.
-const renderTimeout = 10 * time.Second
-
 // scope is what a template sees. It holds copies of chosen fields, so that the
 // stored format can change and keys and logins stay out of addons' reach.
 type scope struct {
@@ -27,6 +24,8 @@ type scope struct {
 	Profile profileFacts
 	Node    nodeFacts
 	Cluster map[string]any
+
+	used *budget
 }
 
 type profileFacts struct {
@@ -65,6 +64,7 @@ func (a *Addon) scope(p *profile.Profile, node profile.Node) (*scope, error) {
 		}
 	}
 	sc := &scope{
+		used:   &budget{},
 		Values: map[string]any{}, Images: refs, Node: factsOf(node), Cluster: clusterFacts(p.Network()),
 		Profile: profileFacts{Name: p.Name, Driver: string(p.Driver), KubernetesVersion: p.KubernetesVersion, Isolated: p.Isolated, Published: p.Published},
 	}
@@ -121,7 +121,7 @@ func (o *output) problem(line int, message string) Problem {
 
 // render returns a text file as UTF-8 with Unix line ends, executed if it is a template.
 func (s *source) render(sc *scope) (*output, error) {
-	text, err := textfile.Decode(s.display, bytes.NewReader(s.data))
+	text, err := textfile.DecodeUpTo(s.display, bytes.NewReader(s.data), maxBytes)
 	if err != nil {
 		return nil, asProblem(err)
 	}
@@ -133,25 +133,35 @@ func (s *source) render(sc *scope) (*output, error) {
 
 // execute only checks the syntax if sc is nil.
 func execute(display, text string, sc *scope) (*output, error) {
-	t := template.New("").Option("missingkey=error").Funcs(funcs())
-	depth := 0
-	t.Funcs(template.FuncMap{"include": func(name string, data any) (string, error) {
+	used := &budget{}
+	if sc != nil {
+		used = sc.used
+	}
+	t, all, depth := template.New("").Option("missingkey=error"), funcs(), 0
+	all["include"] = func(name string, data any) (string, error) {
 		// Each include starts afresh the count by which text/template stops a recursion.
 		if depth++; depth > maxDepth {
 			return "", errors.New(i18n.T("a template includes itself"))
 		}
 		defer func() { depth-- }()
-		w := &tracer{}
+		w := &tracer{used: used, included: true}
 		err := t.ExecuteTemplate(w, name, data)
 		return string(w.data), err
-	}})
-	if _, err := t.Parse(text); err != nil {
+	}
+	if _, err := t.Funcs(used.limit(all)).Parse(text); err != nil {
 		return nil, templateProblem(display, err)
 	}
 	if sc == nil {
 		return &output{display: display}, nil
 	}
 	w := newTracer(t, text)
+	w.used = used
+	late := Problem{File: display, Message: i18n.T("the template did not finish in %s", renderTime)}
+	if used.timeLeft() <= 0 {
+		return nil, late
+	}
+	began := time.Now()
+	defer func() { used.elapsed.Add(int64(time.Since(began))) }()
 	done := make(chan error, 1)
 	go func() { done <- t.Execute(w, sc) }()
 	select {
@@ -159,9 +169,9 @@ func execute(display, text string, sc *scope) (*output, error) {
 		if err != nil {
 			return nil, templateProblem(display, err)
 		}
-	case <-time.After(renderTimeout):
-		// A template cannot be cancelled. The command fails and exits, which ends it.
-		return nil, Problem{File: display, Message: i18n.T("the template did not finish in %s", renderTimeout)}
+	case <-time.After(used.timeLeft()):
+		// A template cannot be cancelled. Its next call of a function ends it, or else the command's exit.
+		return nil, late
 	}
 	return &output{display: display, data: w.data, lines: w.lines}, nil
 }
@@ -187,6 +197,9 @@ type tracer struct {
 	lines   []int
 	literal map[*byte]int
 	current int
+	used    *budget
+	// included text is a function's result, and needs no lines.
+	included bool
 }
 
 func newTracer(t *template.Template, text string) *tracer {
@@ -236,6 +249,13 @@ func (w *tracer) Write(p []byte) (int, error) {
 	}
 	if len(w.data)+len(p) > maxBytes {
 		return 0, errors.New(i18n.T("the template writes more than %d MiB", maxMiB))
+	}
+	if w.included {
+		w.data = append(w.data, p...)
+		return len(p), nil
+	}
+	if w.used.output.Add(int64(len(p))) > maxOutputMiB<<20 {
+		return 0, errors.New(i18n.T("the templates write more than %d MiB in all", maxOutputMiB))
 	}
 	start, isLiteral := w.literal[&p[0]]
 	if isLiteral {

@@ -41,13 +41,16 @@ func Read(path string) ([]byte, error) {
 
 // Decode returns r's text as UTF-8 with LF line ends and no byte-order mark. It
 // takes UTF-8 and UTF-16 of either byte order. The name is for errors.
-func Decode(name string, r io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
+func Decode(name string, r io.Reader) ([]byte, error) { return DecodeUpTo(name, r, MaxSize) }
+
+// DecodeUpTo is Decode with another limit than MaxSize, in whole MiB.
+func DecodeUpTo(name string, r io.Reader, limit int) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, int64(limit)+1))
 	if err != nil {
 		return nil, unreadable(name, err)
 	}
-	if len(data) > MaxSize {
-		return nil, tooLarge(name)
+	if len(data) > limit {
+		return nil, fault.BadFile.New("%s is larger than %d MiB", name, limit>>20)
 	}
 	if order, ok := utf16Order(data); ok {
 		// The decoder puts U+FFFD in place of what it cannot read, so only a round trip shows damage.

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -66,7 +67,18 @@ func helpText(cmd *cobra.Command, columns int) string {
 		examples = append(examples, [2]string{strings.TrimPrefix(strings.TrimRight(line, "\n"), "  ")})
 	}
 	section(i18n.T("Examples:"), examples)
-	section(i18n.T("Commands:"), commandRows(cmd))
+	var others []string
+	section(i18n.T("Commands:"), slices.DeleteFunc(commandRows(cmd), func(row [2]string) bool {
+		sub, _, _ := cmd.Find(row[:1])
+		_, isSecondary := sub.Annotations[secondary]
+		if isSecondary {
+			others = append(others, sub.Name())
+		}
+		return isSecondary
+	}))
+	if len(others) > 0 {
+		fmt.Fprintf(&text, "\n%s\n", ui.Wrap(i18n.T("Also, as in minikube: %s", strings.Join(others, ", ")), columns))
+	}
 	common, further := pflag.NewFlagSet("", pflag.ContinueOnError), pflag.NewFlagSet("", pflag.ContinueOnError)
 	cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
 		if _, last := f.Annotations[furtherFlag]; last {

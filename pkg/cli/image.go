@@ -7,30 +7,43 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/cluster"
 	"github.com/dozekube/dozekube/pkg/internal/node/image"
 )
 
 func imageCommands(a *app) []*cobra.Command {
 	cmd := &cobra.Command{Use: "image", Short: i18n.T("Manage the images on the cluster's nodes")}
-	cmd.AddCommand(newImageLoadCmd(a), newImageBuildCmd(a), newImageListCmd(a), newImageRemoveCmd(a))
+	cmd.AddCommand(newImageLoadCmd(a), newImageBuildCmd(a), newImageListCmd(a), newImageRemoveCmd(a),
+		newImagePullCmd(a), newImagePushCmd(a), newImageSaveCmd(a), newImageTagCmd(a))
 	return []*cobra.Command{cmd}
 }
 
 func newImageLoadCmd(a *app) *cobra.Command {
-	return &cobra.Command{
+	var remote, pull, overwrite bool
+	cmd := &cobra.Command{
 		Use:     "load TAR|NAME...",
 		Short:   i18n.T("Load images from archives, the local engine or a registry onto every node"),
 		Example: "  dozekube image load app:dev\n  dozekube image load app.tar\n  docker save app:dev | dozekube image load -",
 		Args:    minArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.showLoaded(a.target().LoadImages(cmd.Context(), args, a.stdin))
+			request := cluster.Loading{Sources: args, Stdin: a.stdin, Remote: remote || pull, Keep: !overwrite}
+			return a.showLoaded(a.target().LoadImages(cmd.Context(), request))
 		},
 	}
+	cmd.Flags().BoolVar(&remote, "remote", false, i18n.T("Take a name from its registry, even if this machine has the image"))
+	cmd.Flags().BoolVar(&overwrite, "overwrite", true, i18n.T("Replace a name that the nodes have already"))
+	cmd.Flags().BoolVar(&pull, "pull", false, "")
+	_ = cmd.Flags().MarkHidden("pull")
+	acceptFlags(cmd, "daemon")
+	return cmd
 }
 
 func newImageBuildCmd(a *app) *cobra.Command {
 	build := image.Build{Stdin: a.stdin, Output: a.stderr}
-	var buildArgs []string
+	var (
+		buildArgs []string
+		push      bool
+	)
 	cmd := &cobra.Command{
 		Use:     "build -t NAME DIR|URL",
 		Short:   i18n.T("Build an image with the local engine and load it onto every node"),
@@ -44,7 +57,11 @@ func newImageBuildCmd(a *app) *cobra.Command {
 			if err := build.Check(); err != nil {
 				return err
 			}
-			return a.showLoaded(a.target().BuildImage(cmd.Context(), build))
+			names, err := a.target().BuildImage(cmd.Context(), build)
+			if err == nil && push {
+				return a.pushImages(cmd.Context(), names)
+			}
+			return a.showLoaded(names, err)
 		},
 	}
 	flags := cmd.Flags()
@@ -53,9 +70,12 @@ func newImageBuildCmd(a *app) *cobra.Command {
 	flags.StringArrayVar(&buildArgs, "build-arg", nil, i18n.T("Value of an ARG, as KEY=VALUE"))
 	flags.StringArrayVar(&build.Options, "build-opt", nil, i18n.T("Flag for the engine's build command, as KEY=VALUE"))
 	flags.StringArrayVar(&build.Env, "build-env", nil, i18n.T("Variable for the engine's build command, as KEY=VALUE"))
-	// minikube needs this flag to build on every node, which dozekube always does.
+	flags.BoolVar(&push, "push", false, i18n.T("Also push it to its registry"))
+	// minikube needs these to choose the nodes, and here every node gets the image.
 	flags.Bool("all", true, "")
+	flags.StringP("node", "n", "", "")
 	_ = flags.MarkHidden("all")
+	_ = flags.MarkHidden("node")
 	return cmd
 }
 

@@ -29,7 +29,7 @@ func (i listedImage) names() []string {
 }
 
 func newImageListCmd(a *app) *cobra.Command {
-	formats := []string{"short", "table", "json"}
+	formats := []string{"short", "table", "json", "yaml"}
 	var format string
 	cmd := &cobra.Command{
 		Use:               "ls",
@@ -48,7 +48,7 @@ func newImageListCmd(a *app) *cobra.Command {
 			return a.printImages(mergeImages(images), format)
 		},
 	}
-	cmd.Flags().StringVarP(&format, "format", "o", formats[0], i18n.T("Output format: short, table or json"))
+	cmd.Flags().StringVarP(&format, "format", "o", formats[0], i18n.T("Output format: short, table, json or yaml"))
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
@@ -77,8 +77,11 @@ func mergeImages(byNode map[string][]image.Image) []listedImage {
 }
 
 func (a *app) printImages(images []listedImage, format string) error {
-	if format == "json" {
+	switch format {
+	case "json":
 		return a.ui.JSON(images)
+	case "yaml":
+		return a.printYAML(images)
 	}
 	var rows [][]string
 	for _, i := range images {

@@ -14,12 +14,11 @@ const secondary = "secondary"
 
 // minikubeCommands are those that people bring from minikube, and that the main job does without.
 func minikubeCommands(a *app) []*cobra.Command {
-	others := []*cobra.Command{}
+	others := []*cobra.Command{
+		newCacheCmd(a),
+	}
 	for _, cmd := range others {
-		if cmd.Annotations == nil {
-			cmd.Annotations = map[string]string{}
-		}
-		cmd.Annotations[secondary] = ""
+		annotate(cmd, secondary)
 	}
 	return append(others, newDockerEnvCmd(a))
 }

@@ -69,7 +69,7 @@ func newRootCmd(a *app) *cobra.Command {
 func (a *app) finish(cmd *cobra.Command) {
 	if !cmd.Runnable() {
 		// Left alone, cobra answers a mistyped subcommand with help and exit code 0.
-		cmd.Annotations = map[string]string{groupOnly: "", standalone: ""}
+		annotate(cmd, groupOnly, standalone)
 		cmd.Args = subcommandOnly
 		cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	}
@@ -91,6 +91,15 @@ func (a *app) finish(cmd *cobra.Command) {
 	}
 	for _, sub := range cmd.Commands() {
 		a.finish(sub)
+	}
+}
+
+func annotate(cmd *cobra.Command, marks ...string) {
+	if cmd.Annotations == nil {
+		cmd.Annotations = map[string]string{}
+	}
+	for _, mark := range marks {
+		cmd.Annotations[mark] = ""
 	}
 }
 

@@ -58,6 +58,7 @@ func (o *operation) converge(ctx context.Context, g goal) error {
 				step{"start the units that need the API", c.startLateUnits},
 				step{"apply the core objects", c.applyCoreObjects},
 				step{"wait for the nodes", c.waitForNodes},
+				step{"load the cached images", c.loadCachedImages},
 				step{"copy loaded images to the workers", c.spreadImages},
 				addons,
 			),

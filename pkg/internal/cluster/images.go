@@ -10,17 +10,33 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/host/dockerenv"
 	"github.com/dozekube/dozekube/pkg/internal/node/driver"
 	"github.com/dozekube/dozekube/pkg/internal/node/image"
 	"github.com/dozekube/dozekube/pkg/internal/session"
 )
 
-// LoadImages puts archives, images of the local engine or images of a registry on
-// the nodes, and returns their names. "-" stands for stdin.
-func (t Target) LoadImages(ctx context.Context, sources []string, stdin io.Reader) ([]string, error) {
+// Loading is a request to load images.
+type Loading struct {
+	// Sources are archives, or names for the local engine or a registry. "-" stands for Stdin.
+	Sources []string
+	Stdin   io.Reader
+	// Remote leaves out the local engine, and Keep the names that every node has already.
+	Remote, Keep bool
+}
+
+// LoadImages puts images on the nodes, and returns their names.
+func (t Target) LoadImages(ctx context.Context, request Loading) ([]string, error) {
 	return t.loadImages(ctx, func(ctx context.Context, l *imageLoad) error {
-		for _, source := range sources {
-			if err := l.add(l.find(ctx, source, stdin)); err != nil {
+		for _, source := range request.Sources {
+			// Under docker-env, the image that the user has just built is the node's.
+			if request.Keep || dockerenv.Active() == t.Name && !request.Remote {
+				if full, conns, err := l.holders(ctx, source); err == nil && len(conns) == len(l.Nodes) {
+					l.names = append(l.names, full)
+					continue
+				}
+			}
+			if err := l.add(l.find(ctx, source, request)); err != nil {
 				return err
 			}
 		}
@@ -37,11 +53,7 @@ func (t Target) BuildImage(ctx context.Context, build image.Build) ([]string, er
 // that is down gets them at the next start.
 func (t Target) loadImages(ctx context.Context, fetch func(context.Context, *imageLoad) error) ([]string, error) {
 	l := &imageLoad{}
-	defer func() {
-		for _, archive := range l.archives {
-			archive.Close()
-		}
-	}()
+	defer l.closeArchives()
 	err := t.read(ctx, func(o *operation) []step {
 		l.operation = o
 		return []step{
@@ -61,14 +73,20 @@ type imageLoad struct {
 	names    []string
 }
 
-func (l *imageLoad) source() image.Source {
-	return image.Source{Dirs: l.Dirs, UI: l.UI, Offline: l.Offline, Driver: l.Profile.Driver, Arch: l.ControlPlane().Arch}
+func (l *imageLoad) closeArchives() {
+	for _, archive := range l.archives {
+		archive.Close()
+	}
+}
+
+func (o *operation) source() image.Source {
+	return image.Source{Dirs: o.Dirs, UI: o.UI, Offline: o.Offline, Driver: o.Profile.Driver, Arch: o.ControlPlane().Arch}
 }
 
 // find takes source for a file if there is one or it looks like one, and else for a name.
-func (l *imageLoad) find(ctx context.Context, source string, stdin io.Reader) (*image.Archive, error) {
+func (l *imageLoad) find(ctx context.Context, source string, request Loading) (*image.Archive, error) {
 	if source == "-" {
-		return image.Read(l.Dirs, i18n.T("standard input"), stdin)
+		return image.Read(l.Dirs, i18n.T("standard input"), request.Stdin)
 	}
 	info, err := os.Stat(source)
 	// A project's folder often has the name of its image.
@@ -77,7 +95,9 @@ func (l *imageLoad) find(ctx context.Context, source string, stdin io.Reader) (*
 		slices.ContainsFunc([]string{".tar", ".tar.gz", ".tgz"}, func(suffix string) bool { return strings.HasSuffix(source, suffix) }) {
 		return image.Open(l.Dirs, source)
 	}
-	return l.source().Find(ctx, source)
+	finder := l.source()
+	finder.Remote = request.Remote
+	return finder.Find(ctx, source)
 }
 
 func (l *imageLoad) add(archive *image.Archive, err error) error {
@@ -108,16 +128,9 @@ func (l *imageLoad) load(ctx context.Context) error {
 
 // Images maps the name of each node that is up to its images.
 func (t Target) Images(ctx context.Context) (byNode map[string][]image.Image, err error) {
-	err = t.read(ctx, func(o *operation) []step {
-		return []step{
-			{"find the nodes that are up", o.leaveOutDownNodes},
-			{"keep the cluster awake", o.keepAwake},
-			{"list the images", func(ctx context.Context) (err error) {
-				byNode, err = o.listImages(ctx)
-				return err
-			}},
-			{"name the nodes that are down", o.warnOfDownNodes},
-		}
+	err = t.withImages(ctx, "list the images", func(ctx context.Context, o *operation) (err error) {
+		byNode, err = o.listImages(ctx)
+		return err
 	})
 	return byNode, err
 }

@@ -95,15 +95,21 @@ func Load(ctx context.Context, r remote.Runner, a *Archive) error {
 	return nil
 }
 
-// load imports an uncompressed archive, and waits until the runtime interface has
-// taken up the names. A name that the node already has moves to the new image.
+// load imports an uncompressed archive. A name that the node already has moves to the new image.
+func load(ctx context.Context, r remote.Runner, what string, archive io.Reader, names ...string) error {
+	if err := r.Run(ctx, remote.Cmd{Script: ctr + "import --local - >/dev/null || exit\n" + awaitNames(names...), Stdin: archive}); err != nil {
+		return fault.Node.Wrap(err, "cannot load %s", what)
+	}
+	return nil
+}
+
+// awaitNames is a script that waits until the runtime interface has taken up the names.
 //
 // The runtime interface labels each name that it takes up, and then also records
 // the image under its ID, which keeps it for its containers when the name moves
 // on. A replaced name keeps its label and would get no such record, so the label is cleared.
-func load(ctx context.Context, r remote.Runner, what string, archive io.Reader, names ...string) error {
-	script := ctr + "import --local - >/dev/null || exit\n" +
-		"for name in " + remote.Quote(names...) + `; do
+func awaitNames(names ...string) string {
+	return "for name in " + remote.Quote(names...) + `; do
 	` + ctr + `label "$name" io.cri-containerd.image= >/dev/null || exit
 	tries=0
 	until [ -n "$(` + ctr + `ls -q "name==\"$name\",labels.\"io.cri-containerd.image\"==managed")" ]; do
@@ -112,10 +118,6 @@ func load(ctx context.Context, r remote.Runner, what string, archive io.Reader, 
 		sleep 0.1
 	done
 done`
-	if err := r.Run(ctx, remote.Cmd{Script: script, Stdin: archive}); err != nil {
-		return fault.Node.Wrap(err, "cannot load %s", what)
-	}
-	return nil
 }
 
 // Removal is what removing some names takes on one node.

@@ -30,6 +30,32 @@ type Source struct {
 	Driver profile.Driver
 	// Arch is the architecture to get from the cache or a registry.
 	Arch string
+	// Remote goes straight to the registry.
+	Remote bool
+}
+
+// CheckName accepts an image's name with a tag, a digest or neither.
+func CheckName(name string) error {
+	if _, err := reference.ParseDockerRef(name); err != nil {
+		return fault.BadValue.Wrap(err, "%q is not an image name", name)
+	}
+	return nil
+}
+
+// engine is the cluster's own, or whichever this machine has.
+func (s Source) engine(ctx context.Context) (*engine.Engine, error) {
+	if s.Driver == profile.SSH {
+		return engine.Detect(ctx, "")
+	}
+	return engine.Detect(ctx, s.Driver)
+}
+
+func (s Source) client(progress func(done, total int64)) (*download.Client, error) {
+	authorities, err := bundle.ExtraCAs(s.Dirs)
+	if err != nil {
+		return nil, err
+	}
+	return download.New(authorities, progress)
 }
 
 // FullName turns a name such as "app" into docker.io/library/app:latest.
@@ -49,6 +75,11 @@ func (s Source) Find(ctx context.Context, name string) (*Archive, error) {
 	full, err := FullName(name)
 	if err != nil {
 		return nil, err
+	}
+	if s.Remote && s.Offline {
+		return nil, fault.Download.New("cannot download %s", full).Next("Leave out --offline.")
+	} else if s.Remote {
+		return s.pull(ctx, full)
 	}
 	engines := []profile.Driver{profile.Docker, profile.Podman}
 	if s.Driver == profile.Podman {
@@ -111,12 +142,8 @@ func (s Source) save(ctx context.Context, e *engine.Engine, id, name string) (*A
 
 // pull does not fill the cache, since a tag can move.
 func (s Source) pull(ctx context.Context, name string) (*Archive, error) {
-	authorities, err := bundle.ExtraCAs(s.Dirs)
-	if err != nil {
-		return nil, err
-	}
 	step := s.UI.Step("Downloading %s", name)
-	client, err := download.New(authorities, step.Progress)
+	client, err := s.client(step.Progress)
 	if err != nil {
 		return nil, step.End(err)
 	}
@@ -171,11 +198,7 @@ func (s Source) Build(ctx context.Context, b Build) (*Archive, error) {
 	if err != nil {
 		return nil, err
 	}
-	want := s.Driver
-	if want == profile.SSH {
-		want = ""
-	}
-	e, err := engine.Detect(ctx, want)
+	e, err := s.engine(ctx)
 	if err != nil {
 		return nil, err
 	}

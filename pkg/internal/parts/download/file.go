@@ -131,10 +131,13 @@ func (c *Client) get(ctx context.Context, source *url.URL, offset int64) (*http.
 	return response, nil
 }
 
-// checksum fetches the digest that a checksum file lists for name.
-func (c *Client) checksum(ctx context.Context, source *url.URL, name string) (string, error) {
-	var text []byte
-	err := c.retry(ctx, func() error {
+// Text fetches a small file that is published at "HOST/PATH".
+func (c *Client) Text(ctx context.Context, address string) ([]byte, error) {
+	return c.text(ctx, c.locate(address))
+}
+
+func (c *Client) text(ctx context.Context, source *url.URL) (text []byte, err error) {
+	err = c.retry(ctx, func() error {
 		response, err := c.get(ctx, source, 0)
 		if err != nil {
 			return err
@@ -144,7 +147,16 @@ func (c *Client) checksum(ctx context.Context, source *url.URL, name string) (st
 		return err
 	})
 	if err != nil {
-		return "", failed(source, err)
+		return nil, failed(source, err)
+	}
+	return text, nil
+}
+
+// checksum fetches the digest that a checksum file lists for name.
+func (c *Client) checksum(ctx context.Context, source *url.URL, name string) (string, error) {
+	text, err := c.text(ctx, source)
+	if err != nil {
+		return "", err
 	}
 	digest, ok := findDigest(string(text), name)
 	if !ok {

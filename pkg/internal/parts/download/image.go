@@ -98,8 +98,12 @@ func (c *Client) credentials(ref name.Reference) authn.Authenticator {
 		password, _ := c.mirror.User.Password()
 		return &authn.Basic{Username: c.mirror.User.Username(), Password: password}
 	}
-	if login, err := authn.DefaultKeychain.Resolve(ref.Context()); err == nil {
-		return login
+	return login(ref)
+}
+
+func login(ref name.Reference) authn.Authenticator {
+	if found, err := authn.DefaultKeychain.Resolve(ref.Context()); err == nil {
+		return found
 	}
 	return authn.Anonymous
 }

@@ -25,8 +25,8 @@ import (
 // first cluster exists it stands in an empty one, so that the addons can be browsed.
 func (a *app) addonProfile() (*profile.Profile, error) {
 	p, err := profile.Load(a.dirs, a.profileName)
-	if fault.Is(err, fault.NoProfile) && a.profileName == a.defaultProfile() {
-		a.ui.Info("There is no cluster yet. This is what a new one would have.")
+	if fault.Is(err, fault.NoProfile) {
+		a.ui.Info("There is no cluster %s yet. This is what a new one would have.", a.profileName)
 		return &profile.Profile{Name: a.profileName}, nil
 	}
 	return p, err

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"errors"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -12,18 +14,18 @@ import (
 )
 
 func newDeleteCmd(a *app) *cobra.Command {
-	var all, force bool
+	var all, force, purge bool
 	cmd := &cobra.Command{
 		Use:   "delete",
 		Short: i18n.T("Delete the cluster, its data and its profile"),
 		Args:  noArgs,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			names := []string{a.profileName}
-			if all {
-				if cmd.Flag("profile").Changed {
-					return fault.Usage.New("%s and %s cannot be used together", "--all", "--profile")
-				}
-				if names, err = profile.List(a.dirs); err != nil {
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			names, err := a.chosenProfiles(cmd, all)
+			if err != nil {
+				return err
+			}
+			if purge && !all {
+				if err := a.refuseOtherProfiles(); err != nil {
 					return err
 				}
 			}
@@ -42,10 +44,37 @@ func newDeleteCmd(a *app) *cobra.Command {
 			if err = errors.Join(errs...); err == nil && len(deleted) == 0 {
 				a.ui.Info("There was nothing to delete.")
 			}
+			if err != nil || !purge {
+				return err
+			}
+			if err = cluster.Purge(a.env()); err == nil {
+				a.ui.Success("Removed the settings, addons and keys in %s. The downloads in %s stay, as other homes may use them.", a.dirs.Home, a.dirs.Cache)
+			}
 			return err
 		},
 	}
 	cmd.Flags().BoolVar(&all, "all", false, i18n.T("Delete every profile"))
 	cmd.Flags().BoolVar(&force, "force", false, i18n.T("Forget the profile even if its machines cannot be reached"))
+	cmd.Flags().BoolVar(&purge, "purge", false, i18n.T("Also remove the home folder, with your settings and addons"))
 	return cmd
+}
+
+// refuseOtherProfiles keeps --purge from taking the keys of clusters that stay.
+func (a *app) refuseOtherProfiles() error {
+	names, err := profile.List(a.dirs)
+	if others := slices.DeleteFunc(names, func(name string) bool { return name == a.profileName }); len(others) > 0 {
+		return fault.Usage.New("--purge would also remove the profiles %s", strings.Join(others, ", ")).Next("To delete those too, run: dozekube delete --all --purge")
+	}
+	return err
+}
+
+// chosenProfiles is the one profile of the command, or with --all every one.
+func (a *app) chosenProfiles(cmd *cobra.Command, all bool) ([]string, error) {
+	if !all {
+		return []string{a.profileName}, nil
+	}
+	if cmd.Flag("profile").Changed {
+		return nil, fault.Usage.New("%s and %s cannot be used together", "--all", "--profile")
+	}
+	return profile.List(a.dirs)
 }

@@ -11,8 +11,8 @@ import (
 )
 
 func nodeCommands(a *app) []*cobra.Command {
-	cmd := &cobra.Command{Use: "node", Short: i18n.T("Add, list and delete the cluster's nodes")}
-	cmd.AddCommand(newNodeAddCmd(a), newNodeListCmd(a), newNodeDeleteCmd(a))
+	cmd := &cobra.Command{Use: "node", Short: i18n.T("Add, list, start, stop and delete the cluster's nodes")}
+	cmd.AddCommand(newNodeAddCmd(a), newNodeListCmd(a), newNodeStartCmd(a), newNodeStopCmd(a), newNodeDeleteCmd(a))
 	return []*cobra.Command{cmd}
 }
 
@@ -23,6 +23,9 @@ func newNodeAddCmd(a *app) *cobra.Command {
 		Example: "  dozekube node add\n  dozekube node add --ssh-ip-address 192.168.1.21 --ssh-user dev",
 		Args:    noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flag("control-plane").Value.String() == "true" {
+				return fault.Usage.New("a cluster has one control-plane node").Next("Leave out --control-plane to add a worker.")
+			}
 			r := &settingReader{app: a, cmd: cmd}
 			login := readLogin(r)
 			if r.err != nil {
@@ -36,6 +39,7 @@ func newNodeAddCmd(a *app) *cobra.Command {
 		},
 	}
 	addSSHFlags(cmd)
+	acceptFlags(cmd, "control-plane", "worker", "delete-on-failure")
 	return cmd
 }
 
@@ -88,15 +92,54 @@ func newNodeDeleteCmd(a *app) *cobra.Command {
 		}
 		return err
 	}
-	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	cmd.ValidArgsFunction = a.completeNodes(1)
+	return cmd
+}
+
+func newNodeStartCmd(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "start NAME",
+		Short:             i18n.T("Start a node that was stopped"),
+		Args:              exactArgs(1),
+		ValidArgsFunction: a.completeNodes(0),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			name, err := a.target().StartNode(cmd.Context(), args[0])
+			if err == nil {
+				a.ui.Success("Node %s is ready.", name)
+			}
+			return err
+		},
+	}
+	acceptFlags(cmd, "delete-on-failure")
+	return cmd
+}
+
+func newNodeStopCmd(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:               "stop NAME",
+		Short:             i18n.T("Stop one node and keep its data"),
+		Args:              exactArgs(1),
+		ValidArgsFunction: a.completeNodes(0),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			name, err := a.target().StopNode(cmd.Context(), args[0])
+			if err == nil {
+				a.ui.Success("Node %s is stopped.", name)
+			}
+			return err
+		},
+	}
+}
+
+// completeNodes offers the nodes from that index on.
+func (a *app) completeNodes(first int) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
 		if len(args) == 0 && a.prepare(cmd) == nil {
 			if p, err := profile.Load(a.dirs, a.profileName); err == nil {
-				for _, n := range p.Nodes[1:] {
+				for _, n := range p.Nodes[first:] {
 					names = append(names, n.Name)
 				}
 			}
 		}
 		return names, cobra.ShellCompDirectiveNoFileComp
 	}
-	return cmd
 }

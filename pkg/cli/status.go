@@ -24,21 +24,9 @@ func newStatusCmd(a *app) *cobra.Command {
 		Args: noArgs,
 	}
 	output := outputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		status, err := a.target().Status(cmd.Context())
-		if err != nil {
-			return err
-		}
-		if output.JSON {
-			err = a.ui.JSON(status)
-		} else {
-			a.showStatus(status)
-		}
-		if code := status.ExitCode(); err == nil && code != 0 {
-			return exitCode(code)
-		}
-		return err
-	}
+	var opts statusOptions
+	opts.flags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return a.runStatus(cmd.Context(), opts, output.JSON) }
 	return cmd
 }
 

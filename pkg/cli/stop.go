@@ -1,22 +1,44 @@
 package cli
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
 
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/cluster"
 )
 
 func newStopCmd(a *app) *cobra.Command {
-	return &cobra.Command{
+	var all bool
+	cmd := &cobra.Command{
 		Use:   "stop",
 		Short: i18n.T("Stop the cluster and keep its data"),
 		Args:  noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			err := a.target().Stop(cmd.Context())
-			if err == nil {
-				a.ui.Success("Cluster %s is stopped.", a.profileName)
+			if cmd.Flag("schedule").Changed {
+				return fault.Usage.New("dozekube has no %s", "stop --schedule").Next("Let the cluster sleep when it is idle: dozekube start --auto-pause")
+			} else if cmd.Flag("cancel-scheduled").Value.String() == "true" {
+				return nil
+			}
+			names, err := a.chosenProfiles(cmd, all)
+			var stopped []string
+			for _, name := range names {
+				if failure := (cluster.Target{Env: a.env(), Name: name}).Stop(cmd.Context()); failure != nil {
+					err = errors.Join(err, failure)
+				} else {
+					stopped = append(stopped, name)
+				}
+			}
+			for _, name := range stopped {
+				a.ui.Success("Cluster %s is stopped.", name)
 			}
 			return err
 		},
 	}
+	cmd.Flags().BoolVar(&all, "all", false, i18n.T("Stop every profile"))
+	acceptFlags(cmd, "keep-context-active", "cancel-scheduled")
+	acceptValues(cmd, "schedule")
+	return cmd
 }

@@ -21,6 +21,8 @@ type goal struct {
 	addons *manager.Plan
 	// useContext makes the cluster's context the current one in the kubeconfig.
 	useContext bool
+	// stayDown names the workers that are stopped and are to stay so.
+	stayDown []string
 	// timeout bounds each wait.
 	timeout time.Duration
 	wait    spec.Wait
@@ -84,6 +86,9 @@ func (c *convergence) report(context.Context) error {
 	}
 	errs := []error{c.addonErr}
 	for _, d := range c.down {
+		if slices.Contains(c.stayDown, d.Node) {
+			continue
+		}
 		if c.addons == nil {
 			errs = slices.Insert(errs, len(errs)-1, error(fault.Node.Wrap(d.Err, "node %s", d.Node)))
 			continue

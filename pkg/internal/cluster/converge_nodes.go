@@ -54,6 +54,9 @@ func (c *convergence) fetchParts(ctx context.Context) error {
 // bootNodes records the machines' addresses. It goes on without a worker that does not come up.
 func (c *convergence) bootNodes(ctx context.Context) error {
 	err := c.EachNode(func(n *session.Node) error {
+		if slices.Contains(c.stayDown, n.Name) {
+			return fault.NotRunning.New("node %s is not running", n.Name)
+		}
 		step := c.UI.Step("Starting node %s", n.Name)
 		_, err := n.Up(ctx)
 		if err == nil {

@@ -52,13 +52,21 @@ const hidden = "(hidden)"
 // Logs gathers what a bug report needs, with that many lines of each log and no
 // secrets. It reads only files and journals over SSH, so it works on a sleeping or
 // broken cluster and wakes nothing. What cannot be had is noted in its place.
-func (t Target) Logs(ctx context.Context, lines int) (text string, err error) {
+func (t Target) Logs(ctx context.Context, node string, lines int) (text string, err error) {
 	o := t.operation()
 	defer o.close()
 	err = o.run(ctx,
 		step{"open the profile, or its last good copy", o.loadOrSalvage},
 		step{"gather the logs", func(ctx context.Context) error {
-			text = o.gatherLogs(ctx, lines)
+			nodes := o.Nodes
+			if node != "" {
+				only, err := o.Node(node)
+				if err != nil {
+					return err
+				}
+				nodes = []*session.Node{only}
+			}
+			text = o.gatherLogs(ctx, nodes, lines)
 			return ctx.Err()
 		}},
 	)
@@ -104,7 +112,7 @@ func withoutSecrets(p *profile.Profile, secret func(addon, setting string) bool)
 	return public, slices.DeleteFunc(secrets, func(secret string) bool { return len(secret) < shortest })
 }
 
-func (o *operation) gatherLogs(ctx context.Context, lines int) string {
+func (o *operation) gatherLogs(ctx context.Context, nodes []*session.Node, lines int) string {
 	c := o.Session
 	public, secrets := withoutSecrets(c.Profile, o.isSecret)
 	var text strings.Builder
@@ -112,7 +120,7 @@ func (o *operation) gatherLogs(ctx context.Context, lines int) string {
 	section("dozekube", fmt.Sprintf("%s %s/%s", version.String(), runtime.GOOS, runtime.GOARCH))
 	section("profile", indented(public))
 	section("status", indented(inspect(ctx, c)))
-	for _, n := range c.Nodes {
+	for _, n := range nodes {
 		section("node "+n.Name, describeNode(ctx, c, n, lines))
 	}
 	return redact.New(hidden, secrets...).Log(text.String())

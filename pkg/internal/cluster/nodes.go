@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/node/driver"
 	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
@@ -98,4 +99,19 @@ func (t Target) Kubectl(ctx context.Context) (string, error) {
 		return "", err
 	}
 	return bundle.Kubectl(ctx, bundle.Options{Dirs: t.Dirs, UI: t.UI, Offline: t.Offline, KubernetesVersion: p.KubernetesVersion})
+}
+
+// NodeStatus is Status with one node in place of the first and the others. No name means all.
+func (t Target) NodeStatus(ctx context.Context, name string) (*Status, error) {
+	status, err := t.Status(ctx)
+	if err != nil || name == "" {
+		return status, err
+	}
+	for _, n := range status.Nodes {
+		if n.Name == name || n.Name == t.Name+"-"+name {
+			status.Name, status.Host, status.Kubelet, status.Nodes = n.Name, n.Host, n.Kubelet, []NodeStatus{n}
+			return status, nil
+		}
+	}
+	return nil, fault.NoNode.New("cluster %s has no node %q", t.Name, name)
 }

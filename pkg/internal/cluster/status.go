@@ -58,6 +58,7 @@ type NodeStatus struct {
 	Host    driver.State
 	Kubelet ProgramState
 	IP      string
+	Worker  bool `json:",omitempty"`
 	// Error is why the node could not be asked.
 	Error string `json:",omitempty"`
 }
@@ -169,7 +170,7 @@ type nodeReport struct {
 
 func inspectNode(ctx context.Context, c *session.Session, n *session.Node) nodeReport {
 	report := nodeReport{
-		NodeStatus: NodeStatus{Name: n.Name, IP: n.IP, Host: driver.Running, Kubelet: Stopped},
+		NodeStatus: NodeStatus{Name: n.Name, IP: n.IP, Worker: n.Role == profile.Worker, Host: driver.Running, Kubelet: Stopped},
 		apiServer:  Stopped,
 		autoPause:  sleepstate.Status{State: sleepstate.Awake, KeptAwakeBy: []string{}},
 	}

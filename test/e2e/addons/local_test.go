@@ -30,7 +30,7 @@ func TestCompletion(t *testing.T) {
 
 func TestBrowsingBeforeTheFirstCluster(t *testing.T) {
 	r := newRig(t)
-	r.Fails(85, words("addons list"), r.Profile)
+	r.Fails(0, words("addons list"), "no cluster "+r.Profile)
 	r.Fails(85, words("addons enable shop"), r.Profile)
 
 	r.Profile = "dozekube"

@@ -15,7 +15,7 @@ const secondary = "secondary"
 // minikubeCommands are those that people bring from minikube, and that the main job does without.
 func minikubeCommands(a *app) []*cobra.Command {
 	others := []*cobra.Command{
-		newCacheCmd(a),
+		newCacheCmd(a), newDashboardCmd(a), newTunnelCmd(a),
 	}
 	for _, cmd := range others {
 		annotate(cmd, secondary)

@@ -1,45 +1,83 @@
 package cli
 
 import (
+	"math"
+	"strconv"
+	"time"
+
 	"github.com/spf13/cobra"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/cluster"
+	"github.com/dozekube/dozekube/pkg/internal/host/tunnel"
 )
 
 // openOptions are the flags of `service` and `addons open`.
 type openOptions struct {
 	urlOnly, https bool
+	ports          []int
 }
 
 func (o *openOptions) flags(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&o.urlOnly, "url", false, i18n.T("Print the URLs, and open no browser"))
 	cmd.Flags().BoolVar(&o.https, "https", false, i18n.T("Give https URLs"))
+	cmd.Flags().IntSliceVar(&o.ports, "port", nil, i18n.T("Serve it on this local `port` until Ctrl-C. Repeat it for further ports"))
 }
 
-func (o *openOptions) opening() cluster.Opening {
-	return cluster.Opening{HTTPS: o.https, Browse: !o.urlOnly}
+func (o *openOptions) opening() (cluster.Opening, error) {
+	for _, port := range o.ports {
+		if port < 0 || port > math.MaxUint16 {
+			return cluster.Opening{}, fault.BadValue.Wrap(fault.BadValue.New("%q is not valid", strconv.Itoa(port)), "%s", "--port")
+		}
+	}
+	return cluster.Opening{HTTPS: o.https, Browse: !o.urlOnly, Ports: o.ports}, nil
 }
 
 func newServiceCmd(a *app) *cobra.Command {
 	var (
-		opts      openOptions
-		namespace string
+		opts    openOptions
+		want    tunnel.Selection
+		format  urlFormat
+		all     bool
+		seconds uint
 	)
 	cmd := &cobra.Command{
-		Use:               "service NAME",
-		Short:             i18n.T("Reach a Service from this machine"),
-		Long:              i18n.T("Reach a Service from this machine. A port that is not published goes through an SSH tunnel, which lasts until Ctrl-C."),
-		Example:           "  dozekube service web --url",
-		Args:              exactArgs(1),
+		Use:     "service NAME...",
+		Short:   i18n.T("Reach a Service from this machine"),
+		Long:    i18n.T("Reach a Service from this machine. A port that this machine cannot reach goes through an SSH tunnel, which lasts until Ctrl-C."),
+		Example: "  curl $(dozekube service web --url)\n  dozekube service db --url --port 5432",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if all {
+				return noArgs(cmd, args)
+			}
+			return minArgs(1)(cmd, args)
+		},
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.target().OpenService(cmd.Context(), namespace, args[0], opts.opening())
+			how, err := opts.opening()
+			if err != nil {
+				return err
+			}
+			show, err := format.parse()
+			if err != nil {
+				return err
+			}
+			if how.Show = show; len(args) != 1 && !opts.urlOnly {
+				how.Show = func(r *tunnel.Route) string { return r.Service + " " + show(r) }
+			}
+			want.Names, want.Wait = args, time.Duration(seconds)*time.Second
+			return a.target().OpenService(cmd.Context(), want, how)
 		},
 	}
 	opts.flags(cmd)
-	cmd.Flags().StringVarP(&namespace, "namespace", "n", "default", i18n.T("The Service's namespace"))
+	cmd.Flags().StringVarP(&want.Namespace, "namespace", "n", "default", i18n.T("The Service's namespace"))
+	cmd.Flags().BoolVar(&all, "all", false, i18n.T("Reach every Service of the namespace"))
+	cmd.Flags().UintVar(&seconds, "wait", 0, i18n.T("Seconds to wait for the Service to exist"))
+	cmd.PersistentFlags().StringVar((*string)(&format), "format", "", i18n.T("Go template for each URL, such as {{.IP}}:{{.Port}}"))
+	acceptValues(cmd, "interval")
+	cmd.AddCommand(newServiceListCmd(a, &format))
 	return cmd
 }
 
@@ -55,7 +93,11 @@ func newAddonsOpenCmd(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.target().OpenAddon(cmd.Context(), target, opts.opening())
+			how, err := opts.opening()
+			if err != nil {
+				return err
+			}
+			return a.target().OpenAddon(cmd.Context(), target, how)
 		},
 	}
 	opts.flags(cmd)

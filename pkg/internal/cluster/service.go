@@ -3,8 +3,10 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"net/netip"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
+	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/host/browser"
 	"github.com/dozekube/dozekube/pkg/internal/host/tunnel"
@@ -13,15 +15,80 @@ import (
 // Opening says how to hand a Service or an addon to the user.
 type Opening struct {
 	HTTPS bool
-	// Browse opens the first URL in a browser.
+	// Browse opens the first URL of each Service in a browser.
 	Browse bool
+	// Ports are the local ports of the first routes. Zero leaves the choice open.
+	Ports []int
+	// Show, if set, gives the line to print in place of a route's URL.
+	Show func(*tunnel.Route) string
 }
 
-// OpenService prints a URL for each port of a Service, and then serves the tunnels, if there are any.
-func (t Target) OpenService(ctx context.Context, namespace, name string, how Opening) error {
+// The addons that commands of minikube's stand on.
+const (
+	dashboardAddon    = "dashboard"
+	loadBalancerAddon = "load-balancer"
+)
+
+// OpenService prints a URL for each port of the Services, and then serves the tunnels, if there are any.
+func (t Target) OpenService(ctx context.Context, want tunnel.Selection, how Opening) error {
 	return t.openRoutes(ctx, how, func(ctx context.Context, o *operation) ([]*tunnel.Route, error) {
-		return tunnel.ToService(ctx, o.Session, o.catalog.All(), namespace, name)
+		return tunnel.ToServices(ctx, o.Session, o.catalog.All(), want)
 	})
+}
+
+// Services lists the Services of a namespace, or of all.
+func (t Target) Services(ctx context.Context, namespace string) (all []tunnel.Listing, err error) {
+	err = t.read(ctx, func(o *operation) []step {
+		return []step{{"list the Services", func(ctx context.Context) (err error) {
+			all, err = tunnel.List(ctx, o.Session, o.catalog.All(), namespace)
+			return err
+		}}}
+	})
+	return all, err
+}
+
+// Tunnel serves the LoadBalancer Services, and what addons have on the web's own ports, until ctx ends.
+func (t Target) Tunnel(ctx context.Context, bind netip.Addr) error {
+	return t.read(ctx, func(o *operation) []step {
+		return []step{{"serve the Services", func(ctx context.Context) error {
+			balancers := tunnel.Balancers{Bind: bind, Announce: true}
+			for _, a := range o.catalog.All() {
+				if !a.Enabled(o.Profile) {
+					continue
+				}
+				balancers.Announce = balancers.Announce && a.Name != loadBalancerAddon
+				for _, e := range a.Endpoints {
+					if e.Publish == 80 || e.Publish == 443 {
+						balancers.Web = append(balancers.Web, e)
+					}
+				}
+			}
+			return balancers.Serve(ctx, o.Session)
+		}}}
+	})
+}
+
+// OpenDashboard is OpenAddon for the dashboard, which it first enables if need be.
+func (t Target) OpenDashboard(ctx context.Context, how Opening) error {
+	var dashboard *addon.Addon
+	err := t.read(ctx, func(o *operation) []step {
+		return []step{
+			{"require the API", o.requireAPI},
+			{"enable the addon", func(ctx context.Context) (err error) {
+				if dashboard, err = o.catalog.Get(dashboardAddon); err != nil {
+					return err
+				}
+				if state, _ := manager.StateOf(o.catalog, o.Profile, dashboardAddon); state != manager.Enabled {
+					_, err = t.ChangeAddons(ctx, manager.Change{Enable: []string{dashboardAddon}}, manager.DefaultTimeout)
+				}
+				return err
+			}},
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return t.OpenAddon(ctx, dashboard, how)
 }
 
 // OpenAddon is OpenService for an addon's endpoints.
@@ -63,15 +130,20 @@ func (r *routes) show(context.Context) (err error) {
 	if r.HTTPS {
 		r.all = tunnel.Secure(r.all)
 	}
-	if r.tunnelled, err = tunnel.Listen(r.all); err != nil {
+	if r.tunnelled, err = tunnel.Listen(r.all, r.Ports...); err != nil {
 		return err
 	}
-	for _, route := range r.all {
-		_, _ = fmt.Fprintln(r.UI.Out, route.URL())
-	}
-	if r.Browse {
-		if err := browser.Open(r.all[0].URL()); err != nil {
-			r.UI.Warn("cannot open a browser: %s", err)
+	for i, route := range r.all {
+		line := route.URL()
+		if r.Show != nil {
+			line = r.Show(route)
+		}
+		_, _ = fmt.Fprintln(r.UI.Out, line)
+		if r.Browse && (i == 0 || route.Service != r.all[i-1].Service) {
+			if err := browser.Open(route.URL()); err != nil {
+				r.UI.Warn("cannot open a browser: %s", err)
+				r.Browse = false
+			}
 		}
 	}
 	return nil

@@ -1,13 +1,6 @@
 package session
 
 import (
-	"context"
-	"net"
-	"net/http"
-	"net/url"
-
-	"k8s.io/client-go/rest"
-
 	"github.com/dozekube/dozekube/pkg/internal/kube"
 	"github.com/dozekube/dozekube/pkg/internal/node/setup"
 	"github.com/dozekube/dozekube/pkg/internal/state/kubeconfig"
@@ -45,25 +38,12 @@ func (c *Session) Kube() (*kube.Client, error) {
 	if c.api.client != nil {
 		return c.api.client, nil
 	}
-	admin, err := c.Admin()
+	config, err := c.adminConfig()
 	if err != nil {
 		return nil, err
 	}
-	config := &rest.Config{
-		Host:            admin.Server,
-		TLSClientConfig: rest.TLSClientConfig{CAData: admin.CA, CertData: admin.Cert, KeyData: admin.Key},
-		Proxy:           func(*http.Request) (*url.URL, error) { return nil, nil },
-	}
 	if c.Profile.Driver == profile.SSH {
-		// The host may sit behind a jump host or a firewall that passes only SSH.
-		config.Host = setup.Server(c.Profile, profile.ControlPlane)
-		config.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
-			conn, err := c.ControlPlane().Conn(ctx)
-			if err != nil {
-				return nil, err
-			}
-			return conn.Dial(ctx, network, address)
-		}
+		c.throughSSH(config) // The host may sit behind a jump host or a firewall that passes only SSH.
 	}
 	c.api.client, err = kube.New(config)
 	return c.api.client, err

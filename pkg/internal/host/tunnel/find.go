@@ -66,40 +66,6 @@ func ToAddon(ctx context.Context, c *session.Session, a *addon.Addon) ([]*Route,
 	})
 }
 
-// ToService returns a route for each TCP port of a Service. A port that one of
-// the addons publishes, or whose node port was published, needs no tunnel.
-func ToService(ctx context.Context, c *session.Session, addons []*addon.Addon, namespace, name string) ([]*Route, error) {
-	return withAPI(ctx, c, func(f finder) (routes []*Route, err error) {
-		service, err := f.service(ctx, namespace, name)
-		if err != nil {
-			return nil, err
-		}
-		for _, port := range service.Spec.Ports {
-			if port.Protocol != corev1.ProtocolTCP {
-				continue
-			}
-			route := &Route{Name: port.Name, Scheme: schemeOf(port), Local: published(c.Profile, int(port.NodePort))}
-			for _, a := range addons {
-				for _, e := range a.Endpoints {
-					if e.Namespace == namespace && e.Service == name && e.Port == int(port.Port) && a.Enabled(c.Profile) && route.Local == "" {
-						route.Scheme, route.Local = e.Scheme, published(c.Profile, e.Publish)
-					}
-				}
-			}
-			if route.Local == "" {
-				if route.Remote, err = f.remote(ctx, service, port); err != nil {
-					return nil, err
-				}
-			}
-			routes = append(routes, route)
-		}
-		if len(routes) == 0 {
-			return nil, fault.NoEndpoint.New("Service %s has no TCP port", namespace+"/"+name)
-		}
-		return routes, nil
-	})
-}
-
 func schemeOf(port corev1.ServicePort) string {
 	if port.Port == 443 || strings.HasPrefix(port.Name, "https") || (port.AppProtocol != nil && *port.AppProtocol == "https") {
 		return "https"
@@ -140,8 +106,8 @@ func (f finder) get(ctx context.Context, path string, out any) error {
 
 // service lists them all, which gives the suggestion for a slip in the same request.
 func (f finder) service(ctx context.Context, namespace, name string) (*corev1.Service, error) {
-	var list corev1.ServiceList
-	if err := f.get(ctx, "/api/v1/services", &list); err != nil {
+	list, err := f.services(ctx)
+	if err != nil {
 		return nil, err
 	}
 	var neighbours []string
@@ -156,14 +122,14 @@ func (f finder) service(ctx context.Context, namespace, name string) (*corev1.Se
 			elsewhere = s.Namespace
 		}
 	}
-	err := fault.NoEndpoint.New("there is no Service %s", namespace+"/"+name)
+	missing := fault.NoEndpoint.New("there is no Service %s", namespace+"/"+name)
 	if elsewhere != "" {
-		return nil, err.Next("Did you mean %s?", name+" -n "+elsewhere)
+		return nil, missing.Next("Did you mean %s?", name+" -n "+elsewhere)
 	}
 	if nearest := value.Nearest(name, neighbours); nearest != "" {
-		return nil, err.Next("Did you mean %s?", nearest)
+		return nil, missing.Next("Did you mean %s?", nearest)
 	}
-	return nil, err
+	return nil, missing
 }
 
 func (f finder) endpoint(ctx context.Context, e addon.Endpoint) (string, error) {

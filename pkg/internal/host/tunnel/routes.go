@@ -20,6 +20,9 @@ const loopback = "127.0.0.1"
 
 // Route leads from the user's machine to one port of a Service.
 type Route struct {
+	// Service and Port are empty for an addon's endpoint.
+	Service string
+	Port    int
 	// Name is the port's name, and may be empty.
 	Name   string
 	Scheme string
@@ -29,6 +32,8 @@ type Route struct {
 	Remote string
 
 	listener net.Listener
+	// here says that Remote is dialled from this machine, and not from the node.
+	here bool
 }
 
 // URL is where the route starts.
@@ -45,14 +50,21 @@ func Secure(routes []*Route) []*Route {
 	return routes
 }
 
-// Listen gives each tunnel a free port of the loopback address. It reports whether there is any tunnel.
-func Listen(routes []*Route) (tunnelled bool, err error) {
-	for _, r := range routes {
+// Listen gives the first routes the given ports of the loopback address, and each
+// other tunnel a free one. It reports whether there is anything to serve.
+func Listen(routes []*Route, ports ...int) (tunnelled bool, err error) {
+	for i, r := range routes {
+		local := address(loopback, 0)
+		if i < len(ports) && ports[i] != 0 {
+			if local = address(loopback, ports[i]); r.Remote == "" && r.Local != local {
+				r.Remote, r.here = r.Local, true
+			}
+		}
 		if r.Remote == "" {
 			continue
 		}
-		if r.listener, err = net.Listen("tcp", net.JoinHostPort(loopback, "0")); err != nil {
-			return false, err
+		if r.listener, err = net.Listen("tcp", local); err != nil {
+			return false, fault.PortTaken.Wrap(errors.Unwrap(err), "cannot publish a port on %s", local)
 		}
 		r.Local, tunnelled = r.listener.Addr().String(), true
 	}
@@ -80,6 +92,9 @@ func forwarder(c *session.Session, conn remote.Runner) func(context.Context, *Ro
 	awake := &waker{hold: c.ControlPlane().Hold}
 	return func(ctx context.Context, r *Route) error {
 		return Serve(ctx, r.listener, awake.around(func(ctx context.Context) (net.Conn, error) {
+			if r.here {
+				return new(net.Dialer).DialContext(ctx, "tcp", r.Remote)
+			}
 			return conn.Dial(ctx, "tcp", r.Remote)
 		}), func(err error) { c.UI.Warn("cannot reach %s: %s", r.Remote, err) })
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/base/ui"
 	"github.com/dozekube/dozekube/pkg/internal/host/dockerenv"
 )
 
@@ -44,6 +45,9 @@ func newDockerEnvCmd(a *app) *cobra.Command {
 			}
 			endpoint, err := a.target().DockerEnv(cmd.Context(), []string{cmd.Name(), "--" + relayFlag, "--profile", a.profileName})
 			if err != nil {
+				if output == "" && ui.Columns(a.stdout) == 0 {
+					fmt.Fprint(a.stdout, shell.Failure(fault.From(err).Kind.Exit))
+				}
 				return err
 			}
 			variables := dockerenv.Set(endpoint)

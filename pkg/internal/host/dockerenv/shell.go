@@ -73,6 +73,14 @@ func (s Shell) Script(variables []Variable) string {
 	return text.String()
 }
 
+// Failure is a script that fails, so that a build which follows `eval … &&` does not go to another daemon.
+func (s Shell) Failure(code int) string {
+	if s.set != posix.set {
+		return ""
+	}
+	return fmt.Sprintf("false exit code %d\n", code)
+}
+
 // Hint is a comment on how to apply what command prints. It is empty for a shell that would trip over one.
 func (s Shell) Hint(command string) string {
 	if s.comment == "" {

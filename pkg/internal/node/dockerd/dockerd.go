@@ -62,7 +62,9 @@ func Log(ctx context.Context, node remote.Runner) string {
 
 // daemonConfig is the part of Docker's daemon.json that is not given by flags.
 type daemonConfig struct {
-	Features map[string]bool `json:"features"`
+	Features           map[string]bool `json:"features"`
+	InsecureRegistries []string        `json:"insecure-registries,omitempty"`
+	RegistryMirrors    []string        `json:"registry-mirrors,omitempty"`
 }
 
 func (d Daemon) fileSet() (fileset.Set, error) {
@@ -70,7 +72,7 @@ func (d Daemon) fileSet() (fileset.Set, error) {
 	if err != nil {
 		return fileset.Set{}, err
 	}
-	config, err := json.Marshal(daemonConfig{Features: map[string]bool{"containerd-snapshotter": true}})
+	config, err := json.Marshal(daemonConfig{map[string]bool{"containerd-snapshotter": true}, d.Profile.Tuning.InsecureRegistries, d.Profile.Tuning.RegistryMirrors})
 	restart := []string{daemonUnit}
 	set := fileset.Set{Name: "docker", Units: []string{socketUnit}, Files: []fileset.File{
 		{Path: configDir + "/daemon.json", Data: config, Restart: restart},

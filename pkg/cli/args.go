@@ -84,16 +84,12 @@ func subcommandOnly(cmd *cobra.Command, args []string) error {
 func insteadOf(command string) *fault.Error {
 	err := fault.Usage.New("dozekube has no %s command", command)
 	switch command {
-	case "tunnel":
-		return err.Next("Reach a Service with dozekube service NAME, or publish a port with: dozekube start --ports HOST:NODE")
-	case "dashboard":
-		return err.Next("Point a Kubernetes viewer such as Headlamp or k9s at the profile's kubeconfig context.")
-	case "podman-env", "cache":
-		return err.Next("Put an image on the nodes with dozekube image build or dozekube image load.")
-	case "mount":
-		return err.Next("Share a folder when you create the cluster: dozekube start --mount-string HOST:NODE")
-	case "update-context":
-		return err.Next("Repair the kubeconfig context with: dozekube start")
+	case "podman-env":
+		return err.Next("Build with Podman as usual and run dozekube image load NAME, or do both with: dozekube image build")
+	case "options":
+		return err.Next("See the global flags with: dozekube --help")
+	case "license":
+		return err.Next("List the libraries in this program with: go version -m PROGRAM")
 	}
 	return nil
 }

@@ -15,7 +15,8 @@ const secondary = "secondary"
 // minikubeCommands are those that people bring from minikube, and that the main job does without.
 func minikubeCommands(a *app) []*cobra.Command {
 	others := []*cobra.Command{
-		newCacheCmd(a), newDashboardCmd(a), newTunnelCmd(a),
+		newCacheCmd(a), newCopyCmd(a), newDashboardCmd(a), newMountCmd(a), newSSHHostCmd(a), newSSHKeyCmd(a),
+		newTunnelCmd(a), newUpdateCheckCmd(a), newUpdateContextCmd(a),
 	}
 	for _, cmd := range others {
 		annotate(cmd, secondary)

@@ -72,8 +72,16 @@ func TestMistakesExit14WithAWayOn(t *testing.T) {
 		"config get zzz":          "unknown key",
 		"config unset zzz":        "unknown key",
 		"completion csh":          "Use one of: bash",
-		"tunnel":                  "dozekube service NAME",
-		"dashboard --url":         "Headlamp",
+		"tunnel --bind-address x": "--bind-address",
+		"dashboard --port 70000":  "--port",
+		"docker-env --shell ksh":  "Use one of: bash",
+		"mount src":               "./src:/src",
+		"mount --kill":            "Ctrl-C",
+		"status -f {{.Hots}}":     "{{.Host}}",
+		"status -f x -o json":     "cannot be used together",
+		"service a --format {{":   "--format",
+		"service a --all":         "unexpected argument",
+		"cache delete a:1":        "not in the cache",
 		"podman-env":              "dozekube image build",
 	} {
 		wantRun(t, line, 14, want)

@@ -20,9 +20,11 @@ type Addon struct {
 	Name        string `yaml:"name"`
 	Description string `yaml:"description"`
 	// Default turns the addon on in profiles that have made no choice.
-	Default   bool     `yaml:"default"`
-	Requires  []string `yaml:"requires"`
-	Conflicts []string `yaml:"conflicts"`
+	Default bool `yaml:"default"`
+	// DefaultForNew turns it on in a profile that is being created, and leaves older ones alone.
+	DefaultForNew bool     `yaml:"defaultForNew"`
+	Requires      []string `yaml:"requires"`
+	Conflicts     []string `yaml:"conflicts"`
 	// Namespace is for the manifests' objects that name none. It is made if it does not exist.
 	Namespace string `yaml:"namespace"`
 	// Images maps each image key to its default reference.
@@ -39,7 +41,9 @@ type Addon struct {
 	Status    *Status    `yaml:"status"`
 	Endpoints []Endpoint `yaml:"endpoints"`
 	// Chart is nil for an addon without one.
-	Chart *Chart `yaml:"chart"`
+	Chart     *Chart     `yaml:"chart"`
+	Downloads []Download `yaml:"downloads"`
+	Serves    []Served   `yaml:"serves"`
 	// FreezePods makes the addon's pods freeze with the control plane.
 	FreezePods bool `yaml:"freezePods"`
 
@@ -49,6 +53,8 @@ type Addon struct {
 	Dir string `yaml:"-"`
 
 	spec *spec
+	// cacheDir has the downloads. It is empty for an addon that is not from a home's catalog.
+	cacheDir string
 	// origin is set on an addon that is on its way to being installed.
 	origin *Origin
 	// content reads everything but addon.yaml, which listing addons does not need.
@@ -82,6 +88,8 @@ type Endpoint struct {
 	// Publish is a port of the first node that leads to the endpoint, or 0. It
 	// is put on the host's loopback address when the node is created.
 	Publish int `yaml:"publish"`
+	// SignInAs names a ServiceAccount of the namespace, whose token `addons open` adds to each request.
+	SignInAs string `yaml:"signInAs"`
 }
 
 // Enabled reports whether the profile wants the addon. p may be nil.

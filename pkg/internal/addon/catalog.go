@@ -17,9 +17,10 @@ import (
 // Catalog is the built-in addons and the user's. Each is read when it is first
 // asked for, so a broken one harms no other. It is safe for concurrent use.
 type Catalog struct {
-	builtIn fs.FS
-	userDir string
-	entries func() map[string]entry
+	builtIn  fs.FS
+	userDir  string
+	cacheDir string
+	entries  func() map[string]entry
 }
 
 type entry struct {
@@ -28,7 +29,11 @@ type entry struct {
 }
 
 // Open returns the catalog of a home. It reads nothing yet.
-func Open(dirs home.Dirs) *Catalog { return NewCatalog(deploy.Addons(), dirs.Addons()) }
+func Open(dirs home.Dirs) *Catalog {
+	c := NewCatalog(deploy.Addons(), dirs.Addons())
+	c.cacheDir = dirs.Cache
+	return c
+}
 
 // NewCatalog returns a catalog of the folders in builtIn and in userDir, which need not exist.
 func NewCatalog(builtIn fs.FS, userDir string) *Catalog {
@@ -43,19 +48,20 @@ func (c *Catalog) scan() map[string]entry {
 	added, _ := os.ReadDir(c.userDir)
 	for _, e := range added {
 		if name := e.Name(); !e.Type().IsRegular() && ValidateName(name) == nil {
-			entries[name] = entry{load: loader(name, diskFolder(filepath.Join(c.userDir, name)))}
+			entries[name] = entry{load: c.loader(name, diskFolder(filepath.Join(c.userDir, name)))}
 		}
 	}
 	embedded, _ := fs.ReadDir(c.builtIn, ".")
 	for _, e := range embedded {
-		if name := e.Name(); e.IsDir() {
-			entries[name] = entry{builtIn: true, load: loader(name, embeddedFolder(c.builtIn, name))}
+		// A user's addon keeps its name when a later release builds in a namesake.
+		if name := e.Name(); e.IsDir() && entries[name].load == nil {
+			entries[name] = entry{builtIn: true, load: c.loader(name, embeddedFolder(c.builtIn, name))}
 		}
 	}
 	return entries
 }
 
-func loader(name string, f folder) func() (*Addon, error) {
+func (c *Catalog) loader(name string, f folder) func() (*Addon, error) {
 	return sync.OnceValues(func() (*Addon, error) {
 		a, spec, problems := readSpec(f)
 		if len(problems) == 0 && a.Name != name {
@@ -64,6 +70,7 @@ func loader(name string, f folder) func() (*Addon, error) {
 		if len(problems) > 0 {
 			return nil, broken(name, problems[0])
 		}
+		a.cacheDir = c.cacheDir
 		return a, nil
 	})
 }
@@ -107,6 +114,19 @@ func (c *Catalog) All() []*Addon {
 		}
 	}
 	return all
+}
+
+// ChooseForNew turns on, in a profile that is being created, the addons that only new ones get.
+func (c *Catalog) ChooseForNew(p *profile.Profile) {
+	for _, a := range c.All() {
+		if entry := p.Addons[a.Name]; a.DefaultForNew && entry.Enabled == nil {
+			if p.Addons == nil {
+				p.Addons = map[string]profile.Addon{}
+			}
+			entry.Enabled = new(true)
+			p.Addons[a.Name] = entry
+		}
+	}
 }
 
 // PublishedPorts lists the node ports that any addon, enabled or not, wants on

@@ -35,7 +35,6 @@ func TestABrokenAddonHarmsNoOther(t *testing.T) {
 		"bad/addon.yaml":     "name: [",
 		"renamed/addon.yaml": "name: other",
 		"empty/README":       "",
-		"base/addon.yaml":    "name: base\ndescription: An impostor.",
 		"stray-file":         "",
 	}.write(t, t.TempDir()))
 	if got, want := c.Names(), []string{"bad", "base", "empty", "good", "renamed"}; !slices.Equal(got, want) {
@@ -50,6 +49,13 @@ func TestABrokenAddonHarmsNoOther(t *testing.T) {
 	}
 	_, err := c.Get("godo")
 	wantFault(t, err, fault.UnknownAddon, "Did you mean good?")
+}
+
+func TestAnAddedAddonKeepsItsNameWhenANamesakeIsBuiltIn(t *testing.T) {
+	c := userCatalog(tree{"base/addon.yaml": "name: base\ndescription: Mine."}.write(t, t.TempDir()))
+	if a, err := c.Get("base"); err != nil || a.Description != "Mine." || c.IsBuiltIn("base") {
+		t.Errorf("got %+v, %v", a, err)
+	}
 }
 
 func TestScaffoldPassesLintAndOverwritesNothing(t *testing.T) {

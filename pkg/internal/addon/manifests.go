@@ -27,7 +27,11 @@ func (a *Addon) RenderManifests(p *profile.Profile) ([]*unstructured.Unstructure
 	if err != nil {
 		return nil, err
 	}
-	found, _, errs := a.renderObjects(c.manifests, sc)
+	downloaded, err := a.downloaded()
+	if err != nil {
+		return nil, err
+	}
+	found, _, errs := a.renderObjects(append(downloaded, c.manifests...), sc)
 	if len(errs) > 0 {
 		return nil, a.failure(errs[0])
 	}

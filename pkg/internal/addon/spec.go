@@ -97,6 +97,8 @@ func readSpec(f folder) (*Addon, *spec, Problems) {
 	s.checkNodeKeys(a)
 	s.checkEndpoints(a)
 	s.checkChart(a)
+	s.checkDownloads(a)
+	s.checkServes(a)
 	return a, s, s.problems
 }
 
@@ -227,6 +229,9 @@ func (s *spec) checkEndpoints(a *Addon) {
 			s.report(missingKey("service"), "endpoints", i)
 		}
 		s.report(checkPort(e.Port), "endpoints", i, "port")
+		if e.SignInAs != "" && (e.Scheme != "http" || e.Publish != 0) {
+			s.report(errors.New(i18n.T("signInAs needs the scheme http, and no publish")), "endpoints", i, "signInAs")
+		}
 		if e.Publish != 0 {
 			s.report(checkPort(e.Publish), "endpoints", i, "publish")
 		}

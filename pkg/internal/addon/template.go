@@ -30,7 +30,7 @@ type scope struct {
 
 type profileFacts struct {
 	Name, Driver, KubernetesVersion string
-	Isolated                        bool
+	Isolated, OwnCNI                bool
 	Published                       map[int]int
 	Nodes                           []nodeFacts
 }
@@ -66,7 +66,7 @@ func (a *Addon) scope(p *profile.Profile, node profile.Node) (*scope, error) {
 	sc := &scope{
 		used:   &budget{},
 		Values: map[string]any{}, Images: refs, Node: factsOf(node), Cluster: clusterFacts(p.Network()),
-		Profile: profileFacts{Name: p.Name, Driver: string(p.Driver), KubernetesVersion: p.KubernetesVersion, Isolated: p.Isolated, Published: p.Published},
+		Profile: profileFacts{Name: p.Name, Driver: string(p.Driver), KubernetesVersion: p.KubernetesVersion, Isolated: p.Isolated, OwnCNI: p.OwnCNI, Published: p.Published},
 	}
 	for _, n := range p.Nodes {
 		sc.Profile.Nodes = append(sc.Profile.Nodes, factsOf(n))

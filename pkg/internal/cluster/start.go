@@ -58,6 +58,7 @@ func (s *start) recordRequest(ctx context.Context) error {
 		}
 		p.Driver = e.Name
 	}
+	s.catalog.ChooseForNew(p)
 	s.open(p, container.Options{})
 	return nil
 }

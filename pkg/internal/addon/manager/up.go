@@ -124,6 +124,9 @@ func (r *run) goBack(ctx context.Context, a *addon.Addon, wish *profile.Profile,
 
 // attempt renders and applies the addon, and records it as working. Its error holds no secret.
 func (j *job) attempt(ctx context.Context, a *addon.Addon, p *profile.Profile, timeout time.Duration) (err error) {
+	if err := a.Download(ctx, j.cluster.Dirs, j.cluster.UI, j.cluster.Offline); err != nil {
+		return err
+	}
 	if j.rendering, err = j.render(a, p); err != nil {
 		return err
 	}

@@ -42,6 +42,9 @@ func fill(offline bool) error {
 	o := bundle.Options{Dirs: dirs, UI: ui.New(os.Stdout, os.Stderr), Offline: offline, Arch: runtime.GOARCH, NeedBase: true, OfficialOnly: true}
 	for _, a := range addon.NewCatalog(deploy.Addons(), "").All() {
 		o.Images = slices.AppendSeq(o.Images, maps.Values(a.ImageRefs(nil)))
+		if err := a.Download(ctx, dirs, o.UI, offline); err != nil {
+			return err
+		}
 	}
 	if _, err := bundle.Ensure(ctx, o); err != nil {
 		return err

@@ -55,6 +55,9 @@ func ToAddon(ctx context.Context, c *session.Session, a *addon.Addon) ([]*Route,
 	return withAPI(ctx, c, func(f finder) (routes []*Route, err error) {
 		for _, e := range a.Endpoints {
 			route := &Route{Name: e.Name, Scheme: e.Scheme, Local: published(c.Profile, e.Publish)}
+			if e.SignInAs != "" {
+				route.account = &account{cluster: c, namespace: e.Namespace, name: e.SignInAs}
+			}
 			if route.Local == "" {
 				if route.Remote, err = f.endpoint(ctx, e); err != nil {
 					return nil, err

@@ -34,6 +34,8 @@ type Route struct {
 	listener net.Listener
 	// here says that Remote is dialled from this machine, and not from the node.
 	here bool
+	// account is set if the tunnel signs its requests in.
+	account *account
 }
 
 // URL is where the route starts.
@@ -91,12 +93,17 @@ func Run(ctx context.Context, c *session.Session, routes []*Route) error {
 func forwarder(c *session.Session, conn remote.Runner) func(context.Context, *Route) error {
 	awake := &waker{hold: c.ControlPlane().Hold}
 	return func(ctx context.Context, r *Route) error {
-		return Serve(ctx, r.listener, awake.around(func(ctx context.Context) (net.Conn, error) {
+		dial := awake.around(func(ctx context.Context) (net.Conn, error) {
 			if r.here {
 				return new(net.Dialer).DialContext(ctx, "tcp", r.Remote)
 			}
 			return conn.Dial(ctx, "tcp", r.Remote)
-		}), func(err error) { c.UI.Warn("cannot reach %s: %s", r.Remote, err) })
+		})
+		report := func(err error) { c.UI.Warn("cannot reach %s: %s", r.Remote, err) }
+		if r.account != nil {
+			return serveSignedIn(ctx, r.listener, dial, r.account.token, report)
+		}
+		return Serve(ctx, r.listener, dial, report)
 	}
 }
 

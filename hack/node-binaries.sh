@@ -18,7 +18,7 @@ done
 for arch; do
 	mkdir -p "bin/linux_$arch"
 	# Without the revision, a commit that leaves a program alone restarts no daemon.
-	GOGC=400 CGO_ENABLED=0 GOOS=linux GOARCH=$arch go build -buildvcs=false -ldflags '-s -w' -o "bin/linux_$arch/" ./cmd/auto-pause ./cmd/pod-reaper
+	GOGC=400 CGO_ENABLED=0 GOOS=linux GOARCH=$arch go build -buildvcs=false -ldflags '-s -w' -o "bin/linux_$arch/" ./cmd/addon-controller ./cmd/auto-pause ./cmd/pod-reaper
 	for program in "bin/linux_$arch"/*; do
 		stem=$embedded/${program##*/}-linux-$arch
 		digest=$(sha256 <"$program")

@@ -60,6 +60,9 @@ func (a *app) showStatus(s *cluster.Status) {
 			a.ui.Warn("%s: %s", n.Name, n.Error)
 		}
 	}
+	for _, warning := range s.Warnings {
+		a.ui.Warn("%s", warning)
+	}
 	switch {
 	case s.AutoPause.Held:
 		a.ui.Info("Resume the cluster with: dozekube unpause")

@@ -45,7 +45,7 @@ func (o *operation) converge(ctx context.Context, g goal) error {
 	c := &convergence{operation: o, goal: g}
 	addons, report := step{"converge the addons", c.convergeAddons}, step{"report what failed", c.report}
 	if g.addons != nil {
-		return o.run(ctx, step{"find the nodes that are up", o.leaveOutDownNodes}, addons, report)
+		return o.run(ctx, step{"find the nodes that are up", o.leaveOutDownNodes}, step{"supply missing node programs", c.supplyPrograms}, addons, report)
 	}
 	return o.run(ctx,
 		step{"check the machines", c.prepareMachines},
@@ -59,6 +59,7 @@ func (o *operation) converge(ctx context.Context, g goal) error {
 			o.together(
 				step{"start the units that need the API", c.startLateUnits},
 				step{"apply the core objects", c.applyCoreObjects},
+				step{"count the objects that need an addon", c.countServedObjects},
 				step{"wait for the nodes", c.waitForNodes},
 				step{"load the cached images", c.loadCachedImages},
 				step{"copy loaded images to the workers", c.spreadImages},

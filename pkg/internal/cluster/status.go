@@ -50,6 +50,8 @@ type Status struct {
 	Nodes      []NodeStatus
 	// Addons holds what the other addons' daemons report.
 	Addons map[string]json.RawMessage `json:",omitempty"`
+	// Warnings tell of objects that do nothing because their addon is off.
+	Warnings []string `json:",omitempty"`
 }
 
 // NodeStatus is one node's part of a Status.
@@ -95,6 +97,7 @@ const statusScript = "systemctl is-active " + setup.Kubelet + " " + setup.APISer
 // Status never wakes the cluster.
 func (t Target) Status(ctx context.Context) (status *Status, err error) {
 	var reports map[string]json.RawMessage
+	var warnings []string
 	err = t.read(ctx, func(o *operation) []step {
 		return []step{o.together(
 			step{"ask the nodes", func(ctx context.Context) error {
@@ -102,6 +105,10 @@ func (t Target) Status(ctx context.Context) (status *Status, err error) {
 					status.AutoPause.HostPrograms = programsConnectedTo(ctx, o.Driver.APIAddress())
 				}
 				return ctx.Err()
+			}},
+			step{"look for objects that need an addon", func(ctx context.Context) error {
+				warnings = o.unservedWarnings(ctx)
+				return nil
 			}},
 			step{"ask the addons' daemons", func(ctx context.Context) error {
 				// A node that cannot be asked shows in the cluster's own part.
@@ -114,7 +121,7 @@ func (t Target) Status(ctx context.Context) (status *Status, err error) {
 		return nil, err
 	}
 	delete(reports, AutoPauseAddon)
-	status.Addons = reports
+	status.Addons, status.Warnings = reports, warnings
 	return status, nil
 }
 

@@ -72,7 +72,7 @@ func TestDeb(t *testing.T) {
 		run(t, root, nil, "grep", "-q", "dozekube", "usr/share/"+completion)
 	}
 	for _, arch := range []string{"amd64", "arm64"} {
-		for _, program := range []string{"auto-pause", "pod-reaper"} {
+		for _, program := range []string{"auto-pause", "pod-reaper", "addon-controller"} {
 			digest := strings.Fields(run(t, checkout, nil, "sha256sum", "bin/linux_"+arch+"/"+program))[0]
 			run(t, root, nil, "grep", "-qF", digest, binary)
 		}

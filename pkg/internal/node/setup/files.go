@@ -139,19 +139,6 @@ func partFiles(parts []bundle.Part, role profile.Role) []fileset.File {
 	return files
 }
 
-// programSet is dozekube's own node programs. They are apart from fileSet so
-// that they upload while the API server starts.
-func programSet(parts []bundle.Part) fileset.Set {
-	set := fileset.Set{Name: "programs"}
-	for _, part := range parts {
-		set.Files = append(set.Files, fileset.File{
-			Path: part.NodePath, Mode: part.Mode, Source: part.Source, Digest: part.Digest,
-			Restart: []string{path.Base(part.NodePath) + ".service"},
-		})
-	}
-	return set
-}
-
 // registryAccessFiles give containerd the user's proxy and extra certificate authorities.
 func (n Node) registryAccessFiles() ([]fileset.File, error) {
 	const trustDir = layout.ConfigDir + "/trust"

@@ -32,7 +32,7 @@ import (
 //go:embed embedded
 var embedded embed.FS
 
-var programs = []string{"auto-pause", "pod-reaper"}
+var programs = []string{"auto-pause", "pod-reaper", "addon-controller"}
 
 // Parts returns the node programs for arch. They are those embedded in the CLI,
 // or else those beside it, or else are built from the CLI's own source. With

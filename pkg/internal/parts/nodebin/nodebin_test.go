@@ -22,9 +22,10 @@ const module = "example.test/dozekube"
 
 // sourceTree is a module with the same commands as the real one, but quick to build.
 var sourceTree = fstest.MapFS{
-	"go.mod":                 {Data: []byte("module " + module + "\n")},
-	"cmd/auto-pause/main.go": {Data: []byte(`package main; func main() { println("auto-pause from source") }`)},
-	"cmd/pod-reaper/main.go": {Data: []byte(`package main; func main() { println("pod-reaper from source") }`)},
+	"go.mod":                       {Data: []byte("module " + module + "\n")},
+	"cmd/auto-pause/main.go":       {Data: []byte(`package main; func main() { println("auto-pause from source") }`)},
+	"cmd/addon-controller/main.go": {Data: []byte(`package main; func main() { println("addon-controller from source") }`)},
+	"cmd/pod-reaper/main.go":       {Data: []byte(`package main; func main() { println("pod-reaper from source") }`)},
 }
 
 func newSupplier(t *testing.T) supplier {

@@ -1,0 +1,177 @@
+// Package claims does for volume claims what local-path-provisioner does not:
+// it binds them at once on one node, serves shared access modes, and finishes their growth.
+package claims
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/dozekube/dozekube/pkg/controller/internal/loop"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+)
+
+const (
+	volumesPath = "/api/v1/persistentvolumes"
+	// selectedNode is how the scheduler tells a provisioner where a claim's volume belongs.
+	selectedNode  = "volume.kubernetes.io/selected-node"
+	provisionedBy = "pv.kubernetes.io/provisioned-by"
+)
+
+type size struct{ Storage string }
+
+type claim struct {
+	loop.Object
+	Spec struct {
+		StorageClassName, VolumeName, VolumeMode string
+		AccessModes                              []string
+		Resources                                struct{ Requests size }
+		Selector, DataSourceRef                  *struct{}
+	}
+	Status struct {
+		Phase    string
+		Capacity size
+	}
+}
+
+func (c *claim) shared() bool {
+	return slices.ContainsFunc(c.Spec.AccessModes, func(mode string) bool { return strings.HasSuffix(mode, "Many") })
+}
+
+type class struct {
+	loop.Object
+	Provisioner, ReclaimPolicy string
+}
+
+type volume struct {
+	loop.Object
+	Spec struct {
+		StorageClassName string
+		ClaimRef         *struct{ Namespace, Name, UID string }
+	}
+}
+
+type controller struct {
+	*loop.Loop
+	node, provisioner string
+}
+
+// Command is the controller.
+func Command(flags *flag.FlagSet) loop.Command {
+	c := &controller{}
+	flags.StringVar(&c.node, "node", "", "this node's name")
+	flags.StringVar(&c.provisioner, "provisioner", "", "the provisioner whose claims to look after")
+	return func(ctx context.Context, l *loop.Loop) error {
+		c.Loop = l
+		claims := loop.Watch[claim](l, "/api/v1/persistentvolumeclaims", "")
+		classes := loop.Watch[class](l, "/apis/storage.k8s.io/v1/storageclasses", "")
+		return l.Run(ctx, func(ctx context.Context) (any, error) {
+			var (
+				status struct{ Claims int }
+				errs   []error
+			)
+			for _, class := range classes.All() {
+				for _, claim := range claims.All() {
+					if class.Provisioner == c.provisioner && claim.Spec.StorageClassName == class.Metadata.Name {
+						status.Claims++
+						errs = append(errs, c.reconcile(ctx, claim, class))
+					}
+				}
+			}
+			return status, errors.Join(errs...)
+		})
+	}
+}
+
+func (c *controller) reconcile(ctx context.Context, claim *claim, class *class) error {
+	spec := claim.Spec
+	switch {
+	case !claim.Metadata.DeletionTimestamp.IsZero():
+		return nil
+	case claim.Status.Phase == "Bound":
+		return c.grow(ctx, claim)
+	case spec.VolumeName != "" || spec.Selector != nil || spec.DataSourceRef != nil || spec.VolumeMode == "Block":
+		return nil
+	case !claim.shared() && claim.Metadata.Annotations[selectedNode] != "":
+		return nil
+	}
+	// These are asked afresh: a volume is often made a moment before its claim, and nodes change too often to watch.
+	var (
+		volumes struct{ Items []volume }
+		nodes   struct{ Items []struct{} }
+	)
+	if err := errors.Join(c.API.Get(ctx, volumesPath, &volumes), c.API.Get(ctx, "/api/v1/nodes?limit=2", &nodes)); err != nil {
+		return err
+	}
+	switch {
+	case slices.ContainsFunc(volumes.Items, func(v volume) bool { return mayGet(claim, v) }):
+		return nil
+	case claim.shared():
+		return c.provide(ctx, claim, class, len(nodes.Items) > 1)
+	case len(nodes.Items) > 1:
+		return nil
+	}
+	return c.API.Patch(ctx, claim.Path("persistentvolumeclaims"), loop.Fields{
+		"metadata": loop.Fields{"resourceVersion": claim.Metadata.ResourceVersion, "annotations": loop.Fields{selectedNode: c.node}},
+	})
+}
+
+// mayGet reports whether Kubernetes may yet bind the claim to a volume that exists.
+// The scheduler selects a node only when it has found that no free one fits.
+func mayGet(c *claim, v volume) bool {
+	if ref := v.Spec.ClaimRef; ref != nil {
+		return ref.UID == c.Metadata.UID || (ref.UID == "" && ref.Namespace+"/"+ref.Name == c.Key())
+	}
+	return v.Spec.StorageClassName == c.Spec.StorageClassName && c.Metadata.Annotations[selectedNode] == ""
+}
+
+// provide makes a folder on this node into a volume, named and marked as the
+// provisioner would have, which therefore deletes it in the end.
+func (c *controller) provide(ctx context.Context, claim *claim, class *class, severalNodes bool) error {
+	meta := claim.Meta()
+	name := "pvc-" + meta.UID
+	folder := name + "_" + meta.Namespace + "_" + meta.Name
+	folder = filepath.Join(layout.VolumesDir, folder[:min(len(folder), 255)])
+	if err := errors.Join(os.MkdirAll(folder, 0o755), os.Chmod(folder, 0o777)); err != nil {
+		return err
+	}
+	onNode := loop.Fields{"key": "kubernetes.io/hostname", "operator": "In", "values": []string{c.node}}
+	err := c.API.Create(ctx, volumesPath, loop.Fields{
+		"metadata": loop.Fields{"name": name, "annotations": loop.Fields{provisionedBy: c.provisioner}},
+		"spec": loop.Fields{
+			"storageClassName":              class.Metadata.Name,
+			"persistentVolumeReclaimPolicy": class.ReclaimPolicy,
+			"accessModes":                   claim.Spec.AccessModes,
+			"capacity":                      loop.Fields{"storage": claim.Spec.Resources.Requests.Storage},
+			"hostPath":                      loop.Fields{"path": folder, "type": "DirectoryOrCreate"},
+			"claimRef":                      loop.Fields{"apiVersion": "v1", "kind": "PersistentVolumeClaim", "namespace": meta.Namespace, "name": meta.Name, "uid": meta.UID},
+			"nodeAffinity":                  loop.Fields{"required": loop.Fields{"nodeSelectorTerms": []loop.Fields{{"matchExpressions": []loop.Fields{onNode}}}}},
+		},
+	})
+	if err == nil && severalNodes {
+		c.Record(ctx, "PersistentVolumeClaim", claim.Object, loop.Event{
+			Reason:  "SharedOnOneNode",
+			Message: fmt.Sprintf("The volume is a folder on node %s, so every pod that mounts it runs there. A pod that must run on another node stays pending.", c.node),
+		})
+	}
+	return err
+}
+
+// grow records the new size. A folder has none, so that is all there is to do.
+func (c *controller) grow(ctx context.Context, claim *claim) error {
+	wanted := claim.Spec.Resources.Requests.Storage
+	// A volume that the provisioner made starts at the size that was asked for, so any difference is growth.
+	if wanted == claim.Status.Capacity.Storage || claim.Spec.VolumeName != "pvc-"+claim.Metadata.UID {
+		return nil
+	}
+	capacity := loop.Fields{"capacity": loop.Fields{"storage": wanted}}
+	if err := c.API.Patch(ctx, volumesPath+"/"+claim.Spec.VolumeName, loop.Fields{"spec": capacity}); err != nil {
+		return err
+	}
+	return c.API.Patch(ctx, claim.Path("persistentvolumeclaims")+"/status", loop.Fields{"status": capacity})
+}

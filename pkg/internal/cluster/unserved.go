@@ -1,0 +1,79 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+	"github.com/dozekube/dozekube/pkg/internal/node/fileset"
+	"github.com/dozekube/dozekube/pkg/internal/node/remote"
+)
+
+// `status` warns of objects that do nothing while their addon is off. It may not
+// call the API, so a unit that freezes with the control plane keeps count of them.
+// The unit borrows the controller manager's login, which may list every kind.
+const (
+	countUnit = "dozekube-count.service"
+	countFile = layout.RunDir + "/count/status.json"
+	countText = `[Unit]
+Description=Count the objects that need an addon
+Wants=addon-controller.service
+PartOf=` + layout.Target + ` addon-controller.service
+StartLimitIntervalSec=0
+
+[Service]
+ExecStart=` + layout.BinDir + `/addon-controller count --kubeconfig ` + layout.ConfigDir + `/kube-controller-manager.kubeconfig \
+  --status-file ` + countFile + ` %s
+RuntimeDirectory=dozekube/count
+Slice=` + layout.Slice + `
+Restart=always
+RestartSec=1
+Environment=GOMAXPROCS=1 GOGC=50
+NoNewPrivileges=yes
+
+[Install]
+WantedBy=` + layout.Target + "\n"
+)
+
+func (c *convergence) countServedObjects(ctx context.Context) error {
+	var paths []string
+	for _, a := range c.catalog.All() {
+		for _, served := range a.Serves {
+			paths = append(paths, served.Path())
+		}
+	}
+	slices.Sort(paths)
+	conn, err := c.ControlPlane().Conn(ctx)
+	if err != nil {
+		return err
+	}
+	unit := fileset.File{Path: layout.UnitDir + "/" + countUnit, Data: fmt.Appendf(nil, countText, strings.Join(slices.Compact(paths), " "))}
+	_, err = fileset.Sync(ctx, conn, fileset.Set{Name: "count", Files: []fileset.File{unit}, Units: []string{countUnit}, NoWait: true})
+	return err
+}
+
+// unservedWarnings is empty if the node cannot be asked, which the rest of the status shows.
+func (o *operation) unservedWarnings(ctx context.Context) (warnings []string) {
+	conn, err := o.ControlPlane().Conn(ctx)
+	if err != nil {
+		return nil
+	}
+	var counts map[string]int
+	if out, err := remote.Output(ctx, conn, "cat "+countFile); err != nil || json.Unmarshal(out, &counts) != nil {
+		return nil
+	}
+	for _, a := range o.catalog.All() {
+		if a.Enabled(o.Profile) {
+			continue
+		}
+		found, _ := a.Warnings(o.Profile, counts) // An addon that is off may lack a setting.
+		for _, warning := range found {
+			warnings = append(warnings, warning+" "+i18n.T("First run: dozekube addons enable %s", a.Name))
+		}
+	}
+	return warnings
+}

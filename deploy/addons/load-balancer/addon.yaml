@@ -1,0 +1,11 @@
+name: load-balancer
+description: Gives each LoadBalancer Service an address.
+defaultForNew: true
+apiAccess: true
+roles: [control-plane]
+settings:
+  - name: range
+    type: cidr
+    description: Free IPv4 addresses on the nodes' network. If empty, the upper half of a container network, or an SSH host's own address.
+status:
+  command: [cat, /run/dozekube/load-balancer/status.json]

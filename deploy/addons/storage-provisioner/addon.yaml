@@ -4,3 +4,7 @@ default: true
 images:
   StorageProvisioner: docker.io/rancher/local-path-provisioner:v0.0.37
   Helper: docker.io/library/busybox:1.37
+apiAccess: true
+roles: [control-plane]
+status:
+  command: [cat, /run/dozekube/volume-claims/status.json]

@@ -10,7 +10,7 @@ metadata:
   name: dozekube:ingress
 rules:
   - apiGroups: [""]
-    resources: [nodes, secrets, services]
+    resources: [configmaps, namespaces, nodes, secrets, services]
     verbs: [list, watch]
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]

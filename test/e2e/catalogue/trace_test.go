@@ -119,6 +119,12 @@ printf '<%s>' "$1" "$MESSAGE" {{ .Values.message | shell }} >/run/greeter/heard
 `
 )
 
+// testedApart have tests of their own. The second line's are long tests.
+var testedApart = []string{
+	"ingress", "ingress-dns", "network-policy", "registry", "registry-creds", "registry-mirror",
+	"cert-manager", "csi-hostpath-driver", "dashboard", "gateway-api", "volumesnapshots",
+}
+
 // testOthersLeaveNoTrace covers every addon that is off by default and has no test
 // of its own here. That takes in any new one, and the one that `addons new` writes.
 func testOthersLeaveNoTrace(t *testing.T, h *harness.H) {
@@ -148,7 +154,7 @@ func testOthersLeaveNoTrace(t *testing.T, h *harness.H) {
 	var listed map[string]struct{ Status string }
 	must(t, json.Unmarshal([]byte(h.Must("addons", "list", "-o", "json")), &listed))
 	for _, name := range slices.Sorted(maps.Keys(listed)) {
-		if listed[name].Status != "disabled" || slices.Contains([]string{"ingress", "registry", "registry-creds", "registry-mirror"}, name) {
+		if listed[name].Status != "disabled" || slices.Contains(testedApart, name) {
 			continue
 		}
 		t.Run(name, func(t *testing.T) {

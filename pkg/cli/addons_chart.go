@@ -29,7 +29,9 @@ func newAddonsPostRenderCmd(a *app) *cobra.Command {
 		Hidden:            true,
 		Args:              noArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(*cobra.Command, []string) error { return helm.PostRender(a.stdin, a.stdout) },
+		// The command that has run Helm has read the user's settings, and its flags may have overruled them.
+		PersistentPreRun: func(*cobra.Command, []string) {},
+		RunE:             func(*cobra.Command, []string) error { return helm.PostRender(a.stdin, a.stdout) },
 	}
 }
 

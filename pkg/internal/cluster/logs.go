@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"github.com/dozekube/dozekube/pkg/internal/addon"
+	"github.com/dozekube/dozekube/pkg/internal/addon/chart"
 	"runtime"
 	"slices"
 	"strings"
@@ -103,6 +105,10 @@ func withoutSecrets(p *profile.Profile, secret func(addon, setting string) bool)
 		for setting, value := range entry.Values {
 			if secret(name, setting) {
 				secrets = append(append(secrets, value.Text), value.List...)
+				if setting == addon.ChartValuesKey {
+					values, _ := chart.ParseValues([]byte(value.Text)) // What cannot be read is still hidden whole.
+					secrets = append(secrets, chart.Secrets{}.In(values)...)
+				}
 				entry.Values[setting] = profile.Value{Text: hidden}
 			}
 		}

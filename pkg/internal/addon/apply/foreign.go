@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -68,7 +69,7 @@ func (s *Set) Observe(ctx context.Context, objects []*Object, manager string, re
 		return err
 	}
 	for _, m := range s.members {
-		if !repair || m.groupKind() == kindJob || m.live != nil && contains(m.live.Object, m.want.Object) {
+		if !repair || m.groupKind() == kindJob || m.live != nil && (isFilledIn(m) || contains(m.live.Object, m.want.Object)) {
 			continue
 		}
 		err := retryTransient(ctx, func(ctx context.Context) error {
@@ -92,6 +93,12 @@ func (s *Set) Observe(ctx context.Context, objects []*Object, manager string, re
 		return s.awaitNodes(ctx)
 	}
 	return nil
+}
+
+// isFilledIn matches the kinds in which a chart's hooks and controllers replace placeholders with certificates.
+func isFilledIn(m *member) bool {
+	kind := m.groupKind()
+	return kind == kindSecret || kind == kindCRD || kind == kindAPIService || strings.HasSuffix(kind.Kind, "WebhookConfiguration")
 }
 
 // contains reports whether live has every value that want sets. An empty one is left for others to fill in.

@@ -43,6 +43,17 @@ func (s Secrets) Has(path Path) bool {
 	return slices.Contains(s.marked, path.String()) || soundsSecret().MatchString(text) && !namesASecret().MatchString(text)
 }
 
+// In returns the text of each secret among the values, apart from those so short that any message may hold them by chance.
+func (s Secrets) In(v Values) (texts []string) {
+	s.Replace(v, func(e Edit) any {
+		if text := Format(e.Value); len(text) > len("65535") {
+			texts = append(texts, text)
+		}
+		return nil
+	})
+	return texts
+}
+
 // Replace returns the values with each secret, unless it is empty, replaced by what with returns.
 func (s Secrets) Replace(v Values, with func(Edit) any) Values {
 	return s.replace(nil, map[string]any(v), with).(map[string]any)

@@ -143,21 +143,14 @@ func (p *Plan) warnOfSlips(r *rendering) {
 
 // redactor takes the addon's secrets, its chart's among them, out of text that may quote them.
 func (r *rendering) redactor() redact.Redactor {
-	var more []string
-	if r.release != nil {
-		var secrets chart.Secrets
-		if r.release.archive != nil {
-			secrets = r.release.archive.Secrets()
-		}
-		secrets.Replace(r.release.values, func(e chart.Edit) any {
-			// A value as short as a port's number is in every message.
-			if text := chart.Format(e.Value); len(text) > 5 {
-				more = append(more, text)
-			}
-			return nil
-		})
+	if r.release == nil {
+		return newRedactor(r.Addon, r.values)
 	}
-	return newRedactor(r.Addon, r.values, more...)
+	var secrets chart.Secrets
+	if r.release.archive != nil {
+		secrets = r.release.archive.Secrets()
+	}
+	return newRedactor(r.Addon, r.values, secrets.In(r.release.values)...)
 }
 
 func (m *Manager) kubernetesVersion() string {

@@ -39,7 +39,7 @@ func (t Target) PreviewAddons(ctx context.Context, change manager.Change) ([]byt
 	c := &addonChange{change: change}
 	err := t.read(ctx, func(o *operation) []step {
 		c.operation = o
-		return []step{{"check the change", c.check}}
+		return []step{{"check the change", c.check}, {"check its charts", c.checkCharts}}
 	})
 	if err != nil {
 		return nil, err
@@ -57,16 +57,28 @@ type addonChange struct {
 func (c *addonChange) steps(timeout time.Duration) []step {
 	return []step{
 		{"check the change", c.check},
+		{"check its charts, and connect", c.checkChartsAndConnect},
 		{"only save it, if nothing runs", c.saveIfNotLive},
 		{"converge", func(ctx context.Context) error { return c.converge(ctx, goal{addons: c.plan, timeout: timeout}) }},
 	}
 }
 
-func (c *addonChange) check(ctx context.Context) (err error) {
-	if c.plan, err = manager.New(c.Session, c.catalog, nil).Plan(c.change); err != nil {
-		return err
+func (c *addonChange) check(context.Context) (err error) {
+	c.plan, err = manager.New(c.Session, c.catalog, nil).Plan(c.change)
+	return err
+}
+
+func (c *addonChange) checkCharts(ctx context.Context) error { return c.plan.CheckCharts(ctx) }
+
+// checkChartsAndConnect hides the time that Helm takes to render behind that of connecting.
+func (c *addonChange) checkChartsAndConnect(ctx context.Context) error {
+	if !c.plan.TouchesCluster() {
+		return c.checkCharts(ctx)
 	}
-	return c.plan.CheckCharts(ctx)
+	checked := make(chan error, 1)
+	go func() { checked <- c.checkCharts(ctx) }()
+	_, _ = c.Running(ctx) // The session keeps the outcome for the next step.
+	return <-checked
 }
 
 func (c *addonChange) saveIfNotLive(ctx context.Context) (err error) {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -127,4 +128,42 @@ func TestChartOnDisk(t *testing.T) {
 
 	write(h, "store/templates/bad.yaml", `# {{ required "give an owner" .Values.owner }}`)
 	has(h, succeeds(h, "addons", "add", "store"), "give an owner", "Added store")
+}
+
+func TestUpdateFromGit(t *testing.T) {
+	t.Parallel()
+	h := newPublisher(t)
+	git := func(args ...string) string {
+		cmd := exec.Command("git", append([]string{"-C", filepath.Join(h.Dir, "team"), "-c", "user.name=test", "-c", "user.email=test@example.test"}, args...)...)
+		cmd.Env = append(h.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull)
+		r := harness.Finish(cmd)
+		must(h, r.Err())
+		return strings.TrimSpace(r.Stdout)
+	}
+	commit := func(tag string) string {
+		git("add", ".")
+		git("commit", "-m", tag)
+		git("tag", tag)
+		return git("rev-parse", "--short=12", "HEAD")
+	}
+	copyStore(h, "team/charts/store")
+	write(h, "team/note/addon.yaml", "name: note\ndescription: x\n")
+	write(h, "team/note/manifests/note.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: note, namespace: default}, data: {text: old}}")
+	git("init", "-b", "main")
+	first := commit("v1")
+	address := "file://" + filepath.Join(h.Dir, "team")
+	h.Must("addons", "add", address+"#main:charts/store", "--namespace", "shop")
+	h.Must("addons", "add", address+"#v1:note")
+
+	replace(h, "team/charts/store/values.yaml", "mode: quick", "mode: safe")
+	replace(h, "team/note/manifests/note.yaml", "old", "new")
+	second := commit("v2")
+	has(h, h.Must("addons", "show", "store"), first)
+	has(h, succeeds(h, "addons", "update", "store"), first, second, "+  mode: safe")
+	has(h, h.Must("addons", "show", "store"), second, "shop/store")
+
+	has(h, succeeds(h, "addons", "update", "note"), "up to date at v1")
+	h.Fails(40, []string{"addons", "update", "note", "--version", "v9"}, "v9")
+	has(h, succeeds(h, "addons", "update", "note", "--version", "v2"), "-  text: old", "+  text: new")
+	has(h, succeeds(h, "addons", "update", "note"), "up to date at v2")
 }

@@ -33,7 +33,7 @@ func (o object) name() string { return o.Metadata.Namespace + "/" + o.Metadata.N
 // ignored says that the object neither wakes the cluster nor keeps it awake.
 func (o object) ignored() bool {
 	label := o.Metadata.Labels.AutoPause
-	return o.Metadata.Namespace == "kube-system" || label == layout.AutoPauseIgnore || label == layout.AutoPauseFreeze
+	return o.Metadata.Namespace == "kube-system" || label == layout.AutoPauseIgnore || label == layout.AutoPauseAuto || label == layout.AutoPauseFreeze
 }
 
 type condition struct {

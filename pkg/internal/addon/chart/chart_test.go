@@ -114,3 +114,17 @@ func TestDigestDependsOnContentAlone(t *testing.T) {
 		t.Error("the digest does not follow the content")
 	}
 }
+
+func TestBigNumbersStayWhole(t *testing.T) {
+	a, err := Pack(map[string][]byte{MetadataFile: []byte("name: a"), "values.yaml": []byte("tokenLife: 1")})
+	if err != nil {
+		t.Fatal(err)
+	}
+	values, _ := ParseValues([]byte(`{"a.b": [1, {"tag": 20240101}], "small": 999999, "password": 12345678, "tokenLife": 86400000,
+		"env": [{"name": "DB_PASSWORD", "value": 87654321}]}`))
+	file, pairs := a.KeepNumbers(values)
+	want := `{"a.b":[1,{"tag":20240101}],"env":[{"name":"DB_PASSWORD","value":"87654321"}],"password":"12345678","small":999999,"tokenLife":86400000}`
+	if string(file.JSON()) != want || len(pairs) != 1 || pairs[0] != `a\.b[1].tag=20240101` {
+		t.Errorf("got %s and %q", file.JSON(), pairs)
+	}
+}

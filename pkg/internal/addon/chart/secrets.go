@@ -67,7 +67,7 @@ func (s Secrets) replace(at Path, value any, with func(Edit) any) any {
 		name, _ := value["name"].(string)
 		for key, inner := range value {
 			path := at.child(Step{Key: key})
-			if text, _ := inner.(string); key == "value" && text != "" && s.Has(Path{{Key: name}}) {
+			if key == "value" && isFilled(inner) && s.Has(Path{{Key: name}}) {
 				fields[key] = with(Edit{path, inner})
 			} else {
 				fields[key] = s.replace(path, inner, with)
@@ -80,10 +80,18 @@ func (s Secrets) replace(at Path, value any, with func(Edit) any) any {
 			list[i] = s.replace(at.child(Step{Index: i}), inner, with)
 		}
 		return list
-	case string, json.Number:
-		if value != "" && s.Has(at) {
-			return with(Edit{at, value})
-		}
+	}
+	if isFilled(value) && s.Has(at) {
+		return with(Edit{at, value})
 	}
 	return value
+}
+
+// isFilled matches numbers, and text that is not empty.
+func isFilled(value any) bool {
+	switch value.(type) {
+	case string, json.Number:
+		return value != ""
+	}
+	return false
 }

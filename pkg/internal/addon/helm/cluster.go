@@ -47,14 +47,12 @@ func (c *Cluster) Apply(ctx context.Context, change Change) error {
 		if change.Install {
 			args = []string{"install", "--replace"}
 		}
-		env, err := change.Stamp.install(dir)
+		run, err := change.call(dir, append(args, "--post-renderer="+pluginName, "--server-side=true", "--force-conflicts",
+			"--labels="+layout.AddonLabel+"="+change.Name+","+digestLabel+"="+change.Digest)...)
 		if err == nil {
-			err = dir.write(chartFile, change.Chart.Data)
+			run.env, err = change.Stamp.install(dir)
 		}
-		return call{env: env, input: change.Values.JSON(), args: append(args,
-			change.Name, dir.path(chartFile), "--values=-", "--post-renderer="+pluginName, "--server-side=true", "--force-conflicts",
-			"--labels="+layout.AddonLabel+"="+change.Name+","+digestLabel+"="+change.Digest,
-		)}, err
+		return run, err
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -37,6 +38,16 @@ type Release struct {
 
 const chartFile = "chart.tgz"
 
+// call has a command of Helm take the release's name, chart and values.
+func (r Release) call(dir folder, command ...string) (call, error) {
+	values, numbers := r.Chart.KeepNumbers(r.Values)
+	args := append(slices.Clip(command), r.Name, dir.path(chartFile), "--values=-")
+	for _, pair := range numbers {
+		args = append(args, "--set="+pair)
+	}
+	return call{args: args, input: values.JSON()}, dir.write(chartFile, r.Chart.Data)
+}
+
 // Template renders a release with no cluster, hooks and CRDs included, tests left out. Without strict,
 // the values need not meet the chart's schema.
 func (p *Program) Template(ctx context.Context, r Release, kubernetesVersion string, strict bool) ([]*Object, error) {
@@ -45,14 +56,13 @@ func (p *Program) Template(ctx context.Context, r Release, kubernetesVersion str
 		return nil, err
 	}
 	defer dir.remove()
-	if err := dir.write(chartFile, r.Chart.Data); err != nil {
+	run, err := r.call(dir, "template", "--namespace="+r.Namespace, "--include-crds", "--skip-tests",
+		"--kube-version="+kubernetesVersion, "--skip-schema-validation="+strconv.FormatBool(!strict))
+	if err != nil {
 		return nil, err
 	}
-	args := []string{"template", r.Name, dir.path(chartFile), "--namespace=" + r.Namespace, "--values=-", "--include-crds", "--skip-tests", "--kube-version=" + kubernetesVersion}
-	if !strict {
-		args = append(args, "--skip-schema-validation")
-	}
-	out, err := p.run(ctx, call{args: args, input: r.Values.JSON(), env: []string{"KUBECONFIG=" + dir.path("none")}})
+	run.env = []string{"KUBECONFIG=" + dir.path("none")}
+	out, err := p.run(ctx, run)
 	if err != nil {
 		return nil, err
 	}

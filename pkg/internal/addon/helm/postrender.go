@@ -6,10 +6,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strings"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon/apply"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
@@ -104,57 +100,4 @@ func (s Stamp) apply(objects []*Object) {
 			o.Object["spec"] = originals[i].Object["spec"]
 		}
 	}
-}
-
-// holdsLease reports whether the chart lets a Deployment or a StatefulSet elect a leader.
-// Left running through a sleep, such a controller would lose its lease and exit.
-func holdsLease(workload *Object, all []*Object) bool {
-	if workload.GetKind() != "Deployment" && workload.GetKind() != "StatefulSet" {
-		return false
-	}
-	account, _, _ := unstructured.NestedString(podOf(workload), "spec", "serviceAccountName")
-	grantsLeases := func(rule map[string]any) bool {
-		resources, _, _ := unstructured.NestedStringSlice(rule, "resources")
-		verbs, _, _ := unstructured.NestedStringSlice(rule, "verbs")
-		return slices.Contains(resources, "leases") && (slices.Contains(verbs, "update") || slices.Contains(verbs, "*"))
-	}
-	for _, binding := range all {
-		role, _, _ := unstructured.NestedStringMap(binding.Object, "roleRef")
-		bound := slices.ContainsFunc(mapsAt(binding.Object, "subjects"), func(subject map[string]any) bool {
-			return subject["kind"] == "ServiceAccount" && subject["name"] == account
-		})
-		if bound && slices.ContainsFunc(all, func(o *Object) bool {
-			return o.GetKind() == role["kind"] && o.GetName() == role["name"] && slices.ContainsFunc(mapsAt(o.Object, "rules"), grantsLeases)
-		}) {
-			return true
-		}
-	}
-	return false
-}
-
-// serves reports whether anything but the control plane and monitoring may call a workload, which must then keep running.
-func serves(workload *Object, all []*Object) bool {
-	pod := &Object{Object: podOf(workload)}
-	if onHost, _, _ := unstructured.NestedBool(pod.Object, "spec", "hostNetwork"); onHost {
-		return true
-	}
-	for _, c := range mapsAt(pod.Object, "spec", "containers") {
-		if slices.ContainsFunc(mapsAt(c, "ports"), func(port map[string]any) bool { return port["hostPort"] != nil }) {
-			return true
-		}
-	}
-	for _, o := range all {
-		selector, _, _ := unstructured.NestedStringMap(o.Object, "spec", "selector")
-		if o.GetKind() != "Service" || len(selector) == 0 || !labels.SelectorFromSet(selector).Matches(labels.Set(pod.GetLabels())) {
-			continue
-		}
-		for _, port := range mapsAt(o.Object, "spec", "ports") {
-			name, _ := port["name"].(string)
-			about := func(word string) bool { return strings.Contains(o.GetName()+" "+name, word) }
-			if !slices.ContainsFunc([]string{"metrics", "prometheus", "webhook", "health"}, about) {
-				return true
-			}
-		}
-	}
-	return false
 }

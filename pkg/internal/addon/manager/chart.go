@@ -8,8 +8,6 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
-	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 	"maps"
 	"slices"
 	"sync"
@@ -22,6 +20,8 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/base/redact"
 	"github.com/dozekube/dozekube/pkg/internal/base/value"
+	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
 // release is the Helm release that an addon wants. Working it out needs neither Helm nor the cache.
@@ -45,7 +45,7 @@ func (m *Manager) renderRelease(r *rendering, p *profile.Profile) (*release, err
 	// Any value may be a secret, so the key is one too.
 	key := sha256.Sum256([]byte(m.secretKey()))
 	want := &release{values: values, stamp: helm.Stamp{
-		Stamp:            apply.Stamp{Addon: r.Name, AutoPause: layout.AutoPauseIgnore, Key: hex.EncodeToString(key[:])},
+		Stamp:            apply.Stamp{Addon: r.Name, AutoPause: layout.AutoPauseAuto, Key: hex.EncodeToString(key[:])},
 		ReleaseNamespace: r.Chart.Namespace,
 	}}
 	if r.FreezePods {

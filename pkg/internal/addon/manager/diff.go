@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"github.com/dozekube/dozekube/pkg/internal/addon/chart"
-	"github.com/dozekube/dozekube/pkg/internal/addon/helm"
 	"maps"
 	"path"
 	"slices"
@@ -18,6 +16,8 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/addon/apply"
+	"github.com/dozekube/dozekube/pkg/internal/addon/chart"
+	"github.com/dozekube/dozekube/pkg/internal/addon/helm"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 

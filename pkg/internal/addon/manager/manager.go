@@ -6,13 +6,13 @@ package manager
 import (
 	"context"
 	"errors"
-	"github.com/dozekube/dozekube/pkg/internal/addon/helm"
 	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
+	"github.com/dozekube/dozekube/pkg/internal/addon/helm"
 	"github.com/dozekube/dozekube/pkg/internal/session"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )

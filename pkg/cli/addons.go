@@ -29,6 +29,7 @@ func addonCommands(a *app) []*cobra.Command {
 // addonOptions are the flags that the commands which change addons share.
 type addonOptions struct {
 	set, setString, files []string
+	setJSON, setFile      []string
 	resetValues           bool
 	timeout               addonTimeout
 	dryRun                bool
@@ -44,10 +45,16 @@ func (o *addonOptions) settingFlags(a *app, cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&o.set, "set", nil, i18n.T("A setting or a chart's value as KEY=VALUE; may be repeated"))
 	cmd.Flags().StringArrayVar(&o.setString, "set-string", nil, i18n.T("A chart's value that is text, even if it looks like a number"))
 	cmd.Flags().StringArrayVarP(&o.files, "file", "f", nil, i18n.T("YAML or JSON file of settings or a chart's values, or - for standard input"))
+	cmd.Flags().StringArrayVar(&o.setJSON, "set-json", nil, i18n.T("A chart's value as KEY=JSON"))
+	cmd.Flags().StringArrayVar(&o.setFile, "set-file", nil, i18n.T("A chart's value from a file, as KEY=PATH"))
+	// Helm's name for --file shares its list, so that the files keep their order.
+	cmd.Flags().Var(cmd.Flags().Lookup("file").Value, "values", "")
+	_ = cmd.Flags().MarkHidden("values")
 	cmd.Flags().BoolVar(&o.resetValues, "reset-values", false, i18n.T("First drop the chart's values that were saved earlier"))
 	o.dryRunFlag(cmd)
 	_ = cmd.RegisterFlagCompletionFunc("set", a.completeAddonSettings)
 	_ = cmd.RegisterFlagCompletionFunc("set-string", cobra.NoFileCompletions)
+	_ = cmd.RegisterFlagCompletionFunc("set-json", cobra.NoFileCompletions)
 }
 
 func (o *addonOptions) dryRunFlag(cmd *cobra.Command) {

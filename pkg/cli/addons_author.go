@@ -100,7 +100,7 @@ func newAddonsAddCmd(a *app) *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error { return a.addAddon(cmd.Context(), args[0], opts) },
 	}
 	cmd.Flags().StringVar(&opts.Name, "name", "", i18n.T("Name of the addon, for a source that has no addon.yaml"))
-	cmd.Flags().StringVar(&opts.Namespace, "namespace", "", i18n.T("Namespace to install into, for a source that has no addon.yaml"))
+	cmd.Flags().StringVarP(&opts.Namespace, "namespace", "n", "", i18n.T("Namespace to install into, for a source that has no addon.yaml"))
 	cmd.Flags().StringVar(&opts.Repo, "repo", "", i18n.T("URL of the repository that has the chart SOURCE"))
 	cmd.Flags().StringVar(&opts.Version, "version", "", i18n.T("Chart version or git reference"))
 	for _, flag := range []string{"name", "namespace", "repo", "version"} {

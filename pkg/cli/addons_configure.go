@@ -43,7 +43,7 @@ func isConfigurable(a *addon.Addon) bool { return len(a.Settings) > 0 || a.Chart
 
 func (a *app) configureAddon(ctx context.Context, args []string, opts addonOptions) error {
 	cat := addon.Open(a.dirs)
-	scripted := len(opts.set)+len(opts.setString)+len(opts.files) > 0 || opts.resetValues
+	scripted := len(slices.Concat(opts.set, opts.setString, opts.setJSON, opts.setFile, opts.files)) > 0 || opts.resetValues
 	target, err := a.chooseAddon(cat, args)
 	if err != nil {
 		return err
@@ -137,10 +137,16 @@ func (a *app) readSettings(addons []*addon.Addon, opts addonOptions, change *man
 			return err
 		}
 	}
+	if err := change.AddChartValues("--set-json", addons, opts.setJSON, chart.ParseSetJSON); err != nil {
+		return err
+	}
 	if err := change.AddSettings(addons, opts.set); err != nil {
 		return err
 	}
-	return change.AddChartTexts(addons, opts.setString)
+	if err := change.AddChartValues("--set-string", addons, opts.setString, chart.ParseSetString); err != nil {
+		return err
+	}
+	return change.AddChartValues("--set-file", addons, opts.setFile, chart.ParseSetFile)
 }
 
 // askSettings holds no lock, so a question left open blocks no other command.

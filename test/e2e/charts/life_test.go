@@ -26,7 +26,7 @@ func TestLifeOfAChart(t *testing.T) {
 
 	h.Step("added and enabled, it is a release", func(_ *testing.T, h *harness.H) {
 		h.Must("addons", "add", "web", "--namespace", "apps")
-		h.Must("addons", "enable", "web", "-f", "values.yaml")
+		h.Must("addons", "enable", "web", "--values", "values.yaml")
 		want(h, helm(h, "list", "-A", "-q"), "web")
 		want(h, history(h, "apps", "web"), "1 deployed web-0.1.0")
 		has(h, helm(h, "get", "values", "web", "-n", "apps"), "repository: registry")

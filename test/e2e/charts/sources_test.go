@@ -113,9 +113,11 @@ func TestChartFromARegistry(t *testing.T) {
 func TestChartOnDisk(t *testing.T) {
 	t.Parallel()
 	h := newPublisher(t)
-	h.Must("addons", "add", "site/store-1.0.0.tgz", "--name", "packed", "--namespace", "shop")
+	h.Must("addons", "add", "site/store-1.0.0.tgz", "--name", "packed", "-n", "shop")
 	has(h, h.Must("addons", "show", "packed"), "store 1.0.0", "shop/packed")
 	h.Must("addons", "lint", "store")
+	h.Must("addons", "lint", "store/Chart.yaml")
+	h.Fails(14, []string{"addons", "add", "team/store"}, "no repository called team", "store --repo URL")
 
 	write(h, "junk.tgz", "junk")
 	h.Fails(14, []string{"addons", "add", "junk.tgz"}, "not a chart's archive")

@@ -4,6 +4,7 @@ package charts
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -55,10 +56,22 @@ func TestLongChartInTrouble(t *testing.T) {
 		replace(h, "store/values.yaml", missing, harness.Busybox)
 	})
 
+	h.Step("an update brings the chart's new CRDs, and its subchart's", func(_ *testing.T, h *harness.H) {
+		crd, err := os.ReadFile("testdata/store/crds/shelves.yaml")
+		must(h, err)
+		write(h, "store/charts/bins/Chart.yaml", "{apiVersion: v2, name: bins, version: 1.0.0}")
+		write(h, "store/charts/bins/crds/bins.yaml", strings.NewReplacer("shelves", "bins", "Shelf", "Bin").Replace(string(crd)))
+		write(h, "store/charts/bins/templates/bin.yaml", "{{ if .Release.IsUpgrade }}{apiVersion: example.test/v1, kind: Bin, metadata: {name: bin}}{{ end }}")
+		replace(h, "store/crds/shelves.yaml", "plural: shelves", "plural: shelves, shortNames: [shf]")
+		h.Must("addons", "update", "store")
+		want(h, h.Kubectl("get", "bins", "-o", "name"), "bin.example.test/bin")
+		want(h, h.Kubectl("get", "crd/shelves.example.test", "-o", "jsonpath={.spec.names.shortNames[0]}"), "shf")
+	})
+
 	h.Step("the user's own helm can upgrade it, and disable still keeps the data", func(_ *testing.T, h *harness.H) {
 		helm(h, "upgrade", "store", "store", "--no-hooks", "--set", "mode=safe")
 		has(h, succeeds(h, "addons", "disable", "store"), "Keeping PersistentVolumeClaim default/store",
-			"Keeping CustomResourceDefinition shelves.example.test", "Keeping CustomResourceDefinition crates.example.test")
+			"Keeping CustomResourceDefinition shelves.example.test", "Keeping CustomResourceDefinition crates.example.test", "Keeping CustomResourceDefinition bins.example.test")
 		want(h, helm(h, "list", "-A", "-q"), "")
 		want(h, h.Kubectl("get", "deployments,jobs,pods,secrets,pvc,shelves,crates", "-o", "name"),
 			"persistentvolumeclaim/store\nshelf.example.test/mine\ncrate.example.test/mine")
@@ -68,7 +81,7 @@ func TestLongChartInTrouble(t *testing.T) {
 		h.Must("stop")
 		h.Must("addons", "enable", "store", "--set", "image="+missing)
 		has(h, h.Fails(10, []string{"start"}, "Pod default/store-", "cannot pull "+missing).Stderr, "!not ready after")
-		want(h, last(h), "1 failed store-1.0.0")
+		want(h, last(h), "1 failed store-2.0.0")
 		h.Must("addons", "disable", "store")
 		want(h, helm(h, "list", "-A", "-q"), "")
 	})

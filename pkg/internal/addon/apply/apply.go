@@ -208,12 +208,16 @@ func (s *Set) put(ctx context.Context, m *member) error {
 	if m.groupKind() != kindCRD {
 		return nil
 	}
-	return s.await(ctx, m.Ref, func(live *Object) string {
+	return s.awaitEstablished(ctx, m.Ref)
+}
+
+func (s *Set) awaitEstablished(ctx context.Context, crd Ref) error {
+	return s.await(ctx, crd, func(live *Object) string {
 		if live == nil {
-			return i18n.T("%s is not ready", m.Ref)
+			return i18n.T("%s is not ready", crd)
 		}
 		if established, message := condition(live, "Established"); !established {
-			return notReady(m.Ref, message)
+			return notReady(crd, message)
 		}
 		return ""
 	})

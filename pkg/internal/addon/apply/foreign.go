@@ -95,6 +95,26 @@ func (s *Set) Observe(ctx context.Context, objects []*Object, manager string, re
 	return nil
 }
 
+// UpdateCRDs applies, under another program's name, those that are missing or differ, and returns when they are served.
+func (s *Set) UpdateCRDs(ctx context.Context, crds []*Object, manager string) error {
+	members, err := s.findAll(ctx, crds)
+	if err != nil {
+		return err
+	}
+	for _, m := range members {
+		if m.live != nil && contains(m.live.Object["spec"], m.want.Object["spec"]) {
+			continue
+		}
+		if _, err := s.client.at(m.Ref).Apply(ctx, m.Name, m.want, metav1.ApplyOptions{FieldManager: manager, Force: true}); err != nil {
+			return fault.AddonFailed.Wrap(err, "cannot apply %s", m.Ref)
+		}
+		if err := s.awaitEstablished(ctx, m.Ref); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // isFilledIn matches the kinds in which a chart's hooks and controllers replace placeholders with certificates.
 func isFilledIn(m *member) bool {
 	kind := m.groupKind()

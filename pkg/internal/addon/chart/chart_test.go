@@ -1,6 +1,7 @@
 package chart
 
 import (
+	"os"
 	"slices"
 	"testing"
 
@@ -30,16 +31,16 @@ func TestSet(t *testing.T) {
 		`a=1,a.b=2`:              `{"a":{"b":2}}`,
 		`a=99999999999999999999`: `{"a":"99999999999999999999"}`,
 	} {
-		edits, err := ParseSet(set, false)
+		edits, err := ParseSet(set)
 		if got := (Values{}).With(edits...).JSON(); err != nil || string(got) != want {
 			t.Errorf("%s gave %s, %v", set, got, err)
 		}
 	}
-	if edits, _ := ParseSet("a=1,b={true}", true); string(Values{}.With(edits...).JSON()) != `{"a":"1","b":["true"]}` {
+	if edits, _ := ParseSetString("a=1,b={true}"); string(Values{}.With(edits...).JSON()) != `{"a":"1","b":["true"]}` {
 		t.Errorf("as text: %v", edits)
 	}
 	for _, set := range []string{"", "a", "=b", "a..b=c", "[0]=c", "a[x]=c", "a[1001]=c", "a[99999999999999999999]=c"} {
-		if _, err := ParseSet(set, false); err == nil || fault.From(err).Kind.Exit != fault.ExitUsage {
+		if _, err := ParseSet(set); err == nil || fault.From(err).Kind.Exit != fault.ExitUsage {
 			t.Errorf("%q gave %v", set, err)
 		}
 	}
@@ -51,7 +52,7 @@ func TestAPathReadsBackAsItIsShown(t *testing.T) {
 		for _, key := range rapid.SliceOfN(rapid.StringMatching(`[a-c.,=\[\]\\/é]{1,6}`), 1, 4).Draw(t, "keys") {
 			path = append(path, Step{Key: key})
 		}
-		if edits, err := ParseSet(path.String()+"=x", false); err != nil || len(edits) != 1 || !slices.Equal(edits[0].Path, path) {
+		if edits, err := ParseSet(path.String() + "=x"); err != nil || len(edits) != 1 || !slices.Equal(edits[0].Path, path) {
 			t.Fatalf("%s gave %v, %v", path, edits, err)
 		}
 	})
@@ -126,5 +127,23 @@ func TestBigNumbersStayWhole(t *testing.T) {
 	want := `{"a.b":[1,{"tag":20240101}],"env":[{"name":"DB_PASSWORD","value":"87654321"}],"password":"12345678","small":999999,"tokenLife":86400000}`
 	if string(file.JSON()) != want || len(pairs) != 1 || pairs[0] != `a\.b[1].tag=20240101` {
 		t.Errorf("got %s and %q", file.JSON(), pairs)
+	}
+}
+
+func TestSetJSONAndSetFile(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if err := os.WriteFile("a,b.pem", []byte("one\ntwo\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	fromJSON, err := ParseSetJSON(`a.b=[{"c": "x,y=z"}], d=7`)
+	fromFile, fileErr := ParseSetFile("tls.crt=a,b.pem")
+	want := `{"a":{"b":[{"c":"x,y=z"}]},"d":7,"tls":{"crt":"one\ntwo\n"}}`
+	if got := string(Values{}.With(fromJSON...).With(fromFile...).JSON()); got != want {
+		t.Errorf("got %s, %v, %v", got, err, fileErr)
+	}
+	for _, bad := range []string{"a=text", "a=1 2", "a=", "7"} {
+		if _, err := ParseSetJSON(bad); err == nil {
+			t.Errorf("%s is accepted", bad)
+		}
 	}
 }

@@ -5,8 +5,10 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/textfile"
 )
 
 // maxIndex keeps a slip from making a huge list.
@@ -18,29 +20,67 @@ const (
 	pathSyntax = keySyntax + `(?:\.` + keySyntax + `|\[\d+\])*`
 )
 
+var startsWithKey = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)^\s*(` + pathSyntax + `)=`) })
+
 // ParseSet reads one --set as Helm does: a.b=c, a[0].b=c, a={b,c}, and several of
-// these with commas between. With asText, true, null and 7 are text too. Unlike
-// in Helm, a comma that no key follows is part of the value.
-func ParseSet(text string, asText bool) ([]Edit, error) {
-	start := regexp.MustCompile(`(?s)^\s*(` + pathSyntax + `)=`)
-	var all []Edit
-	for more := true; more; {
-		match := start.FindStringSubmatch(text)
+// these with commas between. Unlike in Helm, a comma that no key follows is part of the value.
+func ParseSet(text string) ([]Edit, error) { return parseSet(text, false) }
+
+// ParseSetString is ParseSet, but true, null and 7 are text too.
+func ParseSetString(text string) ([]Edit, error) { return parseSet(text, true) }
+
+func parseSet(text string, asText bool) ([]Edit, error) {
+	return parsePairs(text, func(text string) (any, string, error) {
+		raw, rest, _ := cutAtComma(text, func(before, after string) bool {
+			inList := strings.HasPrefix(before, "{") && !strings.HasSuffix(before, "}")
+			return !inList && startsWithKey().MatchString(after)
+		})
+		return parseValue(raw, asText), rest, nil
+	})
+}
+
+// ParseSetJSON reads one --set-json.
+func ParseSetJSON(text string) ([]Edit, error) {
+	if strings.HasPrefix(text, "{") {
+		values, err := ParseValues([]byte(text))
+		return values.Edits(), err
+	}
+	return parsePairs(text, func(text string) (value any, rest string, _ error) {
+		decoder := json.NewDecoder(strings.NewReader(text))
+		decoder.UseNumber()
+		if decoder.Decode(&value) != nil {
+			return nil, "", fault.BadValue.New("the value of %s is not JSON", "--set-json")
+		}
+		return value, strings.TrimPrefix(strings.TrimSpace(text[decoder.InputOffset():]), ","), nil
+	})
+}
+
+// ParseSetFile reads one --set-file, and the text files that it names.
+func ParseSetFile(text string) ([]Edit, error) {
+	return parsePairs(text, func(text string) (any, string, error) {
+		// A backslash is a part of a path on Windows.
+		name, rest, _ := cutAtComma(text, func(_, after string) bool { return startsWithKey().MatchString(after) })
+		content, err := textfile.Read(name)
+		return string(content), rest, err
+	})
+}
+
+// parsePairs leaves what follows each KEY= to cutValue, which returns the pairs after it too.
+func parsePairs(text string, cutValue func(string) (value any, rest string, err error)) (all []Edit, err error) {
+	for len(all) == 0 || text != "" {
+		match := startsWithKey().FindStringSubmatch(text)
 		if match == nil {
 			// The text is not repeated, as it may be a secret that lost its key.
 			return nil, fault.Usage.New("a chart value is given as KEY=VALUE, with a key such as image.tag or hosts[0].name")
 		}
-		path, err := parsePath(match[1])
-		if err != nil {
+		var e Edit
+		if e.Path, err = parsePath(match[1]); err != nil {
 			return nil, err
 		}
-		text = text[len(match[0]):]
-		var raw string
-		raw, text, more = cutAtComma(text, func(before, after string) bool {
-			inList := strings.HasPrefix(before, "{") && !strings.HasSuffix(before, "}")
-			return !inList && start.MatchString(after)
-		})
-		all = append(all, Edit{path, parseValue(raw, asText)})
+		if e.Value, text, err = cutValue(text[len(match[0]):]); err != nil {
+			return nil, err
+		}
+		all = append(all, e)
 	}
 	return all, nil
 }

@@ -151,8 +151,6 @@ type Contents struct {
 	Objects []*Object
 	// Hooks leaves out tests.
 	Hooks []*Object
-	// CRDs are those in the chart's crds folder, which Helm installs once and never deletes.
-	CRDs []*Object
 }
 
 // Contents decodes the revision.
@@ -179,13 +177,17 @@ func (r *Revision) Contents() (Contents, error) {
 	for _, hook := range s.Hooks {
 		c.Hooks = append(c.Hooks, objects([]byte(hook.Manifest))...)
 	}
-	for _, f := range s.Chart.Files {
-		// The folder may hold other files too.
-		if documents, err := decode(f.Data); strings.HasPrefix(f.Name, "crds/") && err == nil {
-			c.CRDs = append(c.CRDs, flatten(documents)...)
-		}
-	}
 	return c, err
+}
+
+// CRDs are those in the chart's crds folder, which Helm never deletes. A revision does not store subcharts.
+func (r *Revision) CRDs() []*Object {
+	s, _ := r.read() // Contents reports the damage.
+	files := map[string][]byte{}
+	for _, f := range s.Chart.Files {
+		files[f.Name] = f.Data
+	}
+	return CRDs(files)
 }
 
 // Fail records why a revision did not work, which also frees a release that is stuck in pending.

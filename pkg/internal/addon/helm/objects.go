@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -120,6 +122,22 @@ func flatten(documents []*Object) (objects []*Object) {
 		}
 	}
 	return objects
+}
+
+// CRDs returns what is in the crds folders of a chart's files and of its subcharts.
+func CRDs(files map[string][]byte) (crds []*Object) {
+	inFolder := regexp.MustCompile(`^(charts/[^/]+/)*crds/`)
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if inFolder.MatchString(name) {
+			documents, _ := decode(files[name]) // The folder may hold other files too.
+			crds = append(crds, flatten(documents)...)
+		} else if strings.HasPrefix(name, "charts/") && strings.HasSuffix(name, ".tgz") {
+			if packed, err := chart.Open(files[name]); err == nil {
+				crds = append(crds, CRDs(packed.Files)...)
+			}
+		}
+	}
+	return slices.DeleteFunc(crds, func(o *Object) bool { return o.GetKind() != "CustomResourceDefinition" })
 }
 
 // IsHook reports whether Helm makes the object at a point in a release's life, and not as a part of it.

@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -8,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -142,7 +144,7 @@ func (p *Program) pull(ctx context.Context, a Address) (*chart.Archive, error) {
 		ref = a.String()
 	case a.Repo != "":
 		// Helm's own --repo would not use the login of a repository that the user has added.
-		name, err := p.describeRepository(ctx, dir, a.Repo)
+		name, err := describeRepository(dir, a.Repo)
 		if err != nil {
 			return nil, err
 		}
@@ -186,12 +188,17 @@ type repositories struct {
 	Entries []map[string]any `json:"repositories"`
 }
 
-func (p *Program) userRepositories(ctx context.Context) (list repositories, err error) {
-	out, err := p.run(ctx, call{args: []string{"env", "HELM_REPOSITORY_CONFIG"}})
-	if err != nil {
-		return list, err
-	}
-	path := strings.TrimSpace(string(out))
+// userRepositoriesPath follows Helm's documented rules, so that Helm need not be downloaded to be asked.
+func userRepositoriesPath() string {
+	home, _ := os.UserHomeDir() // With none, there is no such file.
+	bySystem := map[string]string{"windows": os.Getenv("APPDATA"), "darwin": filepath.Join(home, "Library", "Preferences")}
+	base := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), bySystem[runtime.GOOS], filepath.Join(home, ".config"))
+	dir := cmp.Or(os.Getenv("HELM_CONFIG_HOME"), filepath.Join(base, "helm"))
+	return cmp.Or(os.Getenv("HELM_REPOSITORY_CONFIG"), filepath.Join(dir, "repositories.yaml"))
+}
+
+func userRepositories() (list repositories, err error) {
+	path := userRepositoriesPath()
 	// A user who has added no repository has no such file.
 	if data, _ := os.ReadFile(path); yaml.Unmarshal(data, &list) != nil {
 		return list, fault.BadFile.New("cannot read %s", path)
@@ -200,8 +207,8 @@ func (p *Program) userRepositories(ctx context.Context) (list repositories, err 
 }
 
 // RepositoryURL returns the address of a repository that the user has added to Helm, or "".
-func (p *Program) RepositoryURL(ctx context.Context, name string) (string, error) {
-	list, err := p.userRepositories(ctx)
+func RepositoryURL(name string) (string, error) {
+	list, err := userRepositories()
 	for _, entry := range list.Entries {
 		if address, _ := entry["url"].(string); entry["name"] == name {
 			return address, nil
@@ -211,8 +218,8 @@ func (p *Program) RepositoryURL(ctx context.Context, name string) (string, error
 }
 
 // describeRepository writes a list of one repository, and returns its name there.
-func (p *Program) describeRepository(ctx context.Context, dir folder, address string) (string, error) {
-	list, err := p.userRepositories(ctx)
+func describeRepository(dir folder, address string) (string, error) {
+	list, err := userRepositories()
 	if err != nil {
 		return "", err
 	}

@@ -36,24 +36,20 @@ func (c *Change) ResetCharts(addons []*addon.Addon) error {
 	return err
 }
 
-// AddChartTexts reads the pairs of --set-string.
-func (c *Change) AddChartTexts(addons []*addon.Addon, pairs []string) error {
+// AddChartValues reads the pairs of --set, or of a flag like it.
+func (c *Change) AddChartValues(flag string, addons []*addon.Addon, pairs []string, parse func(string) ([]chart.Edit, error)) error {
 	for _, pair := range pairs {
-		if err := c.addChartValue("--set-string", addons, pair, true); err != nil {
+		a, err := onlyChart(flag, addons)
+		if err != nil {
 			return err
 		}
+		edits, err := parse(pair)
+		if err != nil {
+			return err
+		}
+		c.EditChart(a.Name, edits...)
 	}
 	return nil
-}
-
-func (c *Change) addChartValue(flag string, addons []*addon.Addon, pair string, asText bool) error {
-	a, err := onlyChart(flag, addons)
-	if err != nil {
-		return err
-	}
-	edits, err := chart.ParseSet(pair, asText)
-	c.EditChart(a.Name, edits...)
-	return err
 }
 
 // addChartFile takes from a file what is not a setting.

@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
+	"github.com/dozekube/dozekube/pkg/internal/addon/chart"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/textfile"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
@@ -23,7 +24,7 @@ func (c *Change) AddSettings(addons []*addon.Addon, all []string) error {
 	for _, pair := range all {
 		if key, _, _ := strings.Cut(pair, "="); !isChartValue(addons, key) {
 			pairs = append(pairs, pair)
-		} else if err := c.addChartValue("--set", addons, pair, false); err != nil {
+		} else if err := c.AddChartValues("--set", addons, []string{pair}, chart.ParseSet); err != nil {
 			return err
 		}
 	}

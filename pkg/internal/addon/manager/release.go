@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -159,13 +160,24 @@ func (j *job) revise(ctx context.Context, set *apply.Set) error {
 	if err := set.EnsureNamespace(ctx, want.Namespace); err != nil {
 		return err
 	}
+	install := !c.before.WasInstalled()
+	if !install {
+		// Helm applies the crds folder only when it installs, so a new version would meet the old schemas.
+		crds := slices.DeleteFunc(helm.CRDs(want.Chart.Files), func(crd *apply.Object) bool {
+			// That of a subchart which is turned off is not rendered.
+			return !slices.ContainsFunc(c.expected, func(o *apply.Object) bool { return o.GetKind() == crd.GetKind() && o.GetName() == crd.GetName() })
+		})
+		if err := set.UpdateCRDs(ctx, crds, helm.FieldManager); err != nil {
+			return err
+		}
+	}
 	c.revised = true
 	// A hook may be waiting for a workload, but a pod that failed before the change may be what it mends.
 	counts := func(pod *corev1.Pod, earlier bool) bool {
 		return pod.Labels[layout.AddonLabel] == j.Name && (!earlier || j.starting && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways)
 	}
 	err = set.Guard(ctx, counts, func(ctx context.Context) error {
-		return c.helm.Apply(ctx, helm.Change{Release: want, Stamp: j.release.stamp, Digest: j.release.digest, Install: !c.before.WasInstalled()})
+		return c.helm.Apply(ctx, helm.Change{Release: want, Stamp: j.release.stamp, Digest: j.release.digest, Install: install})
 	})
 	if errors.Is(err, context.DeadlineExceeded) {
 		return &apply.Stalled{Pending: i18n.T("Helm is still waiting for the chart's hooks")}
@@ -256,7 +268,7 @@ func (r *run) uninstall(ctx context.Context, set *apply.Set, h helm.History) err
 		return fault.AddonFailed.Wrap(err, "cannot delete %s", i18n.T("the Helm release %s", last.Namespace+"/"+last.Name)).
 			Next("Run the command again to go on without the chart's hooks.")
 	}
-	kept, gone := contents.CRDs, []*apply.Object(nil)
+	kept, gone := r.crdsOf(ctx, last), []*apply.Object(nil)
 	for _, o := range slices.Concat(contents.Objects, contents.Hooks) {
 		// A namespace is kept only if there is something in it.
 		if helm.IsKept(o) && o.GetKind() != "Namespace" {
@@ -269,4 +281,16 @@ func (r *run) uninstall(ctx context.Context, set *apply.Set, h helm.History) err
 		return err
 	}
 	return set.ReportKept(ctx, kept, gone)
+}
+
+// crdsOf adds to a revision's CRDs those of its subcharts, if the addon's chart is still at hand.
+func (r *run) crdsOf(ctx context.Context, revision *helm.Revision) []*apply.Object {
+	crds := revision.CRDs()
+	if a, err := r.catalog.Get(revision.Name); err == nil && a.Chart != nil {
+		if archive, err := helm.New(r.cluster.Dirs, r.cluster.UI, true).ChartOf(ctx, a); err == nil {
+			crds = append(crds, helm.CRDs(archive.Files)...)
+		}
+	}
+	slices.SortFunc(crds, func(a, b *apply.Object) int { return strings.Compare(a.GetName(), b.GetName()) })
+	return slices.CompactFunc(crds, func(a, b *apply.Object) bool { return a.GetName() == b.GetName() })
 }

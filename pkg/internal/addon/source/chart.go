@@ -89,10 +89,13 @@ func isChartOfKnownRepository(r *reading) bool {
 
 func fetchFromKnownRepository(ctx context.Context, r *reading) error {
 	name, chartName, _ := strings.Cut(r.source, "/")
-	// A mistyped folder is the likelier cause, and is not worth a download of Helm.
-	address, err := helm.New(r.Dirs, r.UI, true).RepositoryURL(ctx, name)
-	if err != nil || address == "" {
-		return findOnDisk(ctx, r)
+	address, err := helm.RepositoryURL(name)
+	if err != nil {
+		return err
+	}
+	if address == "" {
+		return fault.BadFile.New("%s is not a folder, and Helm has no repository called %s", r.source, name).
+			Next("For a published chart, run: dozekube addons add %s --repo URL", chartName)
 	}
 	r.Repo, r.source = address, chartName
 	return fetchChart(ctx, r)
@@ -109,7 +112,9 @@ func writeScratch(path string, data []byte) error {
 	return nil
 }
 
-func holdsChart(r *reading) bool { return r.has(chart.MetadataFile) || isArchiveName(r.path) }
+func holdsChart(r *reading) bool {
+	return r.has(chart.MetadataFile) || isArchiveName(r.path) || filepath.Base(r.path) == chart.MetadataFile
+}
 
 // readChart makes an addon that holds the chart's archive, and so needs nothing else to be enabled.
 func readChart(ctx context.Context, r *reading) (*addon.Addon, addon.Problems, error) {
@@ -151,6 +156,9 @@ func readChart(ctx context.Context, r *reading) (*addon.Addon, addon.Problems, e
 func (r *reading) openChart(ctx context.Context) (*chart.Archive, error) {
 	if err := r.checkLinks(); err != nil {
 		return nil, err
+	}
+	if filepath.Base(r.path) == chart.MetadataFile {
+		r.path = filepath.Dir(r.path)
 	}
 	info, err := os.Stat(r.path)
 	switch {

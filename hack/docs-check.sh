@@ -10,7 +10,7 @@ failed=0
 fail() { echo "$1" >&2 && failed=1; }
 
 go test ./pkg/cli -run '^TestReference$' -count 1 -reference "$fresh"
-for page in "$fresh"/*.md; do
+for page in "$fresh"/*; do
   kept=site/content/${page##*/}
   diff -u "$kept" "$page" || fail "$kept is stale. Run: make docs"
 done

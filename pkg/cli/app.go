@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/viper"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/ui"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/clusterfile"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
 )
 
@@ -29,6 +30,8 @@ type app struct {
 	profileName string
 	offline     bool
 	settings    *viper.Viper
+	// file is the cluster file that start names, or nil.
+	file *clusterfile.File
 
 	// started is set once cobra has accepted the command line, and helpErr if it only seemed to.
 	started bool

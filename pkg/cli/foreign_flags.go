@@ -46,7 +46,7 @@ var foreignStartFlags = []foreignFlags{
 	{names: "output/o", harmless: "text", instead: i18n.Mark("After the start, run: dozekube status -o json")},
 	{names: "ha", isSwitch: true, harmless: "false", instead: i18n.Mark("A cluster has one control-plane node. Add workers with --nodes.")},
 	{names: "install-addons", isSwitch: true, harmless: "true", instead: i18n.Mark("After the start, turn off what you do not want with: dozekube addons disable NAME")},
-	{names: "no-kubernetes download-only dry-run", isSwitch: true, harmless: "false", instead: i18n.Mark("Start the cluster, then run dozekube pause or dozekube stop.")},
+	{names: "no-kubernetes download-only", isSwitch: true, harmless: "false", instead: i18n.Mark("Start the cluster, then run dozekube pause or dozekube stop.")},
 }
 
 var ownMachine = i18n.Mark("Set up a machine or a VM with what you need, and use it with --driver=ssh.")

@@ -36,7 +36,7 @@ func newProfileCmd(a *app) *cobra.Command {
 			return err
 		},
 	}
-	cmd.AddCommand(newProfileListCmd(a))
+	cmd.AddCommand(newProfileListCmd(a), newProfileExportCmd(a))
 	return cmd
 }
 

@@ -47,6 +47,9 @@ func TestReference(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+	if err := os.WriteFile(filepath.Join(dir, "dozekube.schema.json"), clusterFileSchema(t), 0o644); err != nil {
+		t.Fatal(err)
+	}
 }
 
 func commandReference(t *testing.T, md *markdown) {

@@ -43,8 +43,8 @@ func (a *app) loadSettings(withDefaults bool) error {
 	return a.settings.MergeConfigMap(layer)
 }
 
-// setting resolves a global or `start` flag from the command line, its variable,
-// the saved defaults and its own default. A list comes back joined by commas.
+// setting resolves a global or `start` flag from the command line, its variable, the cluster
+// file, the saved defaults and its own default. A list comes back joined by commas.
 func (a *app) setting(cmd *cobra.Command, name string) (string, spec.Source) {
 	flag := cmd.Flag(name)
 	own := flag.Value.String()
@@ -60,6 +60,8 @@ func (a *app) setting(cmd *cobra.Command, name string) (string, spec.Source) {
 		return "", spec.FromVariable
 	case variable == "" && minikubeVariable(name) != "":
 		return minikubeVariable(name), spec.FromMinikubeVariable
+	case variable == "" && a.file.Setting(name) != nil:
+		return strings.Join(a.file.Setting(name).Texts, ","), spec.FromFile
 	case !a.settings.IsSet(name):
 		return own, spec.FromDefault
 	case variable != "":
@@ -96,6 +98,9 @@ func (a *app) settingList(cmd *cobra.Command, name string) ([]string, spec.Sourc
 	if list, ok := cmd.Flag(name).Value.(pflag.SliceValue); ok && (source == spec.FromFlag || source == spec.FromDefault) {
 		return list.GetSlice(), source
 	}
+	if source == spec.FromFile {
+		return a.file.Setting(name).Texts, source
+	}
 	if list, ok := a.settings.Get(name).([]string); ok && source == spec.FromConfig {
 		return list, source
 	}
@@ -119,7 +124,7 @@ func parseSetting[T any](a *app, cmd *cobra.Command, name string, parse func(str
 		return v, source, nil
 	}
 	if v, err = parse(text); err != nil {
-		return v, source, fault.BadValue.Wrap(err, "%s", source.Label(name))
+		return v, source, fault.BadValue.Wrap(err, "%s", source.Label(a.settingName(name, source)))
 	}
 	return v, source, nil
 }

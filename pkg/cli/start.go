@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/base/value"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
 	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
@@ -14,23 +15,9 @@ func newStartCmd(a *app) *cobra.Command {
 		Short: i18n.T("Create a cluster, or start and repair an existing one"),
 		Long: i18n.T("Create a cluster, or start and repair an existing one. It returns when a pod can run and resolve a Service. " +
 			"Running it again restarts only what has changed. Each flag can also be a variable, such as DOZEKUBE_AUTO_PAUSE_INTERVAL."),
-		Example: "  dozekube start --auto-pause\n  dozekube start --auto-pause-interval=2m\n  dozekube start -p big --nodes 3 --addons ingress,metrics-server\n  dozekube start --driver ssh --ssh-ip-address spare-box",
+		Example: "  dozekube start --auto-pause\n  dozekube start --auto-pause-interval=2m\n  dozekube start -p big --nodes 3 --addons ingress,metrics-server\n  dozekube start -f dozekube.yaml --dry-run\n  dozekube start --driver ssh --ssh-ip-address spare-box",
 		Args:    cobra.MatchAll(noLongFlagWithOneDash, noArgs),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			request, err := readStartRequest(a, cmd)
-			if err != nil {
-				return err
-			}
-			if err := a.target().Start(cmd.Context(), request); err != nil {
-				return err
-			}
-			if request.KeepContext.Value {
-				a.ui.Success("Cluster %s is ready. Reach it with: kubectl --context %[1]s", a.profileName)
-			} else {
-				a.ui.Success("Cluster %s is ready, and kubectl now uses it.", a.profileName)
-			}
-			return nil
-		},
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.runStart(cmd) },
 	}
 	flags := cmd.Flags()
 	flags.Bool(autoPauseSetting, false, i18n.T("Turn auto-pause on with its recommended settings, to sleep with operators installed and give the memory back"))
@@ -47,6 +34,7 @@ func newStartCmd(a *app) *cobra.Command {
 	flags.Bool("isolated", false, i18n.T("Give the nodes no route to the outside"))
 	flags.Bool("keep-context", false, i18n.T("Leave kubectl's current context as it is"))
 	flags.String("wait-timeout", "10m", i18n.T("Longest wait for each stage of the start"))
+	addFileFlags(cmd)
 	addSSHFlags(cmd)
 	addMinikubeFlags(cmd)
 	addForeignFlags(flags, foreignStartFlags)
@@ -58,4 +46,39 @@ func newStartCmd(a *app) *cobra.Command {
 	complete("container-runtime", spec.ContainerRuntime)
 	_ = cmd.RegisterFlagCompletionFunc("addons", a.completeAddons)
 	return cmd
+}
+
+// runStart reads the request, and shows or does what it asks.
+func (a *app) runStart(cmd *cobra.Command) error {
+	usual := a.profileName
+	if err := a.readClusterFile(cmd); err != nil {
+		return err
+	}
+	dryRun, _, err := parseSetting(a, cmd, dryRunFlag, value.ParseBool)
+	if err != nil {
+		return err
+	}
+	request, err := readStartRequest(a, cmd)
+	if err != nil {
+		return err
+	}
+	file, err := a.fetchFileAddons(cmd.Context())
+	if err != nil {
+		return err
+	}
+	if dryRun {
+		return a.previewStart(cmd.Context(), request, file)
+	}
+	if err := a.target().Start(cmd.Context(), request, file); err != nil {
+		return err
+	}
+	if request.KeepContext.Value {
+		a.ui.Success("Cluster %s is ready. Reach it with: kubectl --context %[1]s", a.profileName)
+	} else {
+		a.ui.Success("Cluster %s is ready, and kubectl now uses it.", a.profileName)
+	}
+	if a.profileName != usual {
+		a.ui.Info("Other commands reach it with -p %s, or after: dozekube profile %[1]s", a.profileName)
+	}
+	return nil
 }

@@ -97,7 +97,7 @@ func readMinikubeFlags(r *settingReader, request *spec.Start) {
 		ImageRepository:    readSetting(r, "image-repository", spec.ParseImageRepository),
 	}
 	repository, byCountry := &request.Tuning.ImageRepository, readSetting(r, "image-mirror-country", parseCountry)
-	if byCountry.Source > repository.Source || byCountry.Source == repository.Source && repository.Value == "" {
+	if byCountry.Source > repository.Source || byCountry.Source == repository.Source && repository.Value == "" && byCountry.Value != "" {
 		*repository = byCountry
 	}
 	if address := request.Tuning.ListenAddress.Value; address.IsValid() {
@@ -136,7 +136,7 @@ func noteDifferences(r *settingReader, tuning spec.Tuning) {
 func readExtraConfig(r *settingReader) spec.Given[[]string] {
 	const name = "extra-config"
 	texts, source := r.app.settingList(r.cmd, name)
-	if source != spec.FromFlag {
+	if !source.IsForThisCluster() {
 		texts = spec.JoinExtras(texts)
 	}
 	// An empty flag clears the saved list.

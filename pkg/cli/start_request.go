@@ -39,7 +39,7 @@ func (r *settingReader) note(text string) { r.notes = append(r.notes, text) }
 func readSetting[T any](r *settingReader, name string, parse func(string) (T, error)) spec.Given[T] {
 	v, source, err := parseSetting(r.app, r.cmd, name, parse)
 	r.fail(err)
-	return spec.Given[T]{Value: v, Name: name, Source: source}
+	return spec.Given[T]{Value: v, Name: r.app.settingName(name, source), Source: source}
 }
 
 func readSwitch(r *settingReader, name string) spec.Given[bool] {
@@ -60,7 +60,7 @@ func readOrdered[T any](r *settingReader, name string, parse func(string) (T, er
 }
 
 func parseList[T any](r *settingReader, name string, texts []string, source spec.Source, parse func(string) (T, error)) spec.Given[[]string] {
-	list := spec.Given[[]string]{Name: name, Source: source}
+	list := spec.Given[[]string]{Name: r.app.settingName(name, source), Source: source}
 	for _, text := range texts {
 		item, err := parse(text)
 		if err != nil {

@@ -60,6 +60,10 @@ func addWorker(p *profile.Profile, login profile.Login) (name string, err error)
 			return n.Name, nil
 		}
 	}
+	return newWorker(p, login)
+}
+
+func newWorker(p *profile.Profile, login profile.Login) (name string, err error) {
 	for index := 1; index < spec.MaxNodes; index++ {
 		if !slices.ContainsFunc(p.Nodes, func(n profile.Node) bool { return n.Index == index }) {
 			p.Nodes = append(p.Nodes, profile.Node{Name: p.NodeName(index), Role: profile.Worker, Index: index, SSH: login, Joining: true})

@@ -2,9 +2,11 @@ package cluster
 
 import (
 	"context"
+	"slices"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/clusterfile"
 	"github.com/dozekube/dozekube/pkg/internal/node/driver/container"
 	"github.com/dozekube/dozekube/pkg/internal/node/engine"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
@@ -13,15 +15,14 @@ import (
 )
 
 // Start creates the cluster, or starts and repairs it. It returns when a pod can run and resolve a Service's name.
-func (t Target) Start(ctx context.Context, request spec.Start) error {
-	s := &start{operation: t.operation(), request: request}
+// file is the cluster file that has gone into the request, or nil.
+func (t Target) Start(ctx context.Context, request spec.Start, file *clusterfile.Request) error {
+	s := &start{operation: t.operation(), request: request, file: file}
 	defer s.close()
 	err := s.run(ctx,
 		step{"lock the profile", s.acquire},
-		step{"fit the limits to the machine", s.lowerLimits},
-		step{"put the request in the profile", s.recordRequest},
-		step{"check this machine", s.checkThisMachine},
-		step{"choose the addons", s.recordAddons},
+		step{"decide what the cluster is to be", s.decide},
+		step{"install the addons of the cluster file", s.installFileAddons},
 		step{"converge", func(ctx context.Context) error {
 			return s.converge(ctx, goal{useContext: !request.KeepContext.Value, timeout: request.WaitTimeout.Value, wait: request.Wait.Value})
 		}},
@@ -35,13 +36,27 @@ func (t Target) Start(ctx context.Context, request spec.Start) error {
 type start struct {
 	*operation
 	request spec.Start
+	file    *clusterfile.Request
 	isNew   bool
+}
+
+// decide checks the request and puts it in the profile in memory. It changes nothing else.
+func (s *start) decide(ctx context.Context) error {
+	return s.run(ctx,
+		step{"fit the limits to the machine", s.lowerLimits},
+		step{"put the request in the profile", s.recordRequest},
+		step{"check this machine", s.checkThisMachine},
+		step{"choose the addons", s.recordAddons},
+	)
 }
 
 // recordRequest changes the profile only in memory, so that a start that is refused leaves it as it was.
 func (s *start) recordRequest(ctx context.Context) error {
 	err := s.load(ctx)
 	if s.isNew = fault.Is(err, fault.NoProfile); err == nil {
+		if err := s.followFile(); err != nil {
+			return err
+		}
 		return s.request.Update(s.Profile)
 	} else if !s.isNew {
 		return err
@@ -63,19 +78,30 @@ func (s *start) recordRequest(ctx context.Context) error {
 	return nil
 }
 
-// recordAddons checks --addons and the auto-pause flags, and puts them in the profile in memory.
+// recordAddons checks the cluster file's addons, --addons and the auto-pause flags, and puts them in the profile in memory.
 func (s *start) recordAddons(ctx context.Context) error {
+	listed, err := s.fileChange()
+	if err != nil {
+		return err
+	}
 	var change manager.Change
 	if s.isNew || s.request.Addons.Source.Explicit() {
 		change.Enable = s.request.Addons.Value
 	}
-	if err := s.chooseAutoPause(&change); err != nil {
+	if err := s.chooseAutoPause(&change, listed); err != nil {
 		return err
 	}
-	if len(change.Enable)+len(change.Disable)+len(change.Values) == 0 {
+	if on := s.request.AutoPause; !on.Value && on.Source.Explicit() {
+		listed.Enable = slices.DeleteFunc(listed.Enable, func(name string) bool { return name == AutoPauseAddon })
+	}
+	change = overrule(listed, change)
+	if len(change.Enable)+len(change.Disable)+len(change.Values) == 0 && s.file == nil {
 		return nil
 	}
 	plan, err := manager.New(s.Session, s.catalog, nil).Plan(change)
+	if err == nil && s.file != nil {
+		err = plan.CheckCharts(ctx)
+	}
 	if err == nil && !s.isNew {
 		err = s.refuseIfPaused(ctx)
 	}

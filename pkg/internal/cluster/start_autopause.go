@@ -13,9 +13,9 @@ const AutoPauseAddon = "auto-pause"
 
 const intervalSetting = "interval"
 
-// chooseAutoPause adds --auto-pause and --auto-pause-interval to a change.
-func (s *start) chooseAutoPause(change *manager.Change) error {
-	return autoPauseChange(s.catalog, s.request, s.Profile.Addons[AutoPauseAddon].Values, s.isNew, change)
+// chooseAutoPause adds --auto-pause and --auto-pause-interval to a change. What the cluster file sets counts as saved.
+func (s *start) chooseAutoPause(change *manager.Change, file manager.Change) error {
+	return autoPauseChange(s.catalog, s.request, withValues(s.Profile.Addons[AutoPauseAddon].Values, file.Values[AutoPauseAddon]), s.isNew, change)
 }
 
 // autoPauseChange lets the flag set every recommended value. A variable stays set

@@ -113,7 +113,7 @@ func (c *Change) AddFile(a *addon.Addon, name string, text []byte) error {
 		if err != nil {
 			return textfile.At(name, key.Line, err)
 		}
-		value, err := parseNode(setting, pair[1])
+		value, err := ParseNode(setting, pair[1])
 		if err != nil {
 			return textfile.At(name, key.Line, err)
 		}
@@ -122,7 +122,8 @@ func (c *Change) AddFile(a *addon.Addon, name string, text []byte) error {
 	return nil
 }
 
-func parseNode(setting *addon.Setting, n *yaml.Node) (profile.Value, error) {
+// ParseNode reads a setting's value from a file.
+func ParseNode(setting *addon.Setting, n *yaml.Node) (profile.Value, error) {
 	if n.Kind != yaml.SequenceNode {
 		text, err := scalarText(setting, n)
 		if err != nil {

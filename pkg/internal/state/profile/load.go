@@ -185,7 +185,7 @@ func (p *Profile) Clone() *Profile {
 	if c.Tuning = p.Tuning.clone(); p.Fallback != nil {
 		c.Fallback = new(p.Fallback.clone())
 	}
-	c.Published, c.Addons = maps.Clone(p.Published), maps.Clone(p.Addons)
+	c.Published, c.Addons, c.Listed = maps.Clone(p.Published), maps.Clone(p.Addons), p.Listed.clone()
 	for name, addon := range c.Addons {
 		if addon.Enabled != nil {
 			addon.Enabled = new(*addon.Enabled)

@@ -69,6 +69,8 @@ type Profile struct {
 	Nodes []Node
 	// Addons has no entry for an addon that the user never touched.
 	Addons map[string]Addon `json:",omitempty"`
+	// Listed is empty until a cluster file is applied.
+	Listed Listed `json:",omitzero"`
 }
 
 // Parts are the versions of what a node runs besides Kubernetes.

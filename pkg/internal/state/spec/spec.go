@@ -1,5 +1,5 @@
-// Package spec is what the user asks a cluster to be. Flags, variables and saved
-// defaults all fill the same request, and each value remembers where it came from.
+// Package spec is what the user asks a cluster to be. Flags, variables, a cluster
+// file and saved defaults all fill the same request, and each value remembers where it came from.
 package spec
 
 import (
@@ -11,13 +11,15 @@ import (
 )
 
 // Source says where a value came from. A greater source wins, and a profile's
-// saved value ranks between FromConfig and the variables.
+// saved value ranks between FromConfig and FromFile.
 type Source int
 
 // The sources.
 const (
 	FromDefault Source = iota
 	FromConfig
+	// FromFile is a cluster file, which gives each setting a name that says where it stands.
+	FromFile
 	FromMinikubeVariable
 	FromVariable
 	FromFlag
@@ -26,6 +28,9 @@ const (
 // Explicit reports whether the value was given for this run, and so overrides the profile's.
 func (s Source) Explicit() bool { return s > FromConfig }
 
+// IsForThisCluster reports whether the value cannot have been meant for the user's other profiles.
+func (s Source) IsForThisCluster() bool { return s == FromFlag || s == FromFile }
+
 // Label is how the user knows a setting, for errors.
 func (s Source) Label(name string) string {
 	switch s {
@@ -33,6 +38,8 @@ func (s Source) Label(name string) string {
 		return Variable(name)
 	case FromMinikubeVariable:
 		return "MINIKUBE_" + variableSuffix(name)
+	case FromFile:
+		return name
 	case FromConfig:
 		return "config " + name
 	}
@@ -56,9 +63,9 @@ type Given[T any] struct {
 // Label is how the user knows the setting, for errors.
 func (g Given[T]) Label() string { return g.Source.Label(g.Name) }
 
-// flag is the setting's flag if that is how it was given, and otherwise empty.
+// flag is the setting's label if it was given for this cluster alone, and otherwise empty.
 func (g Given[T]) flag() string {
-	if g.Source != FromFlag {
+	if !g.Source.IsForThisCluster() {
 		return ""
 	}
 	return g.Label()

@@ -55,7 +55,7 @@ func (s Start) NewProfile(name string) (*profile.Profile, error) {
 		KubernetesVersion: s.KubernetesVersion.Value, ContainerRuntime: ContainerRuntime,
 		Nodes: []profile.Node{{Name: name, Role: profile.ControlPlane}},
 	}
-	if !s.Driver.Source.Explicit() && s.SSH.Address.Source == FromFlag {
+	if !s.Driver.Source.Explicit() && s.SSH.Address.Source.IsForThisCluster() {
 		p.Driver = profile.SSH
 	}
 	if err := s.checkFits(p.Driver); err != nil {
@@ -124,8 +124,8 @@ func (s Start) checkFits(driver profile.Driver) error {
 	if flag != "" {
 		return fault.Usage.New("%s is only for the docker and podman drivers", flag)
 	}
-	if s.Nodes.Source == FromFlag && s.Nodes.Value > 1 {
-		return fault.Usage.New("%s is only for the docker and podman drivers", "--nodes").Next("Add further hosts with: dozekube node add --ssh-ip-address HOST")
+	if s.Nodes.Source.IsForThisCluster() && s.Nodes.Value > 1 {
+		return fault.Usage.New("%s is only for the docker and podman drivers", s.Nodes.Label()).Next("Add further hosts with: dozekube node add --ssh-ip-address HOST")
 	}
 	return nil
 }

@@ -1,0 +1,43 @@
+package source
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/dozekube/dozekube/pkg/internal/addon"
+	"github.com/dozekube/dozekube/pkg/internal/addon/helm"
+)
+
+// IsAddress reports whether a source is named by anything but a path. repo is Options.Repo.
+func IsAddress(source, repo string) bool { return repo != "" || isGitAddress(source) }
+
+// IsDownloaded reports whether an installed addon came from the address that a source names,
+// in the version that it asks for. With no version, any will do.
+func IsDownloaded(have addon.Origin, source string, opts Options) bool {
+	r := &reading{Options: opts, source: source}
+	want := addon.Origin{Source: source, Repo: helm.WithoutLogin(opts.Repo), Version: opts.Version}
+	if !IsAddress(source, opts.Repo) || have.Namespace != opts.Namespace {
+		return false
+	}
+	if isPublishedChart(r) {
+		address, err := addressOf(r)
+		if want.Source, want.Version = address.Chart, address.Version; err != nil {
+			return false
+		}
+	} else if repository, ok := ParseRepository(source); ok && repository.ref != "HEAD" {
+		want.Version = cmp.Or(want.Version, repository.ref)
+	}
+	return SamePlace(have, want) &&
+		(want.Version == "" || want.Version == have.Digest || strings.TrimPrefix(want.Version, "v") == strings.TrimPrefix(have.Version, "v"))
+}
+
+// SamePlace reports whether two origins differ at most in their version.
+func SamePlace(a, b addon.Origin) bool {
+	place := func(o addon.Origin) string {
+		if repository, ok := ParseRepository(o.Source); ok {
+			return repository.String() + "#" + repository.folder
+		}
+		return o.Source
+	}
+	return a.Repo == b.Repo && place(a) == place(b)
+}

@@ -1,0 +1,107 @@
+package clusterfile
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dozekube/dozekube/pkg/internal/addon"
+	"github.com/dozekube/dozekube/pkg/internal/addon/chart"
+)
+
+// Difference is a key of the cluster file whose value changes. An empty value is the default.
+type Difference struct{ Key, Before, After string }
+
+// fact is one key of a cluster's file.
+type fact struct {
+	// shown is the value for people, and exact is what tells whether it has changed.
+	shown, exact string
+	hidden       bool
+}
+
+// Compare lists how the files of two states of a cluster differ, with a mask for each secret.
+// before has no profile if the cluster is new.
+func Compare(ctx context.Context, before, after Exporter) (differences []Difference) {
+	var keys []string
+	for field := range reflect.TypeFor[Cluster]().Fields() {
+		keys = append(keys, keyOf(field))
+	}
+	old, next := before.facts(ctx), after.facts(ctx)
+	all := maps.Clone(old)
+	maps.Copy(all, next)
+	for _, key := range slices.Sorted(maps.Keys(all)) {
+		a, b := old[key], next[key]
+		if a.exact == b.exact {
+			continue
+		}
+		for _, f := range []*fact{&a, &b} {
+			if (a.hidden || b.hidden) && f.shown != "" {
+				f.shown = mask
+			}
+		}
+		differences = append(differences, Difference{key, a.shown, b.shown})
+	}
+	slices.SortStableFunc(differences, func(a, b Difference) int {
+		place := func(d Difference) int { return slices.Index(keys, strings.Split(d.Key, ".")[0]) }
+		return place(a) - place(b)
+	})
+	return differences
+}
+
+func (e *Exporter) facts(ctx context.Context) map[string]fact {
+	facts := map[string]fact{}
+	if e.Profile == nil {
+		return facts
+	}
+	for field, v := range reflect.ValueOf(e.settings()).Fields() {
+		if field.Tag.Get("flag") != "" {
+			facts[keyOf(field)] = plain(strings.Join(textsOf(v), ", "))
+		}
+	}
+	for name, chosen := range e.Profile.Addons {
+		if chosen.Enabled != nil && *chosen.Enabled { // It may be broken.
+			facts["addons."+name] = plain("enabled")
+		}
+	}
+	for _, a := range e.Catalog.All() {
+		e.addonFacts(ctx, a, func(key string, f fact) { facts["addons."+a.Name+key] = f })
+	}
+	return facts
+}
+
+func plain(text string) fact { return fact{shown: text, exact: text} }
+
+func (e *Exporter) addonFacts(ctx context.Context, a *addon.Addon, add func(key string, f fact)) {
+	if a.Enabled(e.Profile) {
+		add("", plain("enabled"))
+	} else {
+		add("", fact{shown: "disabled"})
+	}
+	if origin, _ := a.Origin(); origin != nil {
+		files, _ := a.Digest()
+		digest := strings.TrimPrefix(origin.Digest, "sha256:")
+		shown := strings.Join(strings.Fields(origin.Source+" "+origin.Version), " ") + " (" + digest[:min(len(digest), 8)] + ")"
+		add(".source", fact{shown: shown, exact: digest + files})
+		add(".namespace", plain(origin.Namespace))
+	}
+	chosen := e.Profile.Addons[a.Name]
+	for _, setting := range a.Settings {
+		if v, has := chosen.Values[setting.Name]; has {
+			add(".settings."+setting.Name, fact{cmp.Or(setting.Format(v), `""`), strconv.Quote(setting.Format(v)), isHidden(e.Profile, a, setting)})
+		}
+	}
+	for key, ref := range chosen.Images {
+		add(".images."+key, plain(ref))
+	}
+	saved, _ := a.SavedChartValues(e.Profile)
+	shown, _ := e.hideValues(ctx, a, func(chart.Path, any) any { return mask })
+	for _, edit := range shown.Edits() {
+		text := chart.Format(edit.Value)
+		exact := chart.Values{"": saved.At(edit.Path)}.JSON()
+		add(".values."+edit.Path.String(), fact{text, string(exact), strings.Contains(text, mask)})
+	}
+}

@@ -1,0 +1,41 @@
+package clusterfile
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/textfile"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+)
+
+// The keys of a reference, which stands for a value that is kept out of the file.
+const (
+	fromEnv  = "fromEnv"
+	fromFile = "fromFile"
+)
+
+// follow reads the value that {key: target} refers to.
+func (f *File) follow(key, target string) (string, profile.Reference, error) {
+	switch {
+	case key != fromEnv && key != fromFile:
+		return "", profile.Reference{}, textfile.UnknownKey(key, []string{fromEnv, fromFile})
+	case target == "":
+		return "", profile.Reference{}, fault.BadFile.New("%s needs a value", key)
+	case key == fromEnv:
+		text := os.Getenv(target)
+		if text == "" {
+			return "", profile.Reference{}, fault.BadFile.New("the variable %s is not set", target).Next("Set it and run the command again.")
+		}
+		return text, profile.Reference{Variable: target}, nil
+	}
+	path := filepath.Clean(f.resolve(target))
+	data, err := textfile.Read(path)
+	text := string(data)
+	// Editors end a line, and that is no part of a password. A longer text stays as it is.
+	if line := strings.TrimRight(text, "\n"); !strings.Contains(line, "\n") {
+		text = line
+	}
+	return text, profile.Reference{File: path}, err
+}

@@ -1,0 +1,125 @@
+package cluster
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dozekube/dozekube/pkg/internal/addon"
+	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/clusterfile"
+	"github.com/dozekube/dozekube/pkg/internal/node/driver/container"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+	"github.com/dozekube/dozekube/pkg/internal/state/spec"
+)
+
+// followFile prepares the request for a cluster that exists. Unlike a flag, a file describes the
+// whole cluster: what it no longer says is taken back, and the workers that it counts are added.
+func (s *start) followFile() error {
+	if s.file == nil {
+		return nil
+	}
+	s.request.Tuning.Withdraw(s.Profile.Listed.Flags)
+	for s.request.Nodes.Source == spec.FromFile && s.Profile.Driver != profile.SSH && len(s.Profile.Nodes) < s.request.Nodes.Value {
+		if _, err := newWorker(s.Profile, profile.Login{}); err != nil {
+			return err
+		}
+		s.open(s.Profile, container.Options{})
+	}
+	return nil
+}
+
+// fileChange is what the cluster file asks of the addons, if there is one. It records what the file lists.
+func (s *start) fileChange() (manager.Change, error) {
+	if s.file == nil {
+		return manager.Change{}, nil
+	}
+	installed := addon.Open(s.Dirs)
+	if err := s.file.CheckReplacing(installed, s.Profile); err != nil {
+		return manager.Change{}, err
+	}
+	s.catalog = installed.With(s.file.Fetched...)
+	change, listed, err := s.file.Change(s.catalog, s.Profile)
+	if err != nil {
+		return change, err
+	}
+	s.listAutoPause(listed)
+	clusterfile.Withdraw(s.catalog, s.Profile, listed, &change, s.UI)
+	s.Profile.Listed = profile.Listed{Flags: s.file.Flags(), Addons: listed}
+	return change, nil
+}
+
+// listAutoPause counts the keys autoPause and autoPauseInterval as a listing of their addon.
+func (s *start) listAutoPause(listed map[string]profile.ListedAddon) {
+	on, interval := s.request.AutoPause, s.request.AutoPauseInterval
+	if (on.Source != spec.FromFile || !on.Value) && interval.Source != spec.FromFile {
+		return
+	}
+	entry := listed[AutoPauseAddon]
+	if entry.Settings == nil {
+		entry.Settings = map[string]profile.Reference{}
+	}
+	if interval.Source == spec.FromFile {
+		entry.Settings[intervalSetting] = profile.Reference{}
+	}
+	listed[AutoPauseAddon] = entry
+}
+
+// overrule adds what the flags ask to what the file does. The flags win.
+func overrule(file, flags manager.Change) manager.Change {
+	without := func(names, others []string) []string {
+		return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(others, name) })
+	}
+	file.Enable = append(without(file.Enable, flags.Disable), flags.Enable...)
+	file.Disable = append(without(file.Disable, flags.Enable), flags.Disable...)
+	for name, values := range flags.Values {
+		for setting, v := range values {
+			file.Set(name, setting, v)
+		}
+	}
+	return file
+}
+
+// withValues is saved with those of a change on top.
+func withValues(saved, changed map[string]profile.Value) map[string]profile.Value {
+	all := map[string]profile.Value{}
+	maps.Copy(all, saved)
+	maps.Copy(all, changed)
+	return all
+}
+
+// installFileAddons puts the addons that the file brings into the home, now that nothing is left to refuse.
+func (s *start) installFileAddons(ctx context.Context) error {
+	if s.file == nil {
+		return nil
+	}
+	names, err := profile.List(s.Dirs)
+	if err != nil {
+		return err
+	}
+	for _, a := range s.file.Fetched {
+		if err := s.catalog.Install(ctx, a); err != nil {
+			return err
+		}
+		others := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+			p, err := profile.Load(s.Dirs, name)
+			return err != nil || name == s.Profile.Name || !a.Enabled(p)
+		})
+		if len(others) > 0 {
+			s.UI.Warn("these profiles also get this version of %s at their next start: %s", a.Name, strings.Join(others, ", "))
+		}
+	}
+	s.catalog = addon.Open(s.Dirs)
+	return nil
+}
+
+// Export returns the cluster file of the profile, and the variables from which it reads secrets.
+// Paths inside dir, if that is not empty, are relative to it.
+func (t Target) Export(ctx context.Context, dir string) (text []byte, variables []string, err error) {
+	p, err := profile.Load(t.Dirs, t.Name)
+	if err != nil {
+		return nil, nil, err
+	}
+	return clusterfile.Exporter{Dirs: t.Dirs, UI: t.UI, Catalog: addon.Open(t.Dirs), Profile: p, Dir: dir}.Export(ctx)
+}

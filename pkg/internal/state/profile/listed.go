@@ -1,0 +1,39 @@
+package profile
+
+import (
+	"maps"
+	"slices"
+)
+
+// Listed is what a cluster file said when it was last applied, so that what it drops can be taken back.
+type Listed struct {
+	// Flags names the flags of start that it stood in for.
+	Flags  []string               `json:",omitempty"`
+	Addons map[string]ListedAddon `json:",omitempty"`
+}
+
+// ListedAddon is what a cluster file said of one addon.
+type ListedAddon struct {
+	// Off is set if the file disabled the addon, and Sourced if it said where the addon comes from.
+	Off     bool `json:",omitempty"`
+	Sourced bool `json:",omitempty"`
+	// Settings is keyed by name, and Values by path in the chart's values.
+	Settings map[string]Reference `json:",omitempty"`
+	Values   map[string]Reference `json:",omitempty"`
+	Images   []string             `json:",omitempty"`
+}
+
+// Reference says where a value came from. It is zero for one that stood in the file itself.
+type Reference struct {
+	Variable string `json:",omitempty"`
+	File     string `json:",omitempty"`
+}
+
+func (l Listed) clone() Listed {
+	l.Flags, l.Addons = slices.Clone(l.Flags), maps.Clone(l.Addons)
+	for name, a := range l.Addons {
+		a.Settings, a.Values, a.Images = maps.Clone(a.Settings), maps.Clone(a.Values), slices.Clone(a.Images)
+		l.Addons[name] = a
+	}
+	return l
+}

@@ -30,8 +30,8 @@ func newAddonsPostRenderCmd(a *app) *cobra.Command {
 		Args:              noArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		// The command that has run Helm has read the user's settings, and its flags may have overruled them.
-		PersistentPreRun: func(*cobra.Command, []string) {},
-		RunE:             func(*cobra.Command, []string) error { return helm.PostRender(a.stdin, a.stdout) },
+		Annotations: map[string]string{standalone: ""},
+		RunE:        func(*cobra.Command, []string) error { return helm.PostRender(a.stdin, a.stdout) },
 	}
 }
 

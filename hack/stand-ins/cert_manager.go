@@ -104,7 +104,9 @@ func runInjector(ctx context.Context, flags *pflag.FlagSet) error {
 	if err := kinds.AddToScheme(scheme); err != nil {
 		return err
 	}
-	manager := must(ctrl.NewManager(ctrl.GetConfigOrDie(), ctrl.Options{
+	config := ctrl.GetConfigOrDie()
+	config.UserAgent = "cert-manager-cainjector" // It names the field manager.
+	manager := must(ctrl.NewManager(config, ctrl.Options{
 		Scheme: scheme, LeaderElection: *elect, LeaderElectionNamespace: *namespace,
 		LeaderElectionID: "cert-manager-cainjector-leader-election", LeaderElectionReleaseOnCancel: true,
 	}))

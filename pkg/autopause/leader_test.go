@@ -160,6 +160,7 @@ func newLeaderRig(t *testing.T, scope sleepstate.Scope) *leaderRig {
 			r.controllers.Leases.Note(leases.Use{Lease: leases.Name{Namespace: "a", Name: "election"}, PodUID: pod, Renewed: renewed, Start: at, End: at})
 		}
 		note("leader", true, time.Hour)
+		note("leader", true, time.Hour)
 		note("leader", true, time.Second)
 		note("standby", false, 0)
 	}

@@ -21,6 +21,8 @@ import (
 const (
 	// Two writes that are closer than minPeriod are not two rounds of renewal.
 	minPeriod = 500 * time.Millisecond
+	// The period is judged by this many of the last pauses, so that an odd one is forgotten.
+	pausesKept = 16
 	// A pod has left an election once it has been silent for abandonTime, and for three periods, while awake.
 	abandonTime = 30 * time.Second
 )
@@ -41,8 +43,11 @@ type lease struct {
 	// holder last wrote the lease, at renewed.
 	holder  string
 	renewed time.Time
-	// period is the shortest pause seen between two of its renewals, or 0.
+	// pauses are the last between two of its renewals, and period is the shortest of them, or 0.
+	pauses []time.Duration
 	period time.Duration
+	// acquired says that the last write may have been the one that won the lease.
+	acquired bool
 	// candidates has the last time that each pod asked about the lease.
 	candidates map[string]time.Time
 }
@@ -74,11 +79,15 @@ func (t *Tracker) Note(use Use) {
 	}
 	switch gap := use.Start.Sub(l.renewed); {
 	case l.holder != use.PodUID:
-		l.holder, l.period = use.PodUID, 0
+		l.holder, l.pauses, l.period, l.acquired = use.PodUID, nil, 0, true
+	case l.acquired:
+		// A new leader renews as soon as it can, which on a busy machine looks like a short period.
+		l.acquired = false
 	case l.renewed.Before(t.thawedAt) && t.thawedAt.Before(use.End):
 		// A sleep has stretched this pause.
-	case gap >= minPeriod && (l.period == 0 || gap < l.period):
-		l.period = gap
+	case gap >= minPeriod:
+		l.pauses = append(l.pauses[max(len(l.pauses)+1-pausesKept, 0):], gap)
+		l.period = slices.Min(l.pauses)
 	}
 	l.renewed = use.End
 }

@@ -23,7 +23,9 @@ func TestRhythm(t *testing.T) {
 			}
 		}
 		use("leader", true)
-		check(!atRest(0, 0), "with one renewal seen, the next may come at any time")
+		time.Sleep(700 * time.Millisecond)
+		use("leader", true)
+		check(!atRest(0, 0), "the pause after winning says nothing of the next")
 		time.Sleep(2 * time.Second)
 		use("leader", true)
 		check(atRest(0, time.Second), "it rests after a renewal")
@@ -38,6 +40,15 @@ func TestRhythm(t *testing.T) {
 		check(tracker.Overdue() && !atRest(0, 0) && len(tracker.Contested()) == 1, "after a sleep, its renewal is awaited")
 		use("leader", true)
 		check(!tracker.Overdue() && atRest(0, time.Second) && !atRest(0, 2*time.Second), "the sleep has not changed the period")
+
+		time.Sleep(time.Second)
+		use("leader", true)
+		check(!atRest(0, time.Second), "a shorter pause counts at once")
+		for range pausesKept {
+			time.Sleep(2 * time.Second)
+			use("leader", true)
+		}
+		check(atRest(0, time.Second), "an odd one is forgotten")
 
 		time.Sleep(abandonTime + time.Second)
 		use("leader", false)

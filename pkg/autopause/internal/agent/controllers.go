@@ -88,13 +88,14 @@ func (a *Agent) onKubeletPacket(p traffic.Packet) {
 	}
 }
 
-// spdyPingParts are the TLS records of a SPDY ping that is passed on field by
-// field, as for Tilt's port-forwards, and of those fields when they share a segment.
-var spdyPingParts = []int{24, 26, 24 + 24, 24 + 26, 26 + 26, 24 + 24 + 26, 24 + 26 + 26, 24 + 24 + 26 + 26}
-
+// carriesData is false for keep-alives. A SPDY ping is written as fields of 2, 2, 4
+// and 4 bytes, and the proxies on its way pass them on in any grouping, each group
+// as a TLS record. Data that is as small is still delivered, by a brief thaw.
 func carriesData(p traffic.Packet) bool {
-	return p.Payload > 0 && p.Payload != closeNotifySize && !slices.Contains(pingSizes, p.Payload) &&
-		(p.Dst.Port() != traffic.KubeletPort || !slices.Contains(spdyPingParts, p.Payload))
+	const recordOverhead, pingSize, mostRecords = 22, 12, 8
+	first := p.FirstRecord - recordOverhead
+	pieces := first > 0 && first <= pingSize && first%2 == 0 && p.Payload%2 == 0 && p.Payload <= mostRecords*(recordOverhead+4)
+	return p.Payload > 0 && !pieces && p.Payload != closeNotifySize && !slices.Contains(pingSizes, p.Payload)
 }
 
 // toKubelet reports whether a socket is the API server's connection to a kubelet. Pods use that port too.

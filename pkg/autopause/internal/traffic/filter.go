@@ -32,7 +32,7 @@ const MaxPing = 46
 const KubeletPort = 10250
 
 const (
-	// snapLength covers the longest IPv4 header and the fixed part of a TCP header.
+	// snapLength covers the longest IPv4 header and the fixed part of a TCP header, or the usual headers and a TLS record's.
 	snapLength = 80
 	// maxPorts keeps a program within the kernel's limit. With more, it passes every port.
 	maxPorts = 500

@@ -14,7 +14,12 @@ type Packet struct {
 	Opens, Closes bool
 	// Payload is the number of bytes of data in a segment.
 	Payload int
+	// FirstRecord is the size of the TLS record that the data begins with, or 0.
+	FirstRecord int
 }
+
+// tlsData begins a TLS record of application data. The length of the rest follows in two bytes.
+const tlsData = "\x17\x03\x03"
 
 // parse reads the headers of an IP packet, whose payload may be cut off.
 func parse(data []byte) (p Packet, ok bool) {
@@ -46,6 +51,10 @@ func parse(data []byte) (p Packet, ok bool) {
 		return p, false
 	}
 	p.Opens, p.Closes = data[13]&(flagSYN|flagACK) == flagSYN, data[13]&(flagFIN|flagRST) != 0
-	p.Payload = max(total-header-int(data[12]>>4)*4, 0)
+	offset := int(data[12]>>4) * 4
+	p.Payload = max(total-header-offset, 0)
+	if record := data[min(offset, len(data)):]; min(p.Payload, len(record)) >= 5 && string(record[:3]) == tlsData {
+		p.FirstRecord = 5 + int(binary.BigEndian.Uint16(record[3:]))
+	}
 	return p, true
 }

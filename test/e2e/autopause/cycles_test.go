@@ -23,30 +23,7 @@ import (
 // paused and woken 200 times. Each makes a new connection and never retries.
 func testCycles(t *testing.T, c cluster) {
 	const cycles, callers = 200, 20
-	config, err := clientcmd.BuildConfigFromFlags("", c.Kubeconfig)
-	if err != nil {
-		t.Fatal(err)
-	}
-	credentials, err := rest.TLSConfigFor(config)
-	if err != nil {
-		t.Fatal(err)
-	}
-	// Thousands of full handshakes would be most of this test's work.
-	credentials.ClientSessionCache, credentials.CurvePreferences = tls.NewLRUClientSessionCache(1), []tls.CurveID{tls.X25519}
-	client := http.Client{Timeout: harness.Patience, Transport: &http.Transport{TLSClientConfig: credentials, DisableKeepAlives: true}}
-	call := func() error {
-		response, err := client.Get(config.Host + "/api/v1/namespaces/default")
-		if err != nil {
-			return err
-		}
-		defer response.Body.Close()
-		body, err := io.ReadAll(response.Body)
-		if err == nil && (response.StatusCode != http.StatusOK || !strings.Contains(string(body), `"Active"`)) {
-			err = fmt.Errorf("%s: %s", response.Status, body)
-		}
-		return err
-	}
-
+	call := c.quickCall()
 	const short = 50 * time.Millisecond
 	c.shortenInterval(short)
 	wakes := c.wakeCounter(":")
@@ -79,6 +56,33 @@ func testCycles(t *testing.T, c cluster) {
 	t.Logf("%d cycles, and %d rounds that came just before the freeze; the last delay was %s", cycles, early, delay)
 	if early == 0 {
 		t.Fatal("no round came close to the moment of freezing")
+	}
+}
+
+// quickCall returns a call to the API on a new connection, with no retry, that costs far less than kubectl.
+func (c cluster) quickCall() func() error {
+	config, err := clientcmd.BuildConfigFromFlags("", c.Kubeconfig)
+	if err != nil {
+		c.T.Fatal(err)
+	}
+	credentials, err := rest.TLSConfigFor(config)
+	if err != nil {
+		c.T.Fatal(err)
+	}
+	// Thousands of full handshakes would be most of this test's work.
+	credentials.ClientSessionCache, credentials.CurvePreferences = tls.NewLRUClientSessionCache(1), []tls.CurveID{tls.X25519}
+	client := http.Client{Timeout: harness.Patience, Transport: &http.Transport{TLSClientConfig: credentials, DisableKeepAlives: true}}
+	return func() error {
+		response, err := client.Get(config.Host + "/api/v1/namespaces/default")
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		body, err := io.ReadAll(response.Body)
+		if err == nil && (response.StatusCode != http.StatusOK || !strings.Contains(string(body), `"Active"`)) {
+			err = fmt.Errorf("%s: %s", response.Status, body)
+		}
+		return err
 	}
 }
 

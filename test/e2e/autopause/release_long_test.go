@@ -114,6 +114,11 @@ func TestLongAReleasedClusterTakesEveryCommandAndFailure(t *testing.T) {
 	after("start", func(c cluster) { c.Must("start") })
 	after("the daemon restarts", func(c cluster) { c.SSH("systemctl restart auto-pause") })
 	after("the daemon is killed", cluster.killDaemon)
+	// starting returns when a wake has begun to start the API server.
+	starting := func(c cluster) {
+		c.SSH(`bash -c 'exec 3<>/dev/tcp/127.0.0.1/8443'; until systemctl show -P ActiveState kube-apiserver | grep -q ^activ; do sleep 0.05; done`)
+	}
+	after("the daemon is killed during the start", func(c cluster) { starting(c); c.killDaemon() })
 	after("a node with no IPv6", func(c cluster) {
 		c.Must("unpause")
 		c.SSH("ip -6 address flush dev lo; systemctl restart kube-apiserver")
@@ -145,9 +150,11 @@ func TestLongAReleasedClusterTakesEveryCommandAndFailure(t *testing.T) {
 		c.Must("start")
 		harness.Eventually(c.T, "the pod", func() error { return c.TryKubectl("exec", "web", "--", "ls", "/www/index.html").Err() })
 	})
-	after("the engine restarts", func(c cluster) {
+	reboot := func(c cluster) {
 		harness.Engine(c.T, "restart", "--time=0", c.Profile)
 		harness.Eventually(c.T, "the pod", func() error { return c.TryKubectl("exec", "web", "--", "ls", "/www/index.html").Err() })
-	})
+	}
+	after("the engine restarts", reboot)
+	after("the engine restarts during the start", func(c cluster) { starting(c); reboot(c) })
 	after("disable", func(c cluster) { c.Must("addons", "disable", "auto-pause") })
 }

@@ -31,7 +31,7 @@ func TestLongAThousandWakesDoNoHarm(t *testing.T) {
 	c.asleep()
 	before := c.harm()
 
-	wakesOnceAsleep := c.wakeCounter(untilFrozen)
+	call, wakesOnceAsleep := c.quickCall(), c.wakeCounter(untilFrozen)
 	first, began := wakesOnceAsleep(), time.Now()
 	var wakes, long, releases int
 	for round := 0; wakes < count; round++ {
@@ -45,12 +45,17 @@ func TestLongAThousandWakesDoNoHarm(t *testing.T) {
 		default:
 			time.Sleep(time.Duration(round*137%400) * time.Millisecond)
 		}
-		if text := fmt.Sprint("text-", round); round%10 == 5 {
+		switch text := fmt.Sprint("text-", round); round % 20 {
+		case 5:
 			c.Reconcile("first", text, "")
-		} else if round%10 == 6 {
+		case 6:
 			c.Apply(harness.Widget("second", text, ""))
-		} else {
+		case 7, 8, 15:
 			c.answers()
+		default:
+			if err := call(); err != nil {
+				t.Fatalf("in round %d: %v", round, err)
+			}
 		}
 		if wakes = wakesOnceAsleep() - first; wakes < round/2 {
 			t.Fatalf("it no longer sleeps: %+v", c.Status().AutoPause)

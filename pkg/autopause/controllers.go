@@ -26,6 +26,9 @@ const (
 	// renewalLimit bounds the kubelets' wait for the leaders. It is shorter than the API server's timeout for a kubelet.
 	renewalLimit = 3 * time.Second
 	extendLimit  = time.Second
+	// streamWait is the least time between two thaws of everything for a quiet exec,
+	// log or port-forward. Their pings come every 5 s, and a freeze takes a second or two.
+	streamWait = 25 * time.Second
 )
 
 // controllers is the leader's part in scope=controllers.
@@ -41,6 +44,8 @@ type controllers struct {
 	needsAll atomic.Bool
 	// frozenAt is zero while the pods run. Freezes and thaws use it, one at a time.
 	frozenAt time.Time
+	// streamsDue asks for the thaw that a stream has been made to wait for.
+	streamsDue *time.Timer
 }
 
 // awaitRest returns when no leader is near a renewal, with the margin that it found.
@@ -104,7 +109,8 @@ func (c *controllers) freezeAPI(ctx context.Context) error {
 		return err
 	}
 	c.SetState(activity.Frozen)
-	if c.Answering() || c.needsAll.Load() || c.leader.node.Host().Asking {
+	streamsOverdue := c.streamsDue != nil && time.Since(c.frozenAt) >= streamWait
+	if host := c.leader.node.Host(); c.Answering() || c.needsAll.Load() || host.Asking || host.Streaming && streamsOverdue {
 		c.leader.countdown.ThawBriefly()
 	}
 	return nil
@@ -112,8 +118,18 @@ func (c *controllers) freezeAPI(ctx context.Context) error {
 
 // thawOnlyAPI serves a poll at the least cost, unless more than the API server is needed.
 func (c *controllers) thawOnlyAPI() bool {
-	if c.needsAll.Load() || c.leader.node.Host().Streaming {
+	if c.needsAll.Load() {
 		return false
+	}
+	if c.leader.node.Host().Streaming {
+		// Only a running kubelet passes on a stream's output.
+		wait := streamWait - time.Since(c.frozenAt)
+		if wait <= 0 {
+			return false
+		}
+		if c.streamsDue == nil {
+			c.streamsDue = time.AfterFunc(wait, c.leader.countdown.ThawBriefly)
+		}
 	}
 	c.SetState(activity.OnlyAPI)
 	c.leader.node.ThawAPI()
@@ -137,6 +153,10 @@ func (c *controllers) thaw(ctx context.Context) {
 	defer c.needsAll.Store(false)
 	frozenAt := c.frozenAt
 	c.frozenAt = time.Time{}
+	if c.streamsDue != nil {
+		c.streamsDue.Stop()
+		c.streamsDue = nil
+	}
 	c.Leases.Thawed()
 	if frozenAt.IsZero() {
 		return

@@ -223,6 +223,22 @@ func TestControllersFreezeAndThawInOrder(t *testing.T) {
 	}
 }
 
+func TestAQuietStreamThawsEverythingOnlyNowAndThen(t *testing.T) {
+	r := newLeaderRig(t, sleepstate.ScopeControllers)
+	r.host.Streaming = true
+	r.sleep()
+	r.steps = nil
+	r.ThawBriefly()
+	r.sleep()
+	r.expect("thaw API", "freeze API")
+	if r.controllers.streamsDue == nil {
+		t.Error("with no further ping, the stream would wait for ever")
+	}
+	r.controllers.frozenAt = time.Now().Add(-streamWait)
+	r.ThawBriefly()
+	r.expect("thaw API", "extend", "pods []", "thaw", "thaw worker")
+}
+
 func TestStatusGivesOneCommand(t *testing.T) {
 	pod := sleepstate.Reason{Kind: sleepstate.PodClient, Name: "pod shop/cart"}
 	for _, c := range []struct {

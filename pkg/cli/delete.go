@@ -40,6 +40,7 @@ func newDeleteCmd(a *app) *cobra.Command {
 			// The failures are shown last, so that no success line follows one.
 			for _, name := range deleted {
 				a.ui.Success("Cluster %s is deleted.", name)
+				a.tellOfSnapshots(name, purge)
 			}
 			if err = errors.Join(errs...); err == nil && len(deleted) == 0 {
 				a.ui.Info("There was nothing to delete.")

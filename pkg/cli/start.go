@@ -34,6 +34,7 @@ func newStartCmd(a *app) *cobra.Command {
 	flags.Bool("isolated", false, i18n.T("Give the nodes no route to the outside"))
 	flags.Bool("keep-context", false, i18n.T("Leave kubectl's current context as it is"))
 	flags.String("wait-timeout", "10m", i18n.T("Longest wait for each stage of the start"))
+	flags.String("from-snapshot", "", i18n.T("Make the new cluster a copy of this snapshot: NAME, NAME@PROFILE or an exported file"))
 	addFileFlags(cmd)
 	addSSHFlags(cmd)
 	addMinikubeFlags(cmd)

@@ -87,6 +87,7 @@ func readStartRequest(a *app, cmd *cobra.Command) (spec.Start, error) {
 		Isolated:          readSetting(r, "isolated", value.ParseBool),
 		KeepContext:       readSetting(r, "keep-context", value.ParseBool),
 		WaitTimeout:       readSetting(r, "wait-timeout", parseWait),
+		FromSnapshot:      readSetting(r, "from-snapshot", func(text string) (string, error) { return text, nil }),
 		SSH:               readLogin(r),
 	}
 	request.Addons.Value, request.Addons.Source = a.settingList(cmd, "addons")

@@ -50,11 +50,13 @@ func (o *operation) converge(ctx context.Context, g goal) error {
 	return o.run(ctx,
 		step{"check the machines", c.prepareMachines},
 		step{"fetch the parts", c.fetchParts},
+		step{"put a restored snapshot in place", c.placeSnapshot},
 		c.rollBackOnFailure(
 			step{"boot the nodes", c.bootNodes},
 			step{"write the kubeconfig", c.writeKubeconfig},
 			step{"start Kubernetes", c.startKubernetes},
 			step{"route kubectl", c.routeKubectl},
+			step{"end a restore", c.endRestore},
 			step{"look for the pod network", c.findPodNetwork},
 			o.together(
 				step{"start the units that need the API", c.startLateUnits},

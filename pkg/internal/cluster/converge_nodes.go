@@ -20,12 +20,12 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/node/setup"
 	"github.com/dozekube/dozekube/pkg/internal/session"
 	"github.com/dozekube/dozekube/pkg/internal/state/kubeconfig"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
 // prepareMachines checks all that can be checked before any machine is created.
 func (c *convergence) prepareMachines(ctx context.Context) error {
-	c.parts = &partsSource{operation: c.operation}
-	c.open(c.Profile, container.Options{Bundle: c.parts.bundle, Publish: append(c.catalog.PublishedPorts(), dockerd.Port, c.Profile.Network().APIPort)})
+	c.openForStart(c.Profile)
 	if err := kubeconfig.Check(c.Profile.Name, c.Profile.ID); err != nil {
 		return err
 	}
@@ -34,6 +34,12 @@ func (c *convergence) prepareMachines(ctx context.Context) error {
 	}
 	// A container engine now holds a network, which only the saved profile can claim.
 	return c.save()
+}
+
+// openForStart opens a session whose driver can create machines.
+func (c *convergence) openForStart(p *profile.Profile) {
+	c.parts = &partsSource{operation: c.operation}
+	c.open(p, container.Options{Bundle: c.parts.bundle, Publish: append(c.catalog.PublishedPorts(), dockerd.Port, p.Network().APIPort)})
 }
 
 func (c *convergence) fetchParts(ctx context.Context) error {

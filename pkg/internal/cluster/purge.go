@@ -15,7 +15,7 @@ import (
 func Purge(env Env) error {
 	dirs := env.Dirs
 	for _, path := range []string{
-		dirs.Profile(""), dirs.Addons(), dirs.Certs(), dirs.Files(), imagecache.Dir(dirs), config.Path(dirs), config.Path(dirs) + ".lock",
+		dirs.Profile(""), dirs.Addons(), dirs.Certs(), dirs.Files(), dirs.Snapshots(), imagecache.Dir(dirs), config.Path(dirs), config.Path(dirs) + ".lock",
 	} {
 		if err := os.RemoveAll(path); err != nil {
 			return fault.LocalFile.Wrap(err, "cannot remove %s", path)

@@ -22,6 +22,7 @@ func (t Target) Start(ctx context.Context, request spec.Start, file *clusterfile
 	err := s.run(ctx,
 		step{"lock the profile", s.acquire},
 		step{"decide what the cluster is to be", s.decide},
+		step{"take in the snapshot", s.takeInSnapshot},
 		step{"install the addons of the cluster file", s.installFileAddons},
 		step{"converge", func(ctx context.Context) error {
 			return s.converge(ctx, goal{useContext: !request.KeepContext.Value, timeout: request.WaitTimeout.Value, wait: request.Wait.Value})
@@ -38,6 +39,8 @@ type start struct {
 	request spec.Start
 	file    *clusterfile.Request
 	isNew   bool
+	// original is what a new cluster is a copy of, if anything.
+	original *original
 }
 
 // decide checks the request and puts it in the profile in memory. It changes nothing else.
@@ -45,6 +48,7 @@ func (s *start) decide(ctx context.Context) error {
 	return s.run(ctx,
 		step{"fit the limits to the machine", s.lowerLimits},
 		step{"put the request in the profile", s.recordRequest},
+		step{"take the settings of a snapshot", s.recordSnapshot},
 		step{"check this machine", s.checkThisMachine},
 		step{"choose the addons", s.recordAddons},
 	)

@@ -72,7 +72,7 @@ func (c *Session) ControlPlane() *Node { return c.Nodes[0] }
 // Node finds a node by its name or its suffix, such as "m02". No name means the first node.
 func (c *Session) Node(name string) (*Node, error) {
 	for _, n := range c.Nodes {
-		if name == "" || n.Name == name || n.Name == c.Profile.Name+"-"+name {
+		if name == "" || n.Name == name || n.MachineName() == name || n.MachineName() == c.Profile.Name+"-"+name {
 			return n, nil
 		}
 	}

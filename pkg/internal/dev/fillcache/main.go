@@ -49,6 +49,12 @@ func fill(offline bool) error {
 	if _, err := bundle.Ensure(ctx, o); err != nil {
 		return err
 	}
+	if _, err := bundle.Restic(ctx, o); err != nil {
+		return err
+	}
+	if _, err := bundle.NodeRestic(ctx, o); err != nil {
+		return err
+	}
 	_, err = bundle.Kubectl(ctx, o)
 	return err
 }

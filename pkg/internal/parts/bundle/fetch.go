@@ -76,6 +76,9 @@ func (w request) jobs(s partSet, repository string) []job {
 		}
 		jobs = append(jobs, job{paths: paths, run: func(ctx context.Context, c *download.Client) error {
 			return c.File(ctx, r.address, r.checksums, paths[0]+".part", func(file io.Reader) error {
+				if r.extract != nil {
+					return r.extract(file, paths[0])
+				}
 				if r.archive {
 					return unpack(file, r.programs, paths)
 				}

@@ -3,6 +3,7 @@ package bundle
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
 
@@ -68,7 +69,9 @@ type release struct {
 	// address and checksums are HOST/PATH. Where the publisher has no checksum file, checksums is the digest itself.
 	address, checksums string
 	// archive says that the file is a gzipped tar. Otherwise it is the one program.
-	archive  bool
+	archive bool
+	// extract, if set, caches the one program from a file that is packed in another way.
+	extract  func(file io.Reader, path string) error
 	programs []string
 	nodeDir  string
 }

@@ -49,3 +49,6 @@ func (d Dirs) Files() string { return filepath.Join(d.Home, "files") }
 
 // Certs is the folder of extra certificate authorities to trust.
 func (d Dirs) Certs() string { return filepath.Join(d.Home, "certs") }
+
+// Snapshots is the folder of all profiles' snapshots, which outlive them.
+func (d Dirs) Snapshots() string { return filepath.Join(d.Home, "snapshots") }

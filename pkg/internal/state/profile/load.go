@@ -158,6 +158,8 @@ func (p *Profile) validate(name string) error {
 		switch {
 		case !isLabel(n.Name) || slices.ContainsFunc(earlier, func(o Node) bool { return o.Name == n.Name }):
 			return bad("Nodes.Name")
+		case !isLabel(n.MachineName()):
+			return bad("Nodes.Machine")
 		case i == 0 && n.Role != ControlPlane, i > 0 && n.Role != Worker:
 			return bad("Nodes.Role")
 		case n.Index < 0 || n.Index > 255 || slices.ContainsFunc(earlier, func(o Node) bool { return o.Index == n.Index }):
@@ -184,6 +186,10 @@ func (p *Profile) Clone() *Profile {
 	c.Ports, c.Mounts, c.Nodes = slices.Clone(p.Ports), slices.Clone(p.Mounts), slices.Clone(p.Nodes)
 	if c.Tuning = p.Tuning.clone(); p.Fallback != nil {
 		c.Fallback = new(p.Fallback.clone())
+	}
+	if p.Restoring != nil {
+		c.Restoring = new(*p.Restoring)
+		c.Restoring.Surplus = slices.Clone(p.Restoring.Surplus)
 	}
 	c.Published, c.Addons, c.Listed = maps.Clone(p.Published), maps.Clone(p.Addons), p.Listed.clone()
 	for name, addon := range c.Addons {

@@ -60,6 +60,8 @@ type Profile struct {
 	Tuning Tuning `json:",omitzero"`
 	// Fallback is the tuning that last worked. It is set only while another is on trial.
 	Fallback *Tuning `json:",omitempty"`
+	// Restoring is set while the cluster is being brought back to a snapshot.
+	Restoring *Restore `json:",omitempty"`
 	// Subnet is the container nodes' network, as a CIDR.
 	Subnet string `json:",omitempty"`
 	// Published maps a port of the first container node, such as the API
@@ -88,7 +90,9 @@ func (p Parts) valid() bool {
 // Node is one machine of a cluster.
 type Node struct {
 	Name string
-	Role Role
+	// Machine is the name of the container, where that is not Name: a node from a snapshot keeps the name it had.
+	Machine string `json:",omitempty"`
+	Role    Role
 	// Index is 0 for the first node and fixes the node's pod range.
 	Index int
 	// IP is the address at which the other nodes reach this one.

@@ -37,6 +37,9 @@ type Start struct {
 	WaitTimeout           Given[time.Duration]
 	SSH                   Login
 
+	// FromSnapshot is the name or the file of the snapshot that a new cluster is a copy of.
+	FromSnapshot Given[string]
+
 	Tuning      Tuning
 	ServiceCIDR Given[netip.Prefix]
 	DNSDomain   Given[string]

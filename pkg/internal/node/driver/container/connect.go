@@ -75,7 +75,7 @@ func (d *containerDriver) await(ctx context.Context, node *profile.Node, signer 
 	for {
 		overdue := time.Since(checked) > checkEvery
 		if node.SSH.HostKey == "" || overdue {
-			log, err := d.engine.Output(ctx, "logs", node.Name)
+			log, err := d.engine.Output(ctx, "logs", node.MachineName())
 			if err != nil {
 				return nil, err
 			}
@@ -116,7 +116,7 @@ func (d *containerDriver) checkPortIsPublished(ctx context.Context, node *profil
 	if !isRefusal(dialErr) {
 		return nil
 	}
-	if listening, _ := d.engine.Output(ctx, "exec", node.Name, "ss", "-Hlnt", "sport", "=", ":22"); len(listening) == 0 {
+	if listening, _ := d.engine.Output(ctx, "exec", node.MachineName(), "ss", "-Hlnt", "sport", "=", ":22"); len(listening) == 0 {
 		return nil
 	}
 	return fault.Driver.New("node %s is up, but its published port %s does not lead to it", node.Name, net.JoinHostPort(node.SSH.Address, strconv.Itoa(node.SSH.Port))).
@@ -137,7 +137,7 @@ func (d *containerDriver) bootFailure(node *profile.Node, cause error) error {
 	if strings.Contains(cause.Error(), "Too many open files") {
 		return err.Next("Stop another cluster, or raise the host's limit with: sudo sysctl fs.inotify.max_user_instances=1024")
 	}
-	return err.Next("See its output with: %s logs %s", d.engine.Name, node.Name)
+	return err.Next("See its output with: %s logs %s", d.engine.Name, node.MachineName())
 }
 
 // parseAnnouncement reads the latest boot's announcement in a container's log.

@@ -43,7 +43,7 @@ func (d *containerDriver) labels() []string {
 func (d *containerDriver) networkName() string { return d.Profile.Name + "-" + digest(d.Profile.ID) }
 
 func (d *containerDriver) volumeName(node *profile.Node) string {
-	return node.Name + "-" + digest(d.Profile.ID)
+	return node.MachineName() + "-" + digest(d.Profile.ID)
 }
 
 // instance is a container, as both engines describe it.
@@ -87,13 +87,13 @@ func (d *containerDriver) inspect(ctx context.Context, names ...string) (map[str
 
 // find returns the node's container, or nil. A namesake is not the node's.
 func (d *containerDriver) find(ctx context.Context, node *profile.Node) (*instance, error) {
-	found, err := d.inspect(ctx, node.Name)
-	if c := found[node.Name]; c != nil && d.owns(c) {
+	found, err := d.inspect(ctx, node.MachineName())
+	if c := found[node.MachineName()]; c != nil && d.owns(c) {
 		return c, nil
 	}
 	return nil, err
 }
 
 func nameTaken(node *profile.Node) error {
-	return fault.NameTaken.New("a container named %s exists and does not belong to this profile", node.Name)
+	return fault.NameTaken.New("a container named %s exists and does not belong to this profile", node.MachineName())
 }

@@ -27,7 +27,7 @@ func (d *containerDriver) Prepare(ctx context.Context) error {
 	creating := subnet.String() != d.Profile.Subnet
 	for i := range nodes {
 		node := &nodes[i]
-		c := d.seen[node.Name]
+		c := d.seen[node.MachineName()]
 		if c != nil && !d.owns(c) {
 			return nameTaken(node)
 		}
@@ -77,7 +77,7 @@ func (d *containerDriver) Prepare(ctx context.Context) error {
 func (d *containerDriver) survey(ctx context.Context) (subnet netip.Prefix, err error) {
 	var names []string
 	for _, node := range d.Profile.Nodes {
-		names = append(names, node.Name)
+		names = append(names, node.MachineName())
 	}
 	var group errgroup.Group
 	if slices.ContainsFunc(d.Profile.Nodes, func(n profile.Node) bool { return n.IP == "" }) {

@@ -22,8 +22,8 @@ func (d *containerDriver) Up(ctx context.Context, node *profile.Node) (driver.Co
 		return nil, err
 	}
 	d.mu.Lock()
-	c, known := d.seen[node.Name]
-	delete(d.seen, node.Name)
+	c, known := d.seen[node.MachineName()]
+	delete(d.seen, node.MachineName())
 	d.mu.Unlock()
 	if !known {
 		if c, err = d.find(ctx, node); err != nil {
@@ -156,7 +156,7 @@ func (d *containerDriver) replace(ctx context.Context, old *instance, node *prof
 
 func (d *containerDriver) runArgs(node *profile.Node, info engine.Info, spec []string, image string) []string {
 	args := slices.Concat(d.engine.RuntimeFlags(info), []string{
-		"run", "--detach", "--pull=never", "--name", node.Name, "--hostname", node.Name,
+		"run", "--detach", "--pull=never", "--name", node.MachineName(), "--hostname", node.Name,
 		"--label", labelSpec + "=" + digest(spec...),
 		// systemd must be process 1, and reports its own failures only to a terminal.
 		"--init=false", "--tty",

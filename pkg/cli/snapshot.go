@@ -1,0 +1,175 @@
+package cli
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/docker/go-units"
+	"github.com/spf13/cobra"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/cluster"
+)
+
+func newSnapshotCmd(a *app) *cobra.Command {
+	cmd := &cobra.Command{Use: "snapshot", Short: i18n.T("Save the whole cluster, bring it back, or copy it")}
+	cmd.AddCommand(newSnapshotSaveCmd(a), newSnapshotRestoreCmd(a), newSnapshotListCmd(a), newSnapshotDeleteCmd(a), newSnapshotExportCmd(a), newSnapshotImportCmd(a))
+	return cmd
+}
+
+func newSnapshotSaveCmd(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "save NAME",
+		Short:             i18n.T("Save the objects, volumes, images and addons of every node, and restart nothing"),
+		Example:           "  dozekube snapshot save filled",
+		Args:              exactArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	force := cmd.Flags().Bool("force", false, i18n.T("Replace a snapshot of that name"))
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		err := a.target().SaveSnapshot(cmd.Context(), args[0], *force)
+		if err == nil {
+			a.ui.Success("Saved snapshot %s.", args[0])
+		}
+		return err
+	}
+	return cmd
+}
+
+func newSnapshotRestoreCmd(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:               "restore NAME",
+		Short:             i18n.T("Bring the cluster back to a snapshot, after saving it as before-restore"),
+		Example:           "  dozekube snapshot restore filled\n  dozekube snapshot restore before-restore",
+		Args:              exactArgs(1),
+		ValidArgsFunction: a.completeSnapshots,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			err := a.target().RestoreSnapshot(cmd.Context(), args[0])
+			if err == nil {
+				a.ui.Success("Restored snapshot %s. To undo that, run: dozekube snapshot restore before-restore", args[0])
+			}
+			return err
+		},
+	}
+}
+
+func newSnapshotListCmd(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   i18n.T("List the snapshots, without waking the cluster"),
+		Args:    noArgs,
+	}
+	all := cmd.Flags().Bool("all", false, i18n.T("List those of every profile, deleted ones too"))
+	output := outputFlag(cmd)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		snapshots, err := a.target().Snapshots(*all)
+		switch {
+		case err != nil:
+			return err
+		case output.JSON:
+			return a.ui.JSON(snapshots)
+		case len(snapshots) == 0:
+			a.ui.Info("There are no snapshots. Make one with: dozekube snapshot save NAME")
+			return nil
+		}
+		var rows [][]string
+		for _, s := range snapshots {
+			row := []string{s.Name, s.Profile, s.Created.Local().Format(time.DateTime), s.KubernetesVersion, strconv.Itoa(s.Nodes), units.BytesSize(float64(s.SizeBytes))}
+			if s.Error != "" {
+				a.ui.Warn("%s", s.Error)
+				row = []string{s.Name, s.Profile, "-", "-", "-", "-"}
+			}
+			rows = append(rows, row)
+		}
+		a.ui.Table([]string{i18n.T("NAME"), i18n.T("PROFILE"), i18n.T("CREATED"), "KUBERNETES", i18n.T("NODES"), i18n.T("SIZE")}, rows)
+		return nil
+	}
+	return cmd
+}
+
+func newSnapshotDeleteCmd(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:               "delete NAME",
+		Aliases:           []string{"rm"},
+		Short:             i18n.T("Delete a snapshot and free its space"),
+		Args:              exactArgs(1),
+		ValidArgsFunction: a.completeSnapshots,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			err := a.target().DeleteSnapshot(cmd.Context(), args[0])
+			if err == nil {
+				a.ui.Success("Deleted snapshot %s.", args[0])
+			}
+			return err
+		},
+	}
+}
+
+func newSnapshotExportCmd(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "export NAME FILE",
+		Short:   i18n.T("Write a snapshot to a file, which holds the cluster's secrets"),
+		Example: "  dozekube snapshot export filled filled.snapshot\n  dozekube start -p copy --from-snapshot filled.snapshot",
+		Args:    exactArgs(2),
+		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+			if len(args) == 1 {
+				return nil, cobra.ShellCompDirectiveDefault
+			}
+			return a.completeSnapshots(cmd, args, typed)
+		},
+	}
+	force := cmd.Flags().Bool("force", false, i18n.T("Replace a file of that name"))
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		err := a.target().ExportSnapshot(cmd.Context(), args[0], args[1], *force)
+		if err == nil {
+			a.ui.Success("Wrote %s. It holds the cluster's secrets and all its data, so keep it private.", args[1])
+		}
+		return err
+	}
+	return cmd
+}
+
+func newSnapshotImportCmd(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "import FILE",
+		Short: i18n.T("Add an exported file to the profile's snapshots"),
+		Args:  exactArgs(1),
+	}
+	name := cmd.Flags().String("name", "", i18n.T("Name for the snapshot (default: the one it had)"))
+	force := cmd.Flags().Bool("force", false, i18n.T("Replace a snapshot of that name"))
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		name, err := a.target().ImportSnapshot(cmd.Context(), args[0], *name, *force)
+		if err == nil {
+			a.ui.Success("Imported snapshot %s.", name)
+		}
+		return err
+	}
+	return cmd
+}
+
+func (a *app) completeSnapshots(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	if len(args) == 0 && a.prepare(cmd) == nil {
+		names = a.snapshotNames(a.profileName)
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+func (a *app) snapshotNames(profile string) (names []string) {
+	snapshots, _ := cluster.Target{Env: a.env(), Name: profile}.Snapshots(false) // It is only for hints.
+	for _, s := range snapshots {
+		names = append(names, s.Name)
+	}
+	return names
+}
+
+// tellOfSnapshots says what becomes of the snapshots of a profile that was deleted.
+func (a *app) tellOfSnapshots(profile string, purge bool) {
+	switch names := strings.Join(a.snapshotNames(profile), ", "); {
+	case names == "":
+	case purge:
+		a.ui.Info("Its snapshots go with the home folder: %s", names)
+	default:
+		a.ui.Info("Its snapshots are kept: %s\nBring one back with: dozekube start -p %s --from-snapshot NAME\nRemove one with: dozekube snapshot delete -p %[2]s NAME", names, profile)
+	}
+}

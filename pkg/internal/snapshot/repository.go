@@ -1,0 +1,162 @@
+package snapshot
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
+)
+
+// Every repository has this key and this configuration, so their files can be moved
+// from one to another. The key is no secret, and its password is empty: file modes protect
+// a store. One from `restic init` takes half a second to open, for which a cluster would stay frozen.
+const (
+	publicKey    = `{"kdf":"scrypt","N":2,"r":1,"p":1,"salt":"AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA==","data":"O9bZjgpwZO0EUPDWr8RrnyKUdKj1Ae2c3h+UmyA2gFLVcceBnPSkwxakmmROyoxvIvu8TR2OHs8axGlO4SC/4/3+rECtfC5v27mHzafiXmTOUj1PjFAbkO8yeej0vZYJBTpMaWJfdrH2lKYY9nyOAkLnw9/X4xKE5oTYMfmrWW5M71LyRnqxiG/ZqApg7HNPRr+zHzk8bPTKOCeU422dQg=="}`
+	publicConfig = "W500b8ORZ4vF7FWnmSZcYCIThIOQoUpIvd0EV5YpBXJfoplMswrteJtcHty5QUR8swKCaArx0fTX3dSnK2fZ5SUfcHfhNC3KIZLUjcZwtBHzsZYHJwta1+WzsiP1rxOvc9Kh2pj1sn+qdepO9oZ5dc7xuFX0AyWZ0stnChxkg2f+thzeLvuaCwTawohLnM4Rq/vqssoZqyTENIA="
+)
+
+// The kinds of file in a repository, which are also its folders.
+const (
+	packFiles  = "data"
+	indexFiles = "index"
+	treeFiles  = "snapshots"
+	keyFiles   = "keys"
+	configFile = "config"
+)
+
+// contentKinds are what differs between repositories. A file refers only to those of an earlier kind.
+var contentKinds = []string{packFiles, indexFiles, treeFiles}
+
+// repository is the folder of a restic repository. Each file but the configuration is named after its SHA-256.
+type repository string
+
+func (r repository) path(kind, name string) string {
+	if kind == packFiles && name != "" {
+		return filepath.Join(string(r), kind, name[:2], name)
+	}
+	return filepath.Join(string(r), kind, name)
+}
+
+// create does nothing to a repository that exists.
+func (r repository) create(tmp string) error {
+	if _, err := os.Stat(r.path(configFile, "")); err == nil {
+		return nil
+	}
+	config, err := base64.StdEncoding.DecodeString(publicConfig)
+	if err != nil {
+		return err
+	}
+	digest := sha256.Sum256([]byte(publicKey))
+	if err := r.write(tmp, keyFiles, hex.EncodeToString(digest[:]), strings.NewReader(publicKey)); err != nil {
+		return err
+	}
+	return r.write(tmp, configFile, "", bytes.NewReader(config))
+}
+
+var errDigest = errors.New("the content does not match its checksum")
+
+// write adds a whole file or nothing. tmp is a folder on the same disk.
+func (r repository) write(tmp, kind, name string, content io.Reader) error {
+	file, err := os.CreateTemp(tmp, "")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	hash := sha256.New()
+	if _, err = io.Copy(io.MultiWriter(file, hash), content); err == nil {
+		err = file.Sync()
+	}
+	if err := errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	if kind != configFile && hex.EncodeToString(hash.Sum(nil)) != name {
+		return errDigest
+	}
+	if err := os.MkdirAll(filepath.Dir(r.path(kind, name)), 0o700); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), r.path(kind, name))
+}
+
+// entry is a file, as restic's REST protocol lists it.
+type entry struct {
+	Name string `json:"name"`
+	Size int64  `json:"size"`
+}
+
+func (r repository) list(kind string) ([]entry, error) {
+	entries := []entry{}
+	err := filepath.WalkDir(r.path(kind, ""), func(_ string, file fs.DirEntry, err error) error {
+		if err == nil && digestPattern.MatchString(file.Name()) {
+			var info fs.FileInfo
+			if info, err = file.Info(); err == nil {
+				entries = append(entries, entry{file.Name(), info.Size()})
+			}
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		return err
+	})
+	return entries, err
+}
+
+// restic runs the program on this machine.
+func (s *Store) restic(ctx context.Context, r repository, args ...string) error {
+	program, err := bundle.Restic(ctx, s.parts)
+	if err != nil {
+		return err
+	}
+	cmd := exec.CommandContext(ctx, program, append([]string{"--repo", "local:" + string(r), "--insecure-no-password", "--no-cache", "--quiet"}, args...)...)
+	// The user may have restic set up for their own backups.
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "RESTIC_") })
+	cmd.Env = append(cmd.Env, "TMPDIR="+s.tmp())
+	out, err := cmd.CombinedOutput()
+	switch {
+	case err == nil || ctx.Err() != nil:
+		return ctx.Err()
+	case len(out) > 0:
+		err = errors.New(lastLines(string(out)))
+	}
+	return fault.SnapshotFailed.Wrap(err, "%s", "restic "+args[0])
+}
+
+// lastLines keeps the cause from a program that reports every file that it could not handle.
+func lastLines(text string) string {
+	lines := strings.Split(strings.TrimSpace(text), "\n")
+	return strings.Join(lines[max(0, len(lines)-4):], "\n")
+}
+
+// copyTrees gives one repository the data of a snapshot that it lacks.
+func (s *Store) copyTrees(ctx context.Context, snap *Snapshot, from, to repository) error {
+	args := []string{"copy", "--no-lock", "--from-repo", "local:" + string(from), "--from-insecure-no-password"}
+	for _, tree := range snap.trees() {
+		args = append(args, tree.ID)
+	}
+	if err := s.restic(ctx, to, args...); err != nil {
+		return err
+	}
+	// restic gives its copies new IDs. With one key for all, the originals serve as well.
+	for _, tree := range snap.trees() {
+		data, err := os.ReadFile(from.path(treeFiles, tree.ID))
+		if err != nil {
+			return damaged(snap.Name, err)
+		}
+		if err := to.write(s.tmp(), treeFiles, tree.ID, bytes.NewReader(data)); err != nil {
+			return writeError(err, string(to))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,247 @@
+package snapshot
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/safefile"
+	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+)
+
+// These hold a restore's snapshots until it is over. No user can choose them, and List leaves them out.
+const (
+	Incoming = ".incoming"
+	Outgoing = ".outgoing"
+)
+
+// Store is the snapshots of all profiles in a home:
+//
+//	snapshots/PROFILE/NAME.json   a Snapshot, written when all its data is stored
+//	snapshots/.data               a restic repository
+//	snapshots/.tmp                what commands are working on
+//
+// Whoever changes a profile's snapshots holds the profile's lock.
+type Store struct {
+	parts bundle.Options
+	dir   string
+}
+
+// Open reads nothing yet. parts says where restic comes from.
+func Open(parts bundle.Options) *Store {
+	return &Store{parts: parts, dir: parts.Dirs.Snapshots()}
+}
+
+func (s *Store) data() repository { return repository(filepath.Join(s.dir, ".data")) }
+
+func (s *Store) tmp() string { return filepath.Join(s.dir, ".tmp") }
+
+func (s *Store) path(owner, name string) string { return filepath.Join(s.dir, owner, name+".json") }
+
+func (s *Store) lock() *flock.Flock {
+	return flock.New(filepath.Join(s.dir, ".lock"), flock.SetPermissions(0o600))
+}
+
+const lockPoll = 50 * time.Millisecond
+
+func writeError(err error, path string) error {
+	if err == nil {
+		return nil
+	}
+	return fault.LocalFile.Wrap(err, "cannot write %s", path)
+}
+
+// Use makes the store ready to take and give data, and keeps Prune out until release.
+func (s *Store) Use(ctx context.Context) (release func(), err error) {
+	lock := s.lock()
+	if err = os.MkdirAll(s.dir, 0o700); err == nil {
+		_, err = lock.TryRLockContext(ctx, lockPoll)
+	}
+	if err == nil {
+		err = os.MkdirAll(s.tmp(), 0o700)
+	}
+	if err == nil {
+		err = s.data().create(s.tmp())
+	}
+	if err != nil {
+		_ = lock.Close()
+		return nil, writeError(err, s.dir)
+	}
+	return func() { _ = lock.Close() }, nil
+}
+
+// Has reports whether a profile has a snapshot of this name, even a damaged one.
+func (s *Store) Has(owner, name string) bool {
+	_, err := os.Stat(s.path(owner, name))
+	return err == nil
+}
+
+// Get reads one snapshot of a profile.
+func (s *Store) Get(owner, name string) (*Snapshot, error) {
+	path := s.path(owner, name)
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, missing(owner, name)
+	} else if err != nil {
+		return nil, fault.LocalFile.Wrap(err, "cannot read %s", path)
+	}
+	return parse(path, data)
+}
+
+func missing(owner, name string) error {
+	return fault.NoSnapshot.New("profile %s has no snapshot %q", owner, name)
+}
+
+// Put stores a description under a name, in one step.
+func (s *Store) Put(owner, name string, snap *Snapshot) error {
+	data, err := json.Marshal(snap)
+	if err == nil {
+		err = safefile.WritePrivate(s.path(owner, name), data)
+	}
+	return writeError(err, s.path(owner, name))
+}
+
+// Rename replaces any snapshot named to. It does nothing if there is none named from.
+func (s *Store) Rename(owner, from, to string) error {
+	if !s.Has(owner, from) {
+		return nil
+	}
+	return writeError(os.Rename(s.path(owner, from), s.path(owner, to)), s.path(owner, to))
+}
+
+// Remove leaves the snapshot's data for Prune.
+func (s *Store) Remove(owner, name string) error {
+	if err := os.Remove(s.path(owner, name)); errors.Is(err, fs.ErrNotExist) {
+		return missing(owner, name)
+	} else if err != nil {
+		return fault.LocalFile.Wrap(err, "cannot delete %s", s.path(owner, name))
+	}
+	return nil
+}
+
+// EndRestore drops what a restore of this profile was holding.
+func (s *Store) EndRestore(owner string) {
+	_, _ = s.Remove(owner, Incoming), s.Remove(owner, Outgoing) // They cost only space, until the next restore.
+}
+
+// Ref names a snapshot among those of all profiles.
+type Ref struct{ Profile, Name string }
+
+func (r Ref) String() string { return r.Name + "@" + r.Profile }
+
+// List names the snapshots of a profile, or of all if owner is empty.
+func (s *Store) List(owner string) ([]Ref, error) {
+	refs, err := s.all()
+	return slices.DeleteFunc(refs, func(r Ref) bool { return ValidateName(r.Name) != nil || r.Profile != cmp.Or(owner, r.Profile) }), err
+}
+
+func (s *Store) all() (refs []Ref, err error) {
+	owners, err := os.ReadDir(s.dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, owner := range owners {
+		if err != nil || !owner.IsDir() || profile.ValidateName(owner.Name()) != nil {
+			continue
+		}
+		var files []fs.DirEntry
+		files, err = os.ReadDir(filepath.Join(s.dir, owner.Name()))
+		for _, file := range files {
+			if name, ok := strings.CutSuffix(file.Name(), ".json"); ok {
+				refs = append(refs, Ref{owner.Name(), name})
+			}
+		}
+	}
+	if err != nil {
+		return nil, fault.LocalFile.Wrap(err, "cannot read %s", s.dir)
+	}
+	return refs, nil
+}
+
+// Find looks up NAME@PROFILE or NAME. A bare name is the asking profile's own, or else the only one of that name.
+func (s *Store) Find(asking, text string) (*Snapshot, error) {
+	refs, err := s.List("")
+	if err != nil {
+		return nil, err
+	}
+	var found []string
+	var ref Ref
+	for _, r := range refs {
+		if r == (Ref{asking, text}) || r.String() == text {
+			return s.Get(r.Profile, r.Name)
+		} else if r.Name == text {
+			ref, found = r, append(found, r.String())
+		}
+	}
+	switch len(found) {
+	case 0:
+		return nil, fault.NoSnapshot.New("%q is neither a snapshot nor a file", text).Next("See the snapshots with: dozekube snapshot list --all")
+	case 1:
+		return s.Get(ref.Profile, ref.Name)
+	}
+	return nil, fault.BadValue.New("several profiles have a snapshot %q", text).Next("Use one of: %s", strings.Join(found, ", "))
+}
+
+// Prune frees the space that no snapshot needs. While another command uses the
+// store it waits if told to, and otherwise leaves that to a later call.
+func (s *Store) Prune(ctx context.Context, wait bool) error {
+	lock := s.lock()
+	defer lock.Close()
+	locked, err := lock.TryLock()
+	if err == nil && !locked && wait {
+		locked, err = lock.TryLockContext(ctx, lockPoll)
+	}
+	if !locked {
+		return writeError(err, s.dir)
+	}
+	refs, err := s.all()
+	if err != nil {
+		return err
+	}
+	// Any lock of restic's own is that of a command that was killed.
+	if err := errors.Join(os.RemoveAll(s.tmp()), os.RemoveAll(s.data().path("locks", ""))); err != nil {
+		return writeError(err, s.dir)
+	}
+	if len(refs) == 0 {
+		// The index must not outlive the data that it lists.
+		err := os.Rename(string(s.data()), s.tmp())
+		if err == nil || errors.Is(err, fs.ErrNotExist) {
+			err = os.RemoveAll(s.tmp())
+		}
+		return writeError(err, s.dir)
+	}
+	needed := map[string]bool{}
+	for _, ref := range refs {
+		snap, err := s.Get(ref.Profile, ref.Name)
+		if err != nil {
+			return err // Nobody knows what data it needs.
+		}
+		for _, tree := range snap.trees() {
+			needed[tree.ID] = true
+		}
+	}
+	trees, err := s.data().list(treeFiles)
+	for _, tree := range trees {
+		if err == nil && !needed[tree.Name] {
+			err = os.Remove(s.data().path(treeFiles, tree.Name))
+		}
+	}
+	if err == nil {
+		err = os.Mkdir(s.tmp(), 0o700)
+	}
+	if err != nil {
+		return writeError(err, s.dir)
+	}
+	return s.restic(ctx, s.data(), "prune")
+}

@@ -134,8 +134,6 @@ func (r *restore) decide(ctx context.Context) error {
 
 // stageSnapshot gives each node the files of the profile's restore, unless it holds them already.
 func (c *convergence) stageSnapshot(ctx context.Context, snap *snapshot.Snapshot) (nodes snapshotNodes, err error) {
-	progress := c.UI.Step("Restoring the files of snapshot %s", snap.Name)
-	defer func() { _ = progress.End(err) }()
 	restoring := c.Profile.Restoring
 	err = c.EachNode(func(n *session.Node) error {
 		if saved := snap.Profile.Nodes[slices.Index(c.Nodes, n)].Arch; saved != n.Arch {
@@ -153,10 +151,12 @@ func (c *convergence) stageSnapshot(ctx context.Context, snap *snapshot.Snapshot
 	if nodes, err = c.snapshotNodes(ctx); err != nil {
 		return nodes, err
 	}
-	return nodes, nodes.each(func(i int, n *snapshot.Node) error {
+	return nodes, nodes.each(func(i int, n *snapshot.Node) (err error) {
 		if holds, err := n.Holds(ctx, restoring.ID); holds || err != nil {
 			return err
 		}
+		progress := c.UI.Step("Restoring the files of node %s", c.Nodes[i].Name)
+		defer func() { _ = progress.End(err) }()
 		if err := n.Stage(ctx, snap.Nodes[i]); err != nil {
 			return err
 		}

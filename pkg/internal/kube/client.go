@@ -6,7 +6,9 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"log/slog"
 	"net/http"
+	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,6 +16,7 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
 )
 
 // Resources of the core group.
@@ -39,8 +42,12 @@ type Client struct {
 	HTTP    *http.Client
 }
 
+// silenceLibrary keeps client-go from printing the errors that it also returns.
+var silenceLibrary = sync.OnceFunc(func() { klog.SetSlogLogger(slog.New(slog.DiscardHandler)) })
+
 // New returns a client with no rate limit of its own. It connects on first use.
 func New(config *rest.Config) (*Client, error) {
+	silenceLibrary()
 	config = rest.CopyConfig(config)
 	config.QPS = -1
 	config.UserAgent = "dozekube"

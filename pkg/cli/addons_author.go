@@ -94,6 +94,8 @@ func newAddonsAddCmd(a *app) *cobra.Command {
 		Short: i18n.T("Check an addon and install a copy of it, in place of any earlier one"),
 		Example: "dozekube addons add ./greeter\n" +
 			"dozekube addons add https://example.com/team/addons.git#v1.2:greeter\n" +
+			"dozekube addons add https://github.com/stefanprodan/podinfo#6.9.2:kustomize\n" +
+			"dozekube addons add ./install.yaml --name argocd --namespace argocd\n" +
 			"dozekube addons add podinfo --repo https://stefanprodan.github.io/podinfo --namespace podinfo\n" +
 			"dozekube addons add oci://ghcr.io/stefanprodan/charts/podinfo --version 6.9.0",
 		Args: exactArgs(1),

@@ -208,6 +208,11 @@ func (d document) collect(parsed any, path []any) ([]object, error) {
 	if o.GroupVersionKind().Version == "" || o.GetKind() == "" {
 		return nil, o.problem(i18n.T("an object needs apiVersion, kind and metadata.name, each as text"))
 	}
+	if o.GroupVersionKind().Group == "kustomize.config.k8s.io" {
+		p := o.problem(i18n.T("a kustomization is not an object"), "kind")
+		p.Hint = i18n.T("To install what %s describes, add its folder, with no addon.yaml in it.", "kustomization.yaml")
+		return nil, p
+	}
 	if o.GetName() == "" {
 		return nil, o.problem(i18n.T("an object needs apiVersion, kind and metadata.name, each as text"), "metadata", "name")
 	}

@@ -133,11 +133,8 @@ func readChart(ctx context.Context, r *reading) (*addon.Addon, addon.Problems, e
 		r.origin.Version, r.origin.Digest = archive.Version, archive.Digest()
 	}
 	name := cmp.Or(r.Name, archive.Name)
-	if err := addon.ValidateName(name); err != nil {
-		return nil, nil, fault.From(err).Next("Choose a name with --name.")
-	}
-	if r.catalog.IsBuiltIn(name) {
-		return nil, nil, fault.BadValue.New("%s is a built-in addon", name).Next("Choose a name with --name.")
+	if err := r.checkChosenName(name); err != nil {
+		return nil, nil, err
 	}
 	spec, err := yaml.Marshal(map[string]any{
 		"name": name, "description": cmp.Or(strings.TrimSpace(archive.Description), archive.Name),

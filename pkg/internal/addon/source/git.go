@@ -39,7 +39,7 @@ func ParseRepository(source string) (Repository, bool) {
 	if _, err := os.Stat(filepath.Join(source, addon.SpecFile)); err == nil {
 		return Repository{}, false
 	}
-	address, fragment, _ := strings.Cut(source, "#")
+	address, fragment, _ := strings.Cut(fromKustomizeForm(source), "#")
 	if !isGitAddress(address) {
 		if _, err := os.Stat(address); err != nil || filepath.Ext(filepath.Clean(address)) != ".git" {
 			return Repository{}, false
@@ -48,6 +48,35 @@ func ParseRepository(source string) (Repository, bool) {
 	}
 	ref, folder, _ := strings.Cut(fragment, ":")
 	return Repository{url: address, ref: cmp.Or(ref, "HEAD"), folder: path.Clean(folder)}, true
+}
+
+// fromKustomizeForm rewrites URL//FOLDER?ref=REF, in which projects publish their kustomizations.
+// GitHub's repositories are all two names deep, so there one slash will do.
+func fromKustomizeForm(source string) string {
+	// A folder may look like an address, and the path of a repository may have a doubled slash.
+	local := strings.TrimPrefix(source, "file://")
+	if slices.ContainsFunc([]string{source, local + "/.git", local + "/HEAD"}, exists) {
+		return source
+	}
+	const ref = `(?:\?ref=([^&#]+))?$`
+	for _, form := range []string{`^((?:https://)?github\.com/[^/]+/[^/?#]+)(?:/+([^?#]*))?`, `^([^?#]*?[^:/?#])(?://([^?#]*))?`} {
+		match := regexp.MustCompile(form + ref).FindStringSubmatch(source)
+		if match == nil {
+			continue
+		}
+		if strings.HasPrefix(match[1], "github.com/") {
+			match[1] = "https://" + match[1]
+		}
+		if isGitAddress(match[1]) {
+			return match[1] + "#" + match[3] + ":" + match[2]
+		}
+	}
+	return source
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }
 
 // IsLocal reports whether fetching needs no network.
@@ -99,6 +128,9 @@ func fetchRepository(ctx context.Context, r *reading) error {
 	}
 	r.label, r.tree = repository.String(), filepath.Join(r.scratch, "clone")
 	r.path = filepath.Join(r.tree, filepath.FromSlash(repository.folder))
+	if repository.folder == "." {
+		r.title = strings.TrimSuffix(path.Base(strings.TrimSuffix(filepath.ToSlash(r.label), "/.git")), ".git")
+	}
 	if err := os.Mkdir(r.tree, 0o700); err != nil {
 		return fault.LocalFile.Wrap(err, "cannot write %s", r.tree)
 	}

@@ -59,6 +59,8 @@ type reading struct {
 	path string
 	// tree is set for a download. It is the folder around path that no link may lead out of.
 	tree string
+	// title is what a download is called at its source.
+	title string
 	// origin needs only its Source. An empty Digest becomes that of the addon's files.
 	origin addon.Origin
 }
@@ -80,6 +82,7 @@ var (
 	fetchers = []fetcher{
 		{func(r *reading) bool { return r.onDisk }, findOnDisk},
 		{isPublishedChart, fetchChart},
+		{isPublishedManifest, fetchManifest},
 		{isRepository, fetchRepository},
 		{isChartOfKnownRepository, fetchFromKnownRepository},
 		{always, findOnDisk},
@@ -87,6 +90,8 @@ var (
 	formats = []format{
 		{holdsAddon, readAddon},
 		{holdsChart, readChart},
+		{holdsKustomization, readKustomization},
+		{holdsManifest, readManifest},
 		{always, readAddon}, // It says what is missing.
 	}
 )
@@ -171,10 +176,7 @@ func findOnDisk(_ context.Context, r *reading) (err error) {
 }
 
 // has reports whether the source is a folder with a file of this name.
-func (r *reading) has(name string) bool {
-	_, err := os.Lstat(filepath.Join(r.path, name))
-	return err == nil
-}
+func (r *reading) has(name string) bool { return exists(filepath.Join(r.path, name)) }
 
 func holdsAddon(r *reading) bool {
 	return r.has(addon.SpecFile) || filepath.Base(r.path) == addon.SpecFile

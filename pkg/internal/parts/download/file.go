@@ -76,6 +76,19 @@ func (c *Client) File(ctx context.Context, address, checksums, partial string, u
 	}
 }
 
+// Read hands use what is at an address that the user gave, and so has no mirror and no checksum.
+// use is called again if the transfer breaks off.
+func (c *Client) Read(ctx context.Context, source *url.URL, use func(io.Reader) error) error {
+	return c.retry(ctx, func() error {
+		response, err := c.get(ctx, source, 0)
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		return use(response.Body)
+	})
+}
+
 // transfer completes the file, resuming for as long as each try gets further.
 func (c *Client) transfer(ctx context.Context, source *url.URL, file *os.File) error {
 	furthest := size(file)

@@ -75,6 +75,10 @@ func TestDaemons(t *testing.T) {
 		r.Fails(80, words("addons configure ticker --set pace=4m"), worker, "dozekube start")
 		r.ticks("4m0s", r.Profile)
 		r.Fails(80, words("addons disable hand"), worker)
+		stranded := r.Run(words("addons enable settler --timeout 1h")...)
+		r.contains(stranded.Stderr, "Pod default/settler-", "is on node "+worker+", which is down")
+		r.lacks(stranded.Stderr, "not ready after", "Enabled")
+		r.is("settler", "failed")
 	})
 	r.step("changes made while stopped apply at the next start", func(r rig) {
 		r.Must("stop")
@@ -88,6 +92,7 @@ func TestDaemons(t *testing.T) {
 		r.contains(r.SSHOn(worker, "cat /run/ticker/status"), `"Loud": false`)
 		r.SSHOn(worker, "! test -e /etc/hand")
 		r.kubectl("get configmap base top")
+		r.is("settler", "enabled")
 	})
 	r.step("start reports an addon that fails, and still brings up the others", func(r rig) {
 		r.Fails(10, words("start --addons typo,left,right"), "addon typo failed")

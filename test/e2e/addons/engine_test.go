@@ -61,7 +61,10 @@ func TestEngine(t *testing.T) {
 	r.step("an addon that does not come up is named with its reason", failsToEnable)
 	r.step("the user's objects and data are kept", keepsData)
 	r.step("objects of others are never taken", respectsOwners)
+	r.step("an enable that is killed does not show as enabled", killedEnable)
 	r.step("requirements, conflicts and cycles", relations)
+	r.step("a manifest written for kubectl is an addon", plainManifest)
+	r.step("a kustomization is an addon", kustomization)
 }
 
 func enables(r rig) {
@@ -208,8 +211,8 @@ func tunnels(r rig) {
 
 func failsToEnable(r rig) {
 	const image = "127.0.0.1:1/missing:v1"
-	result := r.failsWith("enable keeper --images Writer="+image, "cannot pull "+image, "Pod keeper/keeper-0", "dozekube image load")
-	r.lacks(result.Stderr, "Enabled")
+	result := r.Fails(10, words("addons enable keeper --timeout 1h --images Writer="+image), "cannot pull "+image, "Pod keeper/keeper-0", "dozekube image load")
+	r.lacks(result.Stderr, "Enabled", "not ready after")
 	r.is("keeper", "failed")
 	r.contains(r.Must("addons", "images", "keeper"), image)
 	// A StatefulSet does not by itself replace a pod that never was ready.
@@ -219,6 +222,21 @@ func failsToEnable(r rig) {
 	// This can never work, so it is reported long before the timeout.
 	r.lacks(r.Fails(10, words("addons enable typo --timeout 1h"), "ConfigMap default/typo", "dta").Stderr, "not ready after")
 	r.addons("disable typo")
+}
+
+func killedEnable(r rig) {
+	// left cannot come up without right, so the command is still waiting when it is killed.
+	cmd := r.Command(words("addons enable left --timeout 1h")...)
+	if err := cmd.Start(); err != nil {
+		r.T.Fatal(err)
+	}
+	r.T.Cleanup(func() { _ = cmd.Process.Kill() })
+	harness.Eventually(r.T, "the unit to start", func() error { return r.TrySSH(r.Profile, "test -d /run/left").Err() })
+	if err := cmd.Process.Kill(); err != nil || cmd.Wait() == nil {
+		r.T.Fatalf("the command was not killed: %v", err)
+	}
+	r.is("left", "failed")
+	r.Fails(0, words("addons list"), "cut short")
 }
 
 func keepsData(r rig) {
@@ -265,4 +283,5 @@ func relations(r rig) {
 	r.absent("configmap/base configmap/top")
 	// Neither of these can start unless the other is being started.
 	r.addons("enable left right")
+	r.is("left", "enabled")
 }

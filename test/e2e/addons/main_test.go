@@ -17,17 +17,19 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-// rig is a home that has the test addons.
+// rig is a home that has the test addons, and a working folder that has sources to add.
 type rig struct{ *harness.H }
 
 func newRig(t *testing.T) rig {
 	h := harness.New(t)
-	archive, err := txtar.ParseFile("testdata/addons.txtar")
-	if err != nil {
-		t.Fatal(err)
-	}
-	if err := txtar.Write(archive, filepath.Join(h.Home, "addons")); err != nil {
-		t.Fatal(err)
+	for name, dir := range map[string]string{"addons.txtar": filepath.Join(h.Home, "addons"), "sources.txtar": h.Dir} {
+		archive, err := txtar.ParseFile(filepath.Join("testdata", name))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := txtar.Write(archive, dir); err != nil {
+			t.Fatal(err)
+		}
 	}
 	return rig{h}
 }

@@ -207,9 +207,11 @@ func (r *nodeReport) read(text string) error {
 	if strings.TrimSpace(lines[2]) != "" {
 		err = json.Unmarshal([]byte(lines[2]), &r.autoPause)
 	}
+	// In a sleep, the kernel's word lapses while a poll is answered or a unit is ending.
+	paused := r.autoPause.Frozen || r.autoPause.State == sleepstate.Paused
 	state := func(active string) ProgramState {
 		switch {
-		case active == "active" && r.autoPause.Frozen:
+		case active == "active" && paused:
 			return Paused
 		case active == "active":
 			return Running

@@ -7,10 +7,11 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/node/driver"
 )
 
-func TestAStoppedAPIServerIsPausedOnlyAfterARelease(t *testing.T) {
+func TestWhenTheAPIServerCountsAsPaused(t *testing.T) {
 	for text, want := range map[string]ProgramState{
 		"active\ninactive\n" + `{"Frozen": true, "MemoryReleased": true}`: Paused,
 		"active\nactivating\n" + `{"MemoryReleased": true}`:               Paused,
+		"active\nactive\n" + `{"State": "Paused"}`:                        Paused,
 		"active\ninactive\n" + `{"Frozen": true}`:                         Stopped,
 	} {
 		var report nodeReport

@@ -19,7 +19,7 @@ func (c cluster) released() int {
 	if status.Code != 0 || status.APIServer != "Paused" || status.Kubelet != "Paused" {
 		c.T.Fatalf("status: %+v", status)
 	}
-	return status.AutoPause.Wakes
+	return c.asleep()
 }
 
 // restored checks that every unit runs again, and that the API server alone has its port.

@@ -43,7 +43,7 @@ func TestControllersSleepWithNoLabel(t *testing.T) {
 		pod("ingress", "("+watcher+") & "+server, "labels: {app: ingress}", "", "") +
 		pod("on-node", "("+watcher+") & "+strings.Replace(server, "8080", "8090", 1), "", "hostNetwork: true", "") +
 		pod("app", "sleep 9999", "", "", "") +
-		"---\n{apiVersion: v1, kind: Service, metadata: {name: ingress}, spec: {type: NodePort, selector: {app: ingress}, ports: [{port: 8080, nodePort: 30080}]}}")
+		"---\n{apiVersion: v1, kind: Service, metadata: {name: ingress}, spec: {type: LoadBalancer, selector: {app: ingress}, ports: [{port: 8080, nodePort: 30080}]}}")
 	c.waitReady("first", "second", "ingress", "on-node", "app")
 	for name, line := range map[string]string{"first": "leader lease", "second": "leader lease", "ingress": "kube-root-ca.crt", "on-node": "kube-root-ca.crt"} {
 		logs := c.stream("logs", "-f", name)
@@ -71,9 +71,20 @@ func TestControllersSleepWithNoLabel(t *testing.T) {
 			equal(t, "the answer", c.inPod("app", "wget -qO- "+url), "hello\n")
 			c.wokenBy(wakes, "traffic to pod default/"+server)
 		}
-		wakes := c.asleep()
-		hello(t, nodePort)
-		c.wokenBy(wakes, "traffic to pod default/ingress")
+		for _, address := range []string{nodePort, c.get("service/ingress", ".status.loadBalancer.ingress[0].ip") + ":8080"} {
+			wakes := c.asleep()
+			hello(t, address)
+			c.wokenBy(wakes, "traffic to pod default/ingress")
+		}
+	})
+	c.step("a controller that is in use stays awake", func(t *testing.T, c cluster) {
+		harness.Eventually(t, "status to name the user", func() error {
+			hello(t, nodePort)
+			if reasons := c.Status().AutoPause.KeptAwakeBy; !strings.Contains(strings.Join(reasons, ","), " is using pod default/ingress") {
+				return fmt.Errorf("%q", reasons)
+			}
+			return nil
+		})
 	})
 	c.step("an idle session lets it sleep, and its data wakes it", func(t *testing.T, c cluster) {
 		session := c.stream("exec", "-i", "app", "--", "sh", "-c", "echo open; cat")

@@ -104,11 +104,11 @@ func (a *Agent) toKubelet(s traffic.Socket) bool {
 	return s.Remote.Port() == traffic.KubeletPort && (place == thisNode || place == otherNode) && a.owners.Of(s.Cgroup).Component
 }
 
-// controllersClients names who is using a pod of this node that would be frozen, such as an ingress controller.
+// controllersClients names who is using a pod that would be frozen, such as an ingress controller.
 func (a *Agent) controllersClients(add func(sleepstate.Reason)) {
 	servers := map[netip.Addr]string{}
-	for _, pod := range a.Cache.PodsToFreeze() {
-		if workload.InPodRange(pod.Addr) {
+	for _, uid := range a.Cache.AllToFreeze() {
+		if pod := a.Cache.PodWithUID(uid); workload.InPodRange(pod.Addr) {
 			servers[pod.Addr] = pod.Name
 		}
 	}
@@ -120,7 +120,10 @@ func (a *Agent) controllersClients(add func(sleepstate.Reason)) {
 		if server == "" {
 			return
 		}
-		if place := a.placeOf(from); place == outside && f.Idle < min(a.Interval, time.Minute) {
+		// The host is judged where it enters, by a port or a Service. Between nodes, a
+		// container engine's bridge may give any caller its address, even the API server.
+		enters := f.Dst.Addr() != f.Server
+		if place := a.placeOf(from); place == outside && enters && f.Idle < min(a.Interval, time.Minute) {
 			add(sleepstate.Working(host(from).Name + " is using pod " + server))
 		} else if place == inPod && f.Idle < podClientTime {
 			if client := a.Cache.PodAt(from); !client.Freezes && !client.Ignored {

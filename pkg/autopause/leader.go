@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/moby/sys/atomicwriter"
@@ -88,9 +89,9 @@ type leader struct {
 	// controllers is nil unless they freeze.
 	controllers *controllers
 
-	// Only the countdown's goroutine uses these.
-	thawedBriefly bool
-	frozenAt      time.Time
+	thawedBriefly atomic.Bool
+	// Only the countdown's goroutine uses frozenAt.
+	frozenAt time.Time
 
 	mu     sync.Mutex
 	waking *waking
@@ -250,7 +251,10 @@ func (l *leader) Reasons(ctx context.Context) []sleepstate.Reason {
 		answers[0] = append(answers[0], runtimeDown(name))
 	}
 	wg.Wait()
-	return slices.Concat(answers...)
+	// Nodes were judged before the sleep, and a brief thaw need not include a heartbeat.
+	return slices.DeleteFunc(slices.Concat(answers...), func(r sleepstate.Reason) bool {
+		return l.thawedBriefly.Load() && strings.HasSuffix(r.Name, workload.LateHeartbeat)
+	})
 }
 
 // Freeze implements countdown.Cluster. Workers go first, so that nothing on them meets a frozen API server.
@@ -270,7 +274,7 @@ func (l *leader) freeze(ctx context.Context) error {
 	if l.controllers != nil && l.controllers.State() == activity.OnlyAPI {
 		return l.controllers.freezeAPI(ctx)
 	}
-	if !l.thawedBriefly {
+	if !l.thawedBriefly.Load() {
 		// A write that was cut short could land after the next Unmark had looked.
 		markCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), apiTimeout)
 		defer cancel()
@@ -303,7 +307,8 @@ func (l *leader) freeze(ctx context.Context) error {
 			return err
 		}
 	}
-	l.thawedBriefly, l.frozenAt = false, time.Now()
+	l.thawedBriefly.Store(false)
+	l.frozenAt = time.Now()
 	go debug.FreeOSMemory()
 	return nil
 }
@@ -337,7 +342,7 @@ func (l *leader) ThawBriefly() {
 	if l.controllers != nil && l.controllers.thawOnlyAPI() {
 		return
 	}
-	l.thawedBriefly = true
+	l.thawedBriefly.Store(true)
 	l.thawAPI()
 	l.thawRest(context.Background())
 }
@@ -364,8 +369,8 @@ func (l *leader) Wake(cause countdown.Cause) {
 	l.memory.Waking()
 	l.thawAPI()
 	l.endWaking()
-	apiFirst := cause.APIFirst && !l.thawedBriefly && time.Since(l.frozenAt) > longSleep
-	l.thawedBriefly = false
+	apiFirst := cause.APIFirst && !l.thawedBriefly.Load() && time.Since(l.frozenAt) > longSleep
+	l.thawedBriefly.Store(false)
 	ctx, hurry := context.WithCancel(context.Background())
 	w := &waking{hurry: hurry, tried: make(chan struct{}), done: make(chan struct{})}
 	l.mu.Lock()

@@ -239,6 +239,21 @@ func TestAQuietStreamThawsEverythingOnlyNowAndThen(t *testing.T) {
 	r.expect("thaw API", "extend", "pods []", "thaw", "thaw worker")
 }
 
+func TestABriefThawAwaitsNoHeartbeat(t *testing.T) {
+	r := newLeaderRig(t, sleepstate.ScopeControlPlane)
+	r.sleep()
+	r.reasons = []sleepstate.Reason{sleepstate.Working("node first" + workload.LateHeartbeat)}
+	r.ThawBriefly()
+	if reasons := r.Reasons(t.Context()); len(reasons) > 0 {
+		t.Errorf("in a brief thaw the reasons are %v", reasons)
+	}
+	r.Wake(countdown.Cause{})
+	r.endWaking()
+	if reasons := r.Reasons(t.Context()); !slices.Equal(reasons, r.reasons) {
+		t.Errorf("awake the reasons are %v", reasons)
+	}
+}
+
 func TestStatusGivesOneCommand(t *testing.T) {
 	pod := sleepstate.Reason{Kind: sleepstate.PodClient, Name: "pod shop/cart"}
 	for _, c := range []struct {

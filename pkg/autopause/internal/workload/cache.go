@@ -127,6 +127,9 @@ func (c *Cache) Run(ctx context.Context, api *kubeapi.Client, scope sleepstate.S
 	kubeapi.Watch(ctx, api, "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases", nil, &c.leases)
 }
 
+// LateHeartbeat ends the reason that a silent node gives.
+const LateHeartbeat = " is late with its heartbeat"
+
 // Reasons lists the unfinished work. A cache that is out of date is a reason itself.
 func (c *Cache) Reasons() []sleepstate.Reason {
 	c.mu.Lock()
@@ -156,7 +159,7 @@ func (c *Cache) Reasons() []sleepstate.Reason {
 	// Sleeping protects a Ready node from being reported, so a silent one must be judged first.
 	for _, l := range c.leases.rows {
 		if now.Sub(l.seen) > heartbeatLimit && c.ready(l.Metadata.Name) {
-			reasons = append(reasons, sleepstate.Working("node "+l.Metadata.Name+" is late with its heartbeat"))
+			reasons = append(reasons, sleepstate.Working("node "+l.Metadata.Name+LateHeartbeat))
 		}
 	}
 	return reasons

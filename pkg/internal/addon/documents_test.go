@@ -55,6 +55,13 @@ func TestManifestsThatKubectlTakes(t *testing.T) {
 	}
 }
 
+func TestAnExportedObjectLosesItsIdentity(t *testing.T) {
+	objects, _ := ReadManifest("m", []byte(`{apiVersion: v1, kind: ConfigMap, metadata: {name: a, uid: u, resourceVersion: "7", managedFields: [{manager: m}]}}`))
+	if got := fmt.Sprint(objects[0].Object["metadata"]); got != "map[name:a]" {
+		t.Errorf("the metadata is %s", got)
+	}
+}
+
 func TestNothingInAManifestIsDroppedInSilence(t *testing.T) {
 	for text, want := range map[string]string{
 		jsonMap("a", "x") + "\n\n" + `{"kind": "ConfigMap"}`:                                "m:3: an object needs",

@@ -174,6 +174,10 @@ func (d document) objects() (kept []object, warnings Problems, err error) {
 	}
 	all, err := d.collect(parsed, nil)
 	for _, o := range all {
+		// In the output of `kubectl get`, these would tie the object to the cluster that it came from.
+		for _, field := range []string{"uid", "resourceVersion", "managedFields"} {
+			unstructured.RemoveNestedField(o.Object, "metadata", field)
+		}
 		apply, note := o.helmHook()
 		if apply {
 			kept = append(kept, o)

@@ -156,6 +156,8 @@ func (a *app) warnOfReach(checked *addon.Addon) error {
 	}
 	if checked.Default {
 		a.ui.Warn("%s is on by default, so the next start of any profile enables it", checked.Name)
+	} else if checked.DefaultForNew {
+		a.ui.Warn("%s is on by default in every new cluster", checked.Name)
 	}
 	return nil
 }

@@ -92,6 +92,9 @@ type Endpoint struct {
 	SignInAs string `yaml:"signInAs"`
 }
 
+// OnInNewClusters reports whether a new profile has the addon without asking for it.
+func (a *Addon) OnInNewClusters() bool { return a.Default || a.DefaultForNew }
+
 // Enabled reports whether the profile wants the addon. p may be nil.
 func (a *Addon) Enabled(p *profile.Profile) bool {
 	if chosen := a.choices(p).Enabled; chosen != nil {

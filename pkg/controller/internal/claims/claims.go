@@ -59,11 +59,13 @@ type volume struct {
 type controller struct {
 	*loop.Loop
 	node, provisioner string
+	// dir holds the volumes.
+	dir string
 }
 
 // Command is the controller.
 func Command(flags *flag.FlagSet) loop.Command {
-	c := &controller{}
+	c := &controller{dir: layout.VolumesDir}
 	flags.StringVar(&c.node, "node", "", "this node's name")
 	flags.StringVar(&c.provisioner, "provisioner", "", "the provisioner whose claims to look after")
 	return func(ctx context.Context, l *loop.Loop) error {
@@ -136,7 +138,7 @@ func (c *controller) provide(ctx context.Context, claim *claim, class *class, se
 	meta := claim.Meta()
 	name := "pvc-" + meta.UID
 	folder := name + "_" + meta.Namespace + "_" + meta.Name
-	folder = filepath.Join(layout.VolumesDir, folder[:min(len(folder), 255)])
+	folder = filepath.Join(c.dir, folder[:min(len(folder), 255)])
 	if err := errors.Join(os.MkdirAll(folder, 0o755), os.Chmod(folder, 0o777)); err != nil {
 		return err
 	}

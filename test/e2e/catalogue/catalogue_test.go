@@ -2,6 +2,7 @@
 package catalogue
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -21,10 +22,14 @@ const longSleep = 200 * time.Second
 func TestAcrossSleep(t *testing.T) {
 	t.Parallel()
 	h := harness.New(t)
-	h.Start("--addons", "metrics-server,ingress,registry")
-	h.Apply(website)
+	h.Start("--addons", "metrics-server,ingress,ingress-dns,network-policy,registry")
+	h.Apply(website + "---\n" + confinement)
+	h.RunPod("confined", "sleep 1d")
 	h.Kubectl("wait", "--for=condition=Ready", "--timeout", harness.Patience.String(), "pod/web")
 	site, registry := endpoint(h, "ingress", "http"), endpoint(h, "registry", "http")
+	balanced := balance(h, "balanced")
+	webInside := h.Kubectl("get", "service", "web", "-o", "jsonpath={.spec.clusterIP}")
+	registryInside := h.Kubectl("get", "service", "-n", "kube-system", "registry", "-o", "jsonpath={.spec.clusterIP}") + "/v2/"
 
 	h.Step("awake", func(t *testing.T, h *harness.H) {
 		harness.Eventually(t, "the Ingress", func() error { return get(http.DefaultClient, site, "web.test", greeting) })
@@ -37,8 +42,19 @@ func TestAcrossSleep(t *testing.T) {
 		time.Sleep(longSleep)
 		must(t, get(http.DefaultClient, site, "web.test", greeting))
 		must(t, get(http.DefaultClient, registry+"/v2/", "", "{}"))
+		must(t, get(direct, balanced, "", greeting))
+		must(t, nodeResolves(h, "web.test"))
 		// kubectl exec would wake the cluster, so this goes through the container runtime.
 		wantText(t, h.SSH(`crictl exec "$(crictl ps -q --name '^web$')" nslookup -type=a web.default.svc.cluster.local`), "Name:")
+		callFrom := func(pod, url string) error {
+			return h.TrySSH("", `crictl exec "$(crictl ps -q --name '^`+pod+`$')" `+call(url)).Err()
+		}
+		harness.Eventually(t, "the calls that policies allow", func() error {
+			return errors.Join(callFrom("confined", webInside), callFrom("web", registryInside))
+		})
+		if callFrom("confined", registryInside) == nil {
+			t.Error("a policy did not hold during the sleep")
+		}
 		if now := h.Status().AutoPause; now.State != "Paused" || now.Wakes != wakes {
 			t.Errorf("an addon woke the cluster: %+v", now)
 		}
@@ -47,16 +63,18 @@ func TestAcrossSleep(t *testing.T) {
 		wantText(t, h.Kubectl("top", "nodes"), h.Profile)
 		wantText(t, h.Kubectl("top", "pods"), "web")
 	})
-	h.Step("with scope all, a request to the ingress wakes it", func(t *testing.T, h *harness.H) {
+	h.Step("with scope all, a request to the ingress or a LoadBalancer wakes it", func(t *testing.T, h *harness.H) {
 		h.Must("addons", "configure", "auto-pause", "--set", "scope=all")
 		h.WaitFrozen()
-		wakes := h.Status().AutoPause.Wakes
-		must(t, get(http.DefaultClient, site, "web.test", greeting))
-		if now := h.Status().AutoPause; now.Wakes != wakes+1 || !strings.HasPrefix(now.LastWokenBy, "host ") {
-			t.Errorf("after %d wakes and one request: %+v", wakes, now)
+		for _, url := range []string{site, balanced} {
+			wakes := h.Status().AutoPause.Wakes
+			must(t, get(direct, url, "web.test", greeting))
+			if now := h.Status().AutoPause; now.Wakes != wakes+1 || !strings.HasPrefix(now.LastWokenBy, "host ") {
+				t.Errorf("after %d wakes and one request to %s: %+v", wakes, url, now)
+			}
+			// The ingress's own connection to the pod must not keep it awake.
+			h.WaitFrozen()
 		}
-		// The ingress's own connection to the pod must not keep it awake.
-		h.WaitFrozen()
 	})
 	h.Step("woken", func(t *testing.T, h *harness.H) {
 		h.Must("addons", "disable", "auto-pause")
@@ -85,6 +103,9 @@ func TestJobsAndSettings(t *testing.T) {
 		run  func(*testing.T, *harness.H)
 	}{
 		{"coredns", testCoreDNS},
+		{"load-balancer", testLoadBalancer},
+		{"network-policy", testNetworkPolicy},
+		{"claims", testClaims},
 		{"ingress", testIngress},
 		{"registries", testRegistries},
 		{"the others", testOthersLeaveNoTrace},

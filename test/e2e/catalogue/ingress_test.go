@@ -1,12 +1,16 @@
 package catalogue
 
 import (
+	"bytes"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
+	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -51,6 +55,8 @@ func testIngress(t *testing.T, h *harness.H) {
 		}
 		h.Kubectl("wait", "--for=jsonpath={.status.loadBalancer.ingress[0].ip}="+strings.TrimSpace(h.Must("ip")),
 			"--timeout", harness.Patience.String(), "ingress/web")
+		t.Run("classes and annotations", func(t *testing.T) { testClassesAndAnnotations(t, h.With(t), plain) })
+		t.Run("ingress-dns", func(t *testing.T) { testIngressDNS(t, h.With(t)) })
 
 		h.Fails(14, []string{"addons", "configure", "ingress", "--set", "default-certificate=tls.crt"}, "private key")
 		h.Must("addons", "configure", "ingress", "--set", "default-certificate=tls.crt,tls.key")
@@ -58,5 +64,69 @@ func testIngress(t *testing.T, h *harness.H) {
 		if shown := h.Must("addons", "show", "ingress"); strings.Contains(shown, "PRIVATE KEY") {
 			t.Errorf("show gave the key away:\n%s", shown)
 		}
+	})
+}
+
+// ingressTo is an Ingress for NAME.test that leads to the Service web.
+func ingressTo(name, annotations, fields, path string) string {
+	return fmt.Sprintf(`---
+{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: %s, labels: {test: classes}, annotations: {%s}}, spec: {%s
+  rules: [{host: %[1]s.test, http: {paths: [{path: %[4]q, pathType: ImplementationSpecific, backend: {service: {name: web, port: {number: 80}}}}]}}]}}
+`, name, annotations, fields, path)
+}
+
+func testClassesAndAnnotations(t *testing.T, h *harness.H, site string) {
+	const nginx, prefix = "ingressClassName: nginx,", "nginx.ingress.kubernetes.io/"
+	h.Apply(ingressTo("nginx", "", nginx, "/") +
+		ingressTo("traefik", "", "ingressClassName: traefik,", "/") +
+		ingressTo("default", prefix+"rewrite-target: /index.html", "", "/anything") +
+		ingressTo("rewrite", prefix+"rewrite-target: /$2", nginx, "/app(/|$)(.*)") +
+		ingressTo("secure", "", nginx+"tls: [{hosts: [secure.test]}],", "/") +
+		ingressTo("either", prefix+`ssl-redirect: "false"`, nginx+"tls: [{hosts: [either.test]}],", "/") +
+		ingressTo("small", prefix+"proxy-body-size: 1k", nginx, "/"))
+	defer h.Kubectl("delete", "ingress", "-l", "test=classes")
+
+	for _, c := range []struct {
+		host, path   string
+		upload, want int
+	}{
+		{"nginx", "/", 0, http.StatusOK},
+		{"traefik", "/", 0, http.StatusOK},
+		{"default", "/anything", 0, http.StatusOK},
+		{"rewrite", "/app/index.html", 0, http.StatusOK},
+		{"secure", "/", 0, http.StatusPermanentRedirect},
+		{"either", "/", 0, http.StatusOK},
+		{"small", "/", 2000, http.StatusRequestEntityTooLarge},
+		{"small", "/", 500, http.StatusOK},
+		{"nginx", "/", 2000, http.StatusOK},
+	} {
+		harness.Eventually(t, fmt.Sprintf("%+v", c), func() error {
+			// The pod's server takes no POST.
+			request, err := http.NewRequest(http.MethodGet, site+c.path, bytes.NewReader(make([]byte, c.upload)))
+			must(t, err)
+			request.Host, request.Close = c.host+".test", true
+			response, err := direct.Transport.RoundTrip(request)
+			if err != nil {
+				return err
+			}
+			defer response.Body.Close()
+			if response.StatusCode != c.want {
+				return errors.New(response.Status)
+			}
+			return nil
+		})
+	}
+}
+
+func testIngressDNS(t *testing.T, h *harness.H) {
+	leavesNoTrace(t, h, []string{"ingress-dns"}, func() {
+		harness.Eventually(t, "an Ingress's host", func() error { return nodeResolves(h, "web.test") })
+		harness.Eventually(t, "another host to be denied", func() error {
+			err := nodeResolves(h, "other.test")
+			if denial, ok := errors.AsType[*net.DNSError](err); ok && denial.IsNotFound {
+				return nil
+			}
+			return fmt.Errorf("the answer is %v", err)
+		})
 	})
 }

@@ -42,7 +42,8 @@ func testRegistries(t *testing.T, h *harness.H) {
 		wantText(t, runToEnd(h, "local", "--image", "localhost:5000/local:v1"), "this is local")
 
 		h.Must("addons", "configure", "registry", "--set", "storage-size=3Gi")
-		wantText(t, h.Kubectl("get", "pvc", "-n", "kube-system", "registry", "-o", "jsonpath={.spec.resources.requests.storage}"), "3Gi")
+		await(h, "jsonpath={.status.capacity.storage}=3Gi", "-n", "kube-system", "pvc/registry")
+		wantText(t, h.Kubectl("get", "configmap", "-n", "kube-public", "local-registry-hosting", "-o", "yaml"), strings.Replace(host, "127.0.0.1", "localhost", 1))
 
 		t.Run("mirror", func(t *testing.T) { testMirror(t, h.With(t)) })
 		t.Run("credentials", func(t *testing.T) { testCredentials(t, h.With(t)) })

@@ -86,14 +86,29 @@ func TestThreeNodes(t *testing.T) {
 		wantTraffic(t, h, pods, podIPs)
 	})
 
-	root.Step("a pod on a worker wakes the whole cluster", func(t *testing.T, h *harness.H) {
+	root.Step("a LoadBalancer leads to a worker", func(t *testing.T, h *harness.H) { testBalancerToAWorker(t, h, pods[2]) })
+	root.Step("two pods share a claim", func(t *testing.T, h *harness.H) { testSharedClaim(t, h, nodes[0]) })
+
+	root.Step("a NetworkPolicy holds between nodes, asleep too", func(t *testing.T, h *harness.H) {
+		isolate(t, h, nodes, pods, podIPs)
 		h.Must("addons", "configure", "auto-pause", "--set", "interval=10s")
+		waitFrozen(t, h, nodes)
+		harness.Eventually(t, "the calls that are allowed", func() error {
+			return errors.Join(callFrom(h, nodes[1], podIPs[2]), callFrom(h, nodes[0], podIPs[1]))
+		})
+		if callFrom(h, nodes[0], podIPs[2]) == nil || !h.Frozen() {
+			t.Error("a pod that no rule admits got through, or woke the cluster")
+		}
+	})
+
+	root.Step("a pod on a worker wakes the whole cluster", func(t *testing.T, h *harness.H) {
 		waitFrozen(t, h, nodes)
 		h.SSHOn(nodes[2], "touch /run/e2e/call")
 		harness.Eventually(t, "the API to answer the pod", func() error { return h.TrySSH(nodes[2], "grep HTTP /run/e2e/answer").Err() })
 		if by := h.Status().AutoPause.LastWokenBy; !strings.Contains(by, pods[2]) && !strings.Contains(by, podIPs[2]) {
 			t.Errorf("woken by %q, not by the pod", by)
 		}
+		h.Kubectl("delete", "networkpolicy/isolate")
 	})
 
 	root.Step("no node leaves Ready over a long sleep", func(t *testing.T, h *harness.H) {

@@ -100,6 +100,16 @@ chmod +x /usr/local/bin/tar`)
 		}
 	})
 
+	l.Step("a LoadBalancer gets the host's address, but never a port that is in use", func(t *testing.T, h *harness.H) {
+		const address = "jsonpath={.status.loadBalancer.ingress[0].ip}"
+		h.Kubectl("expose", "pod/web", "--name=free", "--port=80", "--target-port=8080", "--type=LoadBalancer")
+		h.Kubectl("expose", "pod/web", "--name=taken", "--port=22", "--target-port=8080", "--type=LoadBalancer")
+		h.Kubectl("wait", "--for="+address, "--timeout=5m", "service/free", "service/taken")
+		want(t, h.Kubectl("get", "service/free", "-o", address), first.ip)
+		want(t, h.Kubectl("get", "service/taken", "-o", address), "10.244.255.1")
+		harness.Eventually(t, "the LoadBalancer to answer", func() error { return second.try("curl -sfm 3 " + first.ip).Err() })
+	})
+
 	l.Step("delete does not forget a host that it cannot name", func(t *testing.T, h *harness.H) {
 		dir := filepath.Join(h.Home, "profiles", h.Profile)
 		for _, name := range []string{"config.json", "config.json.last-good"} {

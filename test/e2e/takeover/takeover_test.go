@@ -110,11 +110,15 @@ func TestAClusterOfFormat1(t *testing.T) {
 	h.Step("commands work on it before any start", func(t *testing.T, h *harness.H) {
 		h.Must("addons", "configure", "auto-pause", "--set", "interval=2h")
 		h.Must("addons", "configure", "auto-pause", "--set", "interval=1h")
+		h.Must("addons", "enable", "storage-provisioner") // It runs a program that the release did not have.
 		whole(t, h)
 	})
 	h.Step("start takes it over while it runs", func(t *testing.T, h *harness.H) {
 		h.Start()
 		whole(t, h)
+		if _, runs := h.Status().Addons["load-balancer"]; runs {
+			t.Error("it gained an addon that only new clusters get")
+		}
 	})
 	h.Step("it stops, starts, sleeps and wakes", func(t *testing.T, h *harness.H) {
 		h.Must("stop")

@@ -1,0 +1,50 @@
+package catalogue
+
+import (
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/dozekube/dozekube/test/internal/harness"
+)
+
+func claim(name, fields string) string {
+	return fmt.Sprintf("{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: %s}, spec: {resources: {requests: {storage: 1Mi}}, %s}}\n", name, fields)
+}
+
+// mounting is a pod that runs a script with a claim on /data, and then stays.
+func mounting(name, claim, script string) string {
+	return fmt.Sprintf(`---
+{apiVersion: v1, kind: Pod, metadata: {name: %s}, spec: {terminationGracePeriodSeconds: 0, volumes: [{name: data, persistentVolumeClaim: {claimName: %s}}],
+  containers: [{name: main, image: %q, command: [sh, -c, %q], volumeMounts: [{name: data, mountPath: /data}]}]}}
+`, name, claim, harness.Busybox, script+"; exec sleep 1d")
+}
+
+func testClaims(t *testing.T, h *harness.H) {
+	write(t, filepath.Join(h.Dir, "unmounted", "Chart.yaml"), "{apiVersion: v2, name: unmounted, version: 1.0.0}")
+	write(t, filepath.Join(h.Dir, "unmounted", "templates", "claim.yaml"), "# No pod mounts it.\n"+claim("unmounted", "accessModes: [ReadWriteOnce]"))
+	helm := func(args ...string) {
+		cmd := exec.Command(harness.Client(t, "helm"), args...)
+		cmd.Env, cmd.Dir = append(h.Environ(), "XDG_CACHE_HOME="+h.Dir, "XDG_CONFIG_HOME="+h.Dir), h.Dir
+		must(t, harness.Finish(cmd).Err())
+	}
+	h.Apply(claim("shared", "accessModes: [ReadWriteMany]") + mounting("writer", "shared", "echo for both >/data/note") + mounting("reader", "shared", "true"))
+	helm("install", "unmounted", "./unmounted", "--wait")
+	wantText(t, h.Kubectl("get", "pvc", "unmounted", "-o", "jsonpath={.status.phase}"), "Bound")
+	harness.Eventually(t, "one pod to read what the other wrote", func() error {
+		return h.TryKubectl("exec", "reader", "--", "grep", "for both", "/data/note").Err()
+	})
+
+	h.Kubectl("patch", "pvc", "unmounted", "shared", "-p", `{"spec": {"resources": {"requests": {"storage": "2Gi"}}}}`)
+	await(h, "jsonpath={.status.capacity.storage}=2Gi", "pvc/unmounted", "pvc/shared")
+
+	helm("uninstall", "unmounted")
+	h.Kubectl("delete", "pod/writer", "pod/reader", "pvc/shared")
+	harness.Eventually(t, "the volumes to go with their claims", func() error {
+		if left := h.Kubectl("get", "pv", "-o", "name") + h.SSH("ls /var/lib/dozekube/volumes"); left != "" {
+			return fmt.Errorf("there is still %s", left)
+		}
+		return nil
+	})
+}

@@ -34,8 +34,9 @@ func (t Target) PreviewStart(ctx context.Context, request spec.Start, file *clus
 func (s *start) plan(ctx context.Context) (plan StartPlan, err error) {
 	before := clusterfile.Exporter{Dirs: s.Dirs, UI: s.UI, Catalog: addon.Open(s.Dirs)}
 	after := clusterfile.Exporter{Dirs: s.Dirs, UI: s.UI, Catalog: s.catalog, Profile: s.Profile}
-	if !s.isNew {
+	isNew := s.isNew || s.original != nil
+	if !isNew {
 		before.Profile, err = profile.Load(s.Dirs, s.Profile.Name)
 	}
-	return StartPlan{IsNew: s.isNew, Differences: clusterfile.Compare(ctx, before, after)}, err
+	return StartPlan{IsNew: isNew, Differences: clusterfile.Compare(ctx, before, after)}, err
 }

@@ -24,10 +24,7 @@ func (t Target) Delete(ctx context.Context, force bool) (existed bool, err error
 		step{"read what is left of the profile", d.salvage},
 		step{"delete the machines", d.deleteMachines},
 		step{"remove the kubeconfig context", d.removeContext},
-		step{"drop an unfinished restore", func(context.Context) error {
-			t.snapshots().EndRestore(t.Name)
-			return nil
-		}},
+		step{"drop an unfinished restore", d.dropRestore},
 		step{"remove the profile", func(context.Context) error { return d.lock.Remove() }},
 	)
 	return d.existed, err

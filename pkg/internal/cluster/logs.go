@@ -143,7 +143,7 @@ func describeNode(ctx context.Context, c *session.Session, n *session.Node, line
 	}
 	text := fmt.Sprintf("%s\n%v\n", out, err)
 	if c.Profile.Driver != profile.SSH {
-		console, _ := engine.For(c.Profile.Driver).Command(ctx, "logs", "--tail", fmt.Sprint(lines), n.Name).CombinedOutput()
+		console, _ := engine.For(c.Profile.Driver).Command(ctx, "logs", "--tail", fmt.Sprint(lines), n.MachineName()).CombinedOutput()
 		text += "\n--- console\n" + string(console)
 	}
 	return text

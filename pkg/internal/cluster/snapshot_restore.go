@@ -279,3 +279,13 @@ func dropTokens(ctx context.Context, client *kube.Client) error {
 	}
 	return nil
 }
+
+// dropRestore frees what a restore that will never be finished was holding.
+func (o *operation) dropRestore(ctx context.Context) error {
+	store, name := o.target.snapshots(), o.target.Name
+	if !store.Has(name, snapshot.Incoming) && !store.Has(name, snapshot.Outgoing) {
+		return nil
+	}
+	store.EndRestore(name)
+	return o.pruneSnapshots(ctx)
+}

@@ -28,6 +28,9 @@ func (t Target) Start(ctx context.Context, request spec.Start, file *clusterfile
 			return s.converge(ctx, goal{useContext: !request.KeepContext.Value, timeout: request.WaitTimeout.Value, wait: request.Wait.Value})
 		}},
 	)
+	if s.original != nil && s.original.path != "" {
+		_ = s.pruneSnapshots(ctx) // No snapshot in the store stands for the file's data.
+	}
 	if s.Session != nil {
 		t.explain(ctx, s.Profile.Driver, err)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/node/driver/container"
 	"github.com/dozekube/dozekube/pkg/internal/snapshot"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
 
 // recordSnapshot is --from-snapshot. It makes the new profile one whose restore is decided, for converge to carry out.
@@ -22,7 +23,9 @@ func (s *start) recordSnapshot(context.Context) error {
 		return nil
 	case s.isNew:
 		return s.readSnapshot()
-	case s.Profile.Restoring != nil: // The same command was cut short.
+	case from.Source != spec.FromFlag: // A variable stays set for the starts that follow.
+		return nil
+	case s.Profile.Restoring != nil && s.Profile.Restoring.From == from.Value: // The same command was cut short.
 		return nil
 	}
 	return fault.Immutable.New("%s is for a new cluster, and %s exists", from.Label(), s.Profile.Name).
@@ -53,7 +56,7 @@ func (s *start) readSnapshot() (err error) {
 	if had := slices.Concat(o.Profile.Ports, o.Profile.Mounts); len(had) > 0 && len(p.Ports)+len(p.Mounts) == 0 {
 		s.UI.Warn("a copy has only the --ports and --mount-string that it is given, and the original had %s", strings.Join(had, ", "))
 	}
-	s.original = o
+	s.original, p.Restoring.From = o, from
 	s.open(p, container.Options{})
 	return nil
 }

@@ -39,6 +39,7 @@ func TestLongCopyOfTwoNodes(t *testing.T) {
 		h.Must("snapshot", "export", "filled", file)
 		twin := harness.New(t)
 		twin.Fails(14, []string{"start", "--from-snapshot", file, "--nodes", "3"}, "--nodes")
+		twin.Must("start", "--from-snapshot", file, "--dry-run")
 		twin.Start("--from-snapshot", file)
 		equal(t, "the copy", state(t, twin), "saved")
 		write(twin, "copy")
@@ -83,6 +84,16 @@ func TestLongEveryStateAndFailure(t *testing.T) {
 			t.Fatalf("the save woke the cluster: %+v", after)
 		}
 		h.Must("addons", "disable", "auto-pause")
+	})
+
+	h.Step("a pause by hand lasts", func(t *testing.T, h *harness.H) {
+		h.Must("pause")
+		h.Must("snapshot", "save", "paused")
+		if !h.Frozen() {
+			t.Fatal("the save ended the pause")
+		}
+		h.Must("unpause")
+		h.Must("snapshot", "delete", "paused")
 	})
 
 	h.Step("a stopped cluster stays stopped", func(t *testing.T, h *harness.H) {

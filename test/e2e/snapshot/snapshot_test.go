@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -19,7 +20,11 @@ func TestSaveAndRestore(t *testing.T) {
 
 	h.Step("a save restarts nothing", func(t *testing.T, h *harness.H) {
 		before := processes(h)
+		mapped := mapFile(h)
 		h.Must("snapshot", "save", "filled")
+		if h.SSH(mappedTime) == mapped {
+			t.Fatal("a mapped file, whose times do not show a write, was not marked to be read again")
+		}
 		equal(t, "the processes", processes(h), before)
 		h.Fails(14, args("snapshot save filled"), "--force")
 		h.Fails(14, args("snapshot save ../out"), "cannot be a snapshot's name")
@@ -68,11 +73,11 @@ func TestSaveAndRestore(t *testing.T) {
 			h.Fails(38, args("snapshot import bad --name again"), message)
 		}
 		h.Must("snapshot", "import", "whole", "--name", "again")
-		equal(t, "the snapshots", names(t, h), "filled again before-restore")
+		equal(t, "the snapshots", names(t, h), "again filled before-restore")
 	})
 
 	h.Step("snapshots outlive their profile", func(t *testing.T, h *harness.H) {
-		if r := h.Run("delete"); r.Code != 0 || !strings.Contains(r.Stderr, "snapshots are kept: filled, again, before-restore") {
+		if r := h.Run("delete"); r.Code != 0 || !strings.Contains(r.Stderr, "snapshots are kept: again, filled, before-restore") {
 			t.Fatal(r)
 		}
 		h.Fails(85, args("snapshot restore filled"), "--from-snapshot filled")
@@ -83,6 +88,15 @@ func TestSaveAndRestore(t *testing.T) {
 			t.Fatal("the data of deleted snapshots is still there")
 		}
 	})
+}
+
+const mappedTime = "stat -c %z /data/mapped"
+
+// mapFile has a process among the pods map a file for writing, as databases do, and returns the file's time of change.
+func mapFile(h *harness.H) string {
+	mmap := map[string]string{"amd64": "9", "arm64": "222"}[runtime.GOARCH]
+	return h.SSH(`echo x >/data/mapped; systemd-run -q --slice kubepods.slice -p Type=forking ` +
+		`perl -e 'open F, "+<", "/data/mapped"; syscall(` + mmap + `, 0, 2, 3, 1, fileno(F), 0); fork or sleep' && ` + mappedTime)
 }
 
 func read(t *testing.T, path string) []byte {

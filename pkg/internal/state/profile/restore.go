@@ -7,6 +7,8 @@ import "cmp"
 type Restore struct {
 	// ID is random. It marks the files that the nodes hold for this restore.
 	ID string
+	// From is the value of --from-snapshot, if the cluster is a new one.
+	From string `json:",omitempty"`
 	// Foreign says that the snapshot is of a cluster with other credentials.
 	Foreign bool `json:",omitempty"`
 	// Surplus are the nodes that the snapshot lacks, until they are deleted.

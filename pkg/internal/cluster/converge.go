@@ -26,6 +26,8 @@ type goal struct {
 	// timeout bounds each wait.
 	timeout time.Duration
 	wait    spec.Wait
+	// upgrade brings the nodes to the profile's version one after another.
+	upgrade bool
 }
 
 // convergence is one pass of converge.

@@ -80,22 +80,27 @@ func (c *convergence) bootNodes(ctx context.Context) error {
 }
 
 func (c *convergence) startKubernetes(ctx context.Context) error {
+	if c.upgrade {
+		return c.upgradeNodes(ctx)
+	}
 	step := c.UI.Step("Starting Kubernetes %s", c.Profile.KubernetesVersion)
-	err := c.Each(ctx, func(ctx context.Context, n *session.Node, conn driver.Conn) error {
-		parts, err := c.parts.forNode(ctx, n.Arch)
-		if err != nil {
-			return err
-		}
-		node := setup.Node{Node: *n.Node, Profile: c.Profile, Dirs: c.Dirs, PKI: c.PKI, APIHost: c.apiHost(), Parts: parts.kubernetes, Programs: parts.programs}
-		if err := node.Sync(ctx, conn); err != nil {
-			return err
-		}
-		return n.KeepAwake(ctx) // A new node has only now got the program that holds it.
-	})
+	err := c.Each(ctx, c.syncNode)
 	if err == nil {
 		err = c.waitForAPI(ctx)
 	}
 	return step.End(err)
+}
+
+func (c *convergence) syncNode(ctx context.Context, n *session.Node, conn driver.Conn) error {
+	parts, err := c.parts.forNode(ctx, n.Arch)
+	if err != nil {
+		return err
+	}
+	node := setup.Node{Node: *n.Node, Profile: c.Profile, Dirs: c.Dirs, PKI: c.PKI, APIHost: c.apiHost(), Parts: parts.kubernetes, Programs: parts.programs}
+	if err := node.Sync(ctx, conn); err != nil {
+		return err
+	}
+	return n.KeepAwake(ctx) // A new node has only now got the program that holds it.
 }
 
 func (c *convergence) startLateUnits(ctx context.Context) error {

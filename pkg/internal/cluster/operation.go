@@ -49,6 +49,8 @@ type operation struct {
 	whole *session.Session
 	down  []session.Down
 	parts *partsSource
+	// replacesParts lifts the rule that a node keeps the etcd and the runtime that it has.
+	replacesParts bool
 }
 
 func (t Target) operation() *operation { return &operation{target: t, catalog: addon.Open(t.Dirs)} }

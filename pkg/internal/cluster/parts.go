@@ -39,6 +39,9 @@ func (s *partsSource) forNode(ctx context.Context, arch string) (*nodeParts, err
 	if err != nil {
 		return nil, err
 	}
+	for i := range b.Parts {
+		b.Parts[i].Fixed = b.Parts[i].Fixed && !o.replacesParts
+	}
 	programs, err := nodebin.Parts(ctx, o.Dirs, o.UI, arch, o.Offline)
 	if err != nil {
 		return nil, err

@@ -144,7 +144,7 @@ type capture struct {
 
 func (c *capture) describe(context.Context) (err error) {
 	p := c.Profile.Clone()
-	p.Restoring, p.Published = nil, nil
+	p.Restoring, p.Upgrade, p.Published = nil, nil, nil
 	for i := range p.Nodes {
 		p.Nodes[i].SSH = profile.Login{}
 	}

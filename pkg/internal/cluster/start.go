@@ -23,10 +23,9 @@ func (t Target) Start(ctx context.Context, request spec.Start, file *clusterfile
 		step{"lock the profile", s.acquire},
 		step{"decide what the cluster is to be", s.decide},
 		step{"take in the snapshot", s.takeInSnapshot},
+		step{"upgrade Kubernetes", s.upgradeFirst},
 		step{"install the addons of the cluster file", s.installFileAddons},
-		step{"converge", func(ctx context.Context) error {
-			return s.converge(ctx, goal{useContext: !request.KeepContext.Value, timeout: request.WaitTimeout.Value, wait: request.Wait.Value})
-		}},
+		step{"converge", func(ctx context.Context) error { return s.converge(ctx, s.goal()) }},
 	)
 	if s.original != nil && s.original.path != "" {
 		_ = s.pruneSnapshots(ctx) // No snapshot in the store stands for the file's data.
@@ -44,6 +43,12 @@ type start struct {
 	isNew   bool
 	// original is what a new cluster is a copy of, if anything.
 	original *original
+	// versions are those that an upgrade goes through.
+	versions []string
+}
+
+func (s *start) goal() goal {
+	return goal{useContext: !s.request.KeepContext.Value, timeout: s.request.WaitTimeout.Value, wait: s.request.Wait.Value}
 }
 
 // decide checks the request and puts it in the profile in memory. It changes nothing else.
@@ -52,6 +57,7 @@ func (s *start) decide(ctx context.Context) error {
 		step{"fit the limits to the machine", s.lowerLimits},
 		step{"put the request in the profile", s.recordRequest},
 		step{"take the settings of a snapshot", s.recordSnapshot},
+		step{"choose the versions", s.chooseVersions},
 		step{"check this machine", s.checkThisMachine},
 		step{"choose the addons", s.recordAddons},
 	)

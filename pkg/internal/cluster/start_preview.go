@@ -23,6 +23,7 @@ func (t Target) PreviewStart(ctx context.Context, request spec.Start, file *clus
 	err = s.run(ctx,
 		step{"decide what the cluster is to be", s.decide},
 		step{"check the kubeconfig", func(context.Context) error { return kubeconfig.Check(s.Profile.Name, s.Profile.ID) }},
+		step{"look ahead to the upgrade", s.previewUpgrade},
 		step{"compare with the stored profile", func(ctx context.Context) (err error) {
 			plan, err = s.plan(ctx)
 			return err

@@ -24,21 +24,23 @@ func (c *convergence) passTrial(ctx context.Context) error {
 		return nil
 	}
 	err := c.await(ctx, setup.Units, func(ctx context.Context, _ *kube.Client) error {
-		return c.Each(ctx, func(ctx context.Context, n *session.Node, conn driver.Conn) error {
-			probes, err := setup.Probes(c.Profile.Tuning, n.Role)
-			for _, p := range probes {
-				if err := awaitProbe(ctx, conn, p); err != nil {
-					return fault.ControlPlane.Wrap(err, "%s", p.Unit)
-				}
-			}
-			return err
-		})
+		return c.Each(ctx, c.probeComponents)
 	})
 	if err != nil {
 		return err
 	}
 	c.Profile.Fallback = nil
 	return c.save()
+}
+
+func (c *convergence) probeComponents(ctx context.Context, n *session.Node, conn driver.Conn) error {
+	probes, err := setup.Probes(c.Profile.Tuning, n.Role)
+	for _, p := range probes {
+		if err := awaitProbe(ctx, conn, p); err != nil {
+			return fault.ControlPlane.Wrap(err, "%s", p.Unit)
+		}
+	}
+	return err
 }
 
 func awaitProbe(ctx context.Context, node remote.Runner, p setup.Probe) error {
@@ -71,11 +73,11 @@ func awaitProbe(ctx context.Context, node remote.Runner, p setup.Probe) error {
 }
 
 // rollBackOnFailure makes a step of those that put the tuning to the test.
-// If they fail during a trial, the cluster goes back to the tuning that last worked.
+// If they fail during a trial, the cluster goes back to the tuning that last worked. An upgrade has its own way back.
 func (c *convergence) rollBackOnFailure(steps ...step) step {
 	return step{"the steps above, with a way back", func(ctx context.Context) error {
 		cause := c.run(ctx, steps...)
-		if cause == nil || c.Profile.Fallback == nil || ctx.Err() != nil {
+		if cause == nil || c.Profile.Fallback == nil || c.upgrade || ctx.Err() != nil {
 			return cause
 		}
 		c.Profile.FallBack()

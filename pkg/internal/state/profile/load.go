@@ -187,6 +187,9 @@ func (p *Profile) Clone() *Profile {
 	if c.Tuning = p.Tuning.clone(); p.Fallback != nil {
 		c.Fallback = new(p.Fallback.clone())
 	}
+	if p.Upgrade != nil {
+		c.Upgrade = new(*p.Upgrade)
+	}
 	if p.Restoring != nil {
 		c.Restoring = new(*p.Restoring)
 		c.Restoring.Surplus = slices.Clone(p.Restoring.Surplus)

@@ -43,7 +43,9 @@ type Profile struct {
 	Driver            Driver
 	KubernetesVersion string
 	ContainerRuntime  string
-	// Parts are fixed when the cluster is made. The first release left them out.
+	// Upgrade is set while Kubernetes is being upgraded.
+	Upgrade *Upgrade `json:",omitempty"`
+	// Parts change only in an upgrade. The first release left them out.
 	Parts Parts `json:",omitzero"`
 	// CPUs and MemoryMiB limit each container node. Zero is no limit.
 	CPUs      int  `json:",omitempty"`

@@ -89,9 +89,9 @@ func (s Start) NewProfile(name string) (*profile.Profile, error) {
 	return p, nil
 }
 
-// Update takes over what may change on an existing cluster, and refuses the rest.
+// Update takes over what may change on an existing cluster, and refuses the rest. The version is left to an upgrade.
 func (s Start) Update(p *profile.Profile) error {
-	errs := []error{fixed(s.Driver, p.Driver), fixed(s.KubernetesVersion, p.KubernetesVersion)}
+	errs := []error{fixed(s.Driver, p.Driver)}
 	errs = append(errs, fixed(s.ServiceCIDR, p.Network().ServiceCIDR), fixed(s.DNSDomain, p.Network().DNSDomain),
 		fixed(Given[bool]{!s.OwnCNI.Value, s.OwnCNI.Name, s.OwnCNI.Source}, !p.OwnCNI))
 	s.Tuning.apply(p, FromConfig+1)

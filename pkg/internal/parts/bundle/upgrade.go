@@ -1,0 +1,44 @@
+package bundle
+
+import (
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+)
+
+// stopovers are the releases by which an upgrade passes through a minor version.
+var stopovers = map[uint]string{33: "v1.33.4", 34: DefaultKubernetesVersion, 35: "v1.35.0"}
+
+// IsOlder compares two versions. One that cannot be read is neither older nor newer.
+func IsOlder(a, b string) bool {
+	first, errFirst := version.ParseGeneric(a)
+	second, errSecond := version.ParseGeneric(b)
+	return errFirst == nil && errSecond == nil && first.LessThan(second)
+}
+
+// UpgradePath lists the versions that a cluster runs on its way to a newer one, which is the last.
+// Kubernetes can read only what the minor version before it has stored.
+func UpgradePath(from, to string) (path []string) {
+	if !IsOlder(from, to) {
+		return nil
+	}
+	for minor := version.MustParseGeneric(from).Minor() + 1; minor < version.MustParseGeneric(to).Minor(); minor++ {
+		path = append(path, stopovers[minor])
+	}
+	return append(path, to)
+}
+
+// UpgradedParts are CurrentParts, but for any that a cluster has in a newer version already.
+func UpgradedParts(have profile.Parts) profile.Parts {
+	newer := func(a, b string) string {
+		if IsOlder(a, b) {
+			return b
+		}
+		return a
+	}
+	now := CurrentParts
+	return profile.Parts{
+		Etcd: newer(now.Etcd, have.Etcd), Containerd: newer(now.Containerd, have.Containerd),
+		Runc: newer(now.Runc, have.Runc), Crictl: newer(now.Crictl, have.Crictl), CNI: newer(now.CNI, have.CNI),
+	}
+}

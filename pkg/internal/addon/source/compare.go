@@ -9,10 +9,12 @@ import (
 )
 
 // IsAddress reports whether a source is named by anything but a path. repo is Options.Repo.
-func IsAddress(source, repo string) bool { return repo != "" || isGitAddress(source) }
+func IsAddress(source, repo string) bool {
+	return repo != "" || isGitAddress(fromKustomizeForm(source))
+}
 
 // IsDownloaded reports whether an installed addon came from the address that a source names,
-// in the version that it asks for. With no version, any will do.
+// in the version that it asks for. Any version of a chart will do if it asks for none.
 func IsDownloaded(have addon.Origin, source string, opts Options) bool {
 	r := &reading{Options: opts, source: source}
 	want := addon.Origin{Source: source, Repo: helm.WithoutLogin(opts.Repo), Version: opts.Version}
@@ -24,11 +26,20 @@ func IsDownloaded(have addon.Origin, source string, opts Options) bool {
 		if want.Source, want.Version = address.Chart, address.Version; err != nil {
 			return false
 		}
-	} else if repository, ok := ParseRepository(source); ok && repository.ref != "HEAD" {
+	} else if repository, ok := ParseRepository(source); ok && !isPublishedManifest(r) {
 		want.Version = cmp.Or(want.Version, repository.ref)
 	}
 	return SamePlace(have, want) &&
 		(want.Version == "" || want.Version == have.Digest || strings.TrimPrefix(want.Version, "v") == strings.TrimPrefix(have.Version, "v"))
+}
+
+// WithoutRef is the address of a repository and its folder, for which Options.Version gives the reference.
+func WithoutRef(source string) string {
+	address, fragment, _ := strings.Cut(source, "#")
+	if _, folder, _ := strings.Cut(fragment, ":"); folder != "" {
+		return address + "#:" + folder
+	}
+	return address
 }
 
 // SamePlace reports whether two origins differ at most in their version.

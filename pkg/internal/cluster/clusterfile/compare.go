@@ -84,7 +84,7 @@ func (e *Exporter) addonFacts(ctx context.Context, a *addon.Addon, add func(key 
 	if origin, _ := a.Origin(); origin != nil {
 		files, _ := a.Digest()
 		digest := strings.TrimPrefix(origin.Digest, "sha256:")
-		shown := strings.Join(strings.Fields(origin.Source+" "+origin.Version), " ") + " (" + digest[:min(len(digest), 8)] + ")"
+		shown := strings.Join(strings.Fields(withoutQuery(origin)+" "+origin.Version), " ") + " (" + digest[:min(len(digest), 8)] + ")"
 		add(".source", fact{shown: shown, exact: digest + files})
 		add(".namespace", plain(origin.Namespace))
 	}

@@ -181,12 +181,15 @@ func (e *Exporter) addSource(entry *Addon, a *addon.Addon) error {
 		return err
 	}
 	if origin != nil {
-		_, isGit := source.ParseRepository(origin.Source)
+		isGit := !strings.HasPrefix(origin.Digest, "sha256:")
 		isAddress := source.IsAddress(origin.Source, origin.Repo)
 		if _, err := os.Stat(origin.Source); isGit || isAddress || err == nil {
-			entry.Source, entry.Repo, entry.Namespace = e.path(origin.Source), Text(origin.Repo), Text(origin.Namespace)
+			entry.Source, entry.Repo, entry.Namespace = e.path(withoutQuery(origin)), Text(origin.Repo), Text(origin.Namespace)
+			if withoutQuery(origin) != origin.Source {
+				e.UI.Warn("the query in the address of %s is left out, as it may be a secret", a.Name)
+			}
 			if isGit {
-				entry.Version = Text(origin.Digest) // A branch moves on.
+				entry.Source, entry.Version = Text(source.WithoutRef(string(entry.Source))), Text(origin.Digest) // A branch moves on.
 			} else if isAddress {
 				entry.Version = Text(origin.Version)
 			}
@@ -196,6 +199,15 @@ func (e *Exporter) addSource(entry *Addon, a *addon.Addon) error {
 	e.UI.Warn("the source of %s is not known or is gone, so the file names the installed copy", a.Name)
 	entry.Source = e.path(a.Dir)
 	return nil
+}
+
+// withoutQuery is a source as it may be shown.
+func withoutQuery(origin *addon.Origin) string {
+	if !source.IsAddress(origin.Source, origin.Repo) {
+		return origin.Source
+	}
+	address, _, _ := strings.Cut(origin.Source, "?")
+	return address
 }
 
 // isHidden reports whether a setting stays out of output: it is a secret, or a file has treated it as one.

@@ -7,7 +7,7 @@ import (
 )
 
 // stopovers are the releases by which an upgrade passes through a minor version.
-var stopovers = map[uint]string{33: "v1.33.4", 34: DefaultKubernetesVersion, 35: "v1.35.0"}
+var stopovers = map[uint]string{33: "v1.33.4", 34: DefaultKubernetesVersion, 35: "v1.35.0", 36: "v1.36.0"}
 
 // IsOlder compares two versions. One that cannot be read is neither older nor newer.
 func IsOlder(a, b string) bool {

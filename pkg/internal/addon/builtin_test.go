@@ -1,6 +1,7 @@
 package addon
 
 import (
+	"io/fs"
 	"strings"
 	"testing"
 
@@ -110,4 +111,17 @@ func TestBuiltInImagesArePinned(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestOnlyBuiltInTemplatesHaveActions(t *testing.T) {
+	must(t, fs.WalkDir(deploy.Addons(), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || entry.Name() == SpecFile || strings.HasSuffix(name, ".tmpl") {
+			return err
+		}
+		data, err := fs.ReadFile(deploy.Addons(), name)
+		if strings.Contains(string(data), "{{") {
+			t.Errorf("%s is not rendered, since its name does not end in .tmpl", name)
+		}
+		return err
+	}))
 }

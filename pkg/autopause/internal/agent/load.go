@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dozekube/dozekube/pkg/autopause/internal/countdown"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/freezer"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/workload"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 )
@@ -16,6 +17,8 @@ import (
 const (
 	// A controller that uses more than workingCores is working, though it may be calling nothing.
 	workingCores = 0.1
+	// On a busy machine it may get less. It is working too if it runs or waits to for starvedShare of the time.
+	starvedShare = 0.8
 	// CPU is measured over these periods.
 	awakePeriod, asleepPeriod = time.Second, 5 * time.Second
 	queuePeriod               = 500 * time.Millisecond
@@ -27,7 +30,7 @@ type load struct {
 
 	mu         sync.Mutex
 	measuredAt time.Time
-	used       map[string]time.Duration
+	used       map[string]freezer.CPU
 	// since has the start of each present reason.
 	since map[string]time.Time
 }
@@ -37,6 +40,8 @@ type limit struct {
 	reason  string
 	podUIDs []string
 	cores   float64
+	// orStarved makes a reason of wanting a processor nearly all the time.
+	orStarved bool
 }
 
 // watchPods does what no event announces, until ctx ends.
@@ -74,11 +79,11 @@ func (a *Agent) limits(asleep bool) []limit {
 	var limits []limit
 	for _, s := range a.Cache.Scaled() {
 		// With the number in it, each step of scaling gets its own time.
-		limits = append(limits, limit{fmt.Sprintf("autoscaler %s is over its target at size %d", s.Name, s.Replicas), s.PodUIDs, s.Limit})
+		limits = append(limits, limit{fmt.Sprintf("autoscaler %s is over its target at size %d", s.Name, s.Replicas), s.PodUIDs, s.Limit, false})
 	}
 	for _, pod := range a.Cache.PodsToFreeze() {
 		if !asleep && !pod.Ignored {
-			limits = append(limits, limit{"pod " + pod.Name + " is working", []string{pod.UID}, workingCores})
+			limits = append(limits, limit{"pod " + pod.Name + " is working", []string{pod.UID}, workingCores, true})
 		}
 	}
 	return limits
@@ -97,18 +102,20 @@ func (l *load) due(period time.Duration) bool {
 	return time.Since(l.measuredAt) >= period
 }
 
-func (l *load) measure(limits []limit, used map[string]time.Duration) {
+func (l *load) measure(limits []limit, used map[string]freezer.CPU) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now, since := time.Now(), map[string]time.Time{}
 	for _, limit := range limits {
-		var total time.Duration
+		var total, waited time.Duration
 		for _, uid := range limit.podUIDs {
 			if before, ok := l.used[uid]; ok {
-				total += max(used[uid]-before, 0)
+				total += max(used[uid].Used-before.Used, 0)
+				waited += max(used[uid].Waited-before.Waited, 0)
 			}
 		}
-		if total.Seconds() > limit.cores*now.Sub(l.measuredAt).Seconds() {
+		period := now.Sub(l.measuredAt).Seconds()
+		if total.Seconds() > limit.cores*period || limit.orStarved && (total+waited).Seconds() > starvedShare*period {
 			if since[limit.reason] = l.since[limit.reason]; since[limit.reason].IsZero() {
 				since[limit.reason] = now
 			}

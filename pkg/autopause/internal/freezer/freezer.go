@@ -107,17 +107,28 @@ func (f *Freezer) SetPods(ctx context.Context, uids []string) error {
 	})
 }
 
-// PodCPU returns the processor time that each of these pods has used.
-func (f *Freezer) PodCPU(uids []string) map[string]time.Duration {
-	used := map[string]time.Duration{}
+// CPU is the time that a pod has run, and that it has waited for a processor.
+type CPU struct{ Used, Waited time.Duration }
+
+// PodCPU measures each of these pods. Waited stays 0 on a kernel that does not account for pressure.
+func (f *Freezer) PodCPU(uids []string) map[string]CPU {
+	pods := map[string]CPU{}
 	for _, dir := range f.podsWith(uids) {
-		stat, _ := os.ReadFile(filepath.Join(dir, "cpu.stat")) // The pod may have gone.
-		var micros time.Duration
-		if _, err := fmt.Sscanf(string(stat), "usage_usec %d", &micros); err == nil {
-			used[podUID(dir)] = micros * time.Microsecond
+		if used, ok := microseconds(filepath.Join(dir, "cpu.stat"), "usage_usec "); ok {
+			waited, _ := microseconds(filepath.Join(dir, "cpu.pressure"), "total=")
+			pods[podUID(dir)] = CPU{used, waited}
 		}
 	}
-	return used
+	return pods
+}
+
+// microseconds reads the number after the first occurrence of key in a file.
+func microseconds(path, key string) (time.Duration, bool) {
+	text, _ := os.ReadFile(path) // The pod may have gone.
+	_, rest, _ := strings.Cut(string(text), key)
+	var micros time.Duration
+	_, err := fmt.Sscanf(rest, "%d", &micros)
+	return micros * time.Microsecond, err == nil
 }
 
 // ThawAPI resumes the API server and etcd alone.

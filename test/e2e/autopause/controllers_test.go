@@ -105,6 +105,19 @@ func TestControllersSleepWithNoLabel(t *testing.T) {
 		}
 		c.asleep()
 	})
+	c.step("memory is given back, and the next call just works", func(t *testing.T, c cluster) {
+		const restarts = ".items[*].status.containerStatuses[*].restartCount"
+		before := c.elections() + c.get("pods", restarts)
+		awake := c.Status().AutoPause.MemoryBytes
+		c.Must("addons", "configure", "auto-pause", "--set", "release-memory-after=1s")
+		c.released()
+		if now := c.Status().AutoPause.MemoryBytes; now <= 0 || now > awake*2/3 {
+			t.Errorf("status reports %d bytes after %d", now, awake)
+		}
+		equal(t, "the output", c.Kubectl("exec", "ingress", "--", "cat", "/www/index.html"), "hello\n")
+		c.renews("operator")
+		equal(t, "the history", c.elections()+c.get("pods", restarts), before)
+	})
 	c.step("a saved default does not undo a disable", func(t *testing.T, c cluster) {
 		c.Must("addons", "disable", "auto-pause")
 		c.Must("config", "set", "auto-pause", "true")

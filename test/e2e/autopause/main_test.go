@@ -106,6 +106,16 @@ func (c cluster) asleep() int {
 	return wakes
 }
 
+// released waits for a release, and returns the number of wakes so far.
+func (c cluster) released() int {
+	c.T.Helper()
+	status := c.WaitReleased()
+	if status.Code != 0 || status.APIServer != "Paused" || status.Kubelet != "Paused" {
+		c.T.Fatalf("status: %+v", status)
+	}
+	return c.asleep()
+}
+
 func (c cluster) stillAsleep(wakes int) {
 	c.T.Helper()
 	if status := c.Status().AutoPause; status.State != "Paused" || status.Wakes != wakes {

@@ -15,7 +15,7 @@ import (
 // followScript takes the number of earlier lines as $lines.
 const followScript = `
 units=$(ls ` + layout.UnitDir + `/` + layout.Target + `.wants | sed 's/^/--unit=/')
-exec journalctl -q --no-pager -o short-iso --follow -n "$lines" $units --unit='dozekube-*'`
+exec journalctl -q --no-pager -o short-iso --follow -n "$lines" $units --unit=dozekube-dockerd.service`
 
 // FollowLogs writes what a node's units log, with no secrets, until ctx ends. It wakes nothing.
 func (t Target) FollowLogs(ctx context.Context, node string, lines int, out io.Writer) error {

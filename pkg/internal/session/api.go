@@ -1,6 +1,13 @@
 package session
 
 import (
+	"context"
+	"net"
+	"net/http"
+	"net/url"
+
+	"k8s.io/client-go/rest"
+
 	"github.com/dozekube/dozekube/pkg/internal/kube"
 	"github.com/dozekube/dozekube/pkg/internal/node/setup"
 	"github.com/dozekube/dozekube/pkg/internal/state/kubeconfig"
@@ -38,12 +45,25 @@ func (c *Session) Kube() (*kube.Client, error) {
 	if c.api.client != nil {
 		return c.api.client, nil
 	}
-	config, err := c.adminConfig()
+	admin, err := c.Admin()
 	if err != nil {
 		return nil, err
 	}
+	config := &rest.Config{
+		Host:            admin.Server,
+		TLSClientConfig: rest.TLSClientConfig{CAData: admin.CA, CertData: admin.Cert, KeyData: admin.Key},
+		Proxy:           func(*http.Request) (*url.URL, error) { return nil, nil },
+	}
 	if c.Profile.Driver == profile.SSH {
-		c.throughSSH(config) // The host may sit behind a jump host or a firewall that passes only SSH.
+		// The host may sit behind a jump host or a firewall that passes only SSH.
+		config.Host = setup.Server(c.Profile, profile.ControlPlane)
+		config.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := c.ControlPlane().Conn(ctx)
+			if err != nil {
+				return nil, err
+			}
+			return conn.Dial(ctx, network, address)
+		}
 	}
 	c.api.client, err = kube.New(config)
 	return c.api.client, err

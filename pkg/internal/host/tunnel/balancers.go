@@ -16,11 +16,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/kube"
+	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 	"github.com/dozekube/dozekube/pkg/internal/session"
 )
 
@@ -41,18 +42,13 @@ func (b Balancers) Serve(ctx context.Context, c *session.Session) error {
 	if err != nil {
 		return err
 	}
-	api, err := c.Observer()
-	if err != nil {
-		return err
-	}
-	s := &balancing{Balancers: b, cluster: c, api: api, forward: forwarder(c, conn), open: map[servicePort]func(){}}
+	s := &balancing{Balancers: b, cluster: c, forward: forwarder(c, conn), open: map[servicePort]func(){}}
 	defer s.closeAll()
-	var version string
-	if err := s.awake(ctx, func() (err error) { version, err = s.update(ctx); return err }); err != nil {
+	if err := s.withServices(ctx, s.update); err != nil {
 		return err
 	}
 	c.UI.Info("The tunnel stays open until you press Ctrl-C.")
-	if err := whileConnected(ctx, conn, func(ctx context.Context) error { return s.follow(ctx, version) }); err != nil {
+	if err := whileConnected(ctx, conn, func(ctx context.Context) error { return s.follow(ctx, conn) }); err != nil {
 		return err
 	}
 	return s.withdraw(context.WithoutCancel(ctx))
@@ -67,51 +63,77 @@ type servicePort struct {
 type balancing struct {
 	Balancers
 	cluster *session.Session
-	api     *kube.Client
 	forward func(context.Context, *Route) error
 	// open holds the function that closes each port.
 	open      map[servicePort]func()
 	announced bool
 }
 
-func (s *balancing) awake(ctx context.Context, do func() error) error {
-	release, err := s.cluster.ControlPlane().Hold(ctx)
-	if err != nil {
-		return err
+// withServices hands over all Services, and keeps the cluster awake only meanwhile.
+func (s *balancing) withServices(ctx context.Context, do func(context.Context, finder, []corev1.Service) error) error {
+	_, err := withAPI(ctx, s.cluster, func(f finder) ([]*Route, error) {
+		list, err := f.services(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return nil, do(ctx, f, list.Items)
+	})
+	return err
+}
+
+// watchScript prints a line for each Service, and then for each change. A watch from this
+// machine would keep the cluster awake. This one is in the control plane's slice, and sleeps with it.
+const watchScript = `HTTP2_READ_IDLE_TIMEOUT_SECONDS=0 exec systemd-run --quiet --scope --slice=` + layout.Slice + ` \
+  kubectl --cache-dir= --kubeconfig ` + layout.ConfigDir + `/kubelet.kubeconfig get services --all-namespaces --watch -o name`
+
+// doorbell takes writes, and remembers only that there was one.
+type doorbell chan struct{}
+
+func (d doorbell) Write(p []byte) (int, error) {
+	select {
+	case d <- struct{}{}:
+	default:
 	}
-	defer release()
-	return do()
+	return len(p), nil
 }
 
 // follow outlasts an API server that restarts.
-func (s *balancing) follow(ctx context.Context, version string) error {
+func (s *balancing) follow(ctx context.Context, conn remote.Runner) error {
 	for ctx.Err() == nil {
-		var err error
-		if version != "" {
-			var changes watch.Interface
-			if changes, err = s.api.Dynamic.Resource(kube.Services).Watch(ctx, metav1.ListOptions{ResourceVersion: version}); err == nil {
-				<-changes.ResultChan()
-				changes.Stop()
-			}
+		err := s.withServices(ctx, s.update)
+		if err == nil {
+			err = s.watch(ctx, conn)
 		}
-		if version, err = s.update(ctx); err != nil {
-			s.cluster.UI.Trace(err.Error())
-			select {
-			case <-ctx.Done():
-			case <-time.After(2 * time.Second):
-			}
+		s.cluster.UI.Trace(fmt.Sprint("watching the Services: ", err))
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Second):
 		}
 	}
 	return nil
 }
 
-// update matches the open ports to the Services, and returns the version of the list that it saw.
-func (s *balancing) update(ctx context.Context) (version string, err error) {
-	list, err := finder{s.api, s.cluster}.services(ctx)
-	if err != nil {
-		return "", err
+// watch updates the ports after each change, until something fails.
+func (s *balancing) watch(ctx context.Context, conn remote.Runner) error {
+	watching, cancel := context.WithCancel(ctx)
+	defer cancel()
+	changed, ended := make(doorbell, 1), make(chan error, 1)
+	go func() { ended <- conn.Run(watching, remote.Cmd{Script: watchScript, Stdout: changed}) }()
+	for {
+		select {
+		case err := <-ended:
+			return err
+		case <-changed:
+			if err := s.withServices(ctx, s.update); err != nil {
+				return err
+			}
+		}
 	}
-	wanted := s.ports(list.Items)
+}
+
+// update matches the open ports to the Services.
+func (s *balancing) update(ctx context.Context, f finder, services []corev1.Service) (err error) {
+	wanted := s.ports(services)
 	for port, closePort := range s.open {
 		if !slices.Contains(wanted, port) {
 			closePort()
@@ -121,21 +143,18 @@ func (s *balancing) update(ctx context.Context) (version string, err error) {
 	for _, port := range wanted {
 		if s.open[port] == nil {
 			if err := s.listen(ctx, port); err != nil {
-				return "", err
+				return err
 			}
 		}
 	}
-	for _, service := range list.Items {
+	for _, service := range services {
 		if s.Announce && service.Spec.Type == corev1.ServiceTypeLoadBalancer && service.Spec.LoadBalancerClass == nil {
 			if s.announced = true; len(service.Status.LoadBalancer.Ingress) == 0 {
-				err = errors.Join(err, s.setIngress(ctx, service, s.ingress()))
+				err = errors.Join(err, f.setIngress(ctx, service, s.ingress()))
 			}
 		}
 	}
-	if err != nil {
-		return "", err
-	}
-	return list.ResourceVersion, nil
+	return err
 }
 
 func (b Balancers) ports(services []corev1.Service) (all []servicePort) {
@@ -191,13 +210,13 @@ func (b Balancers) ingress() []corev1.LoadBalancerIngress {
 }
 
 // setIngress fails if the Service has changed since it was read.
-func (s *balancing) setIngress(ctx context.Context, service corev1.Service, ingress []corev1.LoadBalancerIngress) error {
+func (f finder) setIngress(ctx context.Context, service corev1.Service, ingress []corev1.LoadBalancerIngress) error {
 	patch, err := json.Marshal(map[string]any{
 		"metadata": map[string]string{"resourceVersion": service.ResourceVersion},
 		"status":   map[string]any{"loadBalancer": map[string]any{"ingress": ingress}},
 	})
 	if err == nil {
-		_, err = s.api.Dynamic.Resource(kube.Services).Namespace(service.Namespace).Patch(ctx, service.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+		_, err = f.Dynamic.Resource(kube.Services).Namespace(service.Namespace).Patch(ctx, service.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
 	}
 	if err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 		return fault.ControlPlane.Wrap(err, "cannot set the address of Service %s", service.Namespace+"/"+service.Name)
@@ -212,11 +231,10 @@ func (s *balancing) withdraw(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	err := s.awake(ctx, func() error {
-		list, err := finder{s.api, s.cluster}.services(ctx)
-		for _, service := range list.Items {
+	err := s.withServices(ctx, func(ctx context.Context, f finder, services []corev1.Service) (err error) {
+		for _, service := range services {
 			if reflect.DeepEqual(service.Status.LoadBalancer.Ingress, s.ingress()) {
-				err = errors.Join(err, s.setIngress(ctx, service, nil))
+				err = errors.Join(err, f.setIngress(ctx, service, nil))
 			}
 		}
 		return err

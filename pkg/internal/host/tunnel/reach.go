@@ -1,12 +1,17 @@
 package tunnel
 
 import (
+	"cmp"
 	"context"
+	"io"
 	"net"
 	"net/netip"
 	"slices"
 	"time"
 
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 	"github.com/dozekube/dozekube/pkg/internal/session"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
@@ -45,7 +50,7 @@ func direct(ctx context.Context, c *session.Session, port int) string {
 }
 
 // Relay forwards each connection on l to a port of the first node's loopback
-// address, until ctx ends or the connection to the node is lost. It prints nothing.
+// address, until ctx ends, the cluster stops or the connection is lost. It prints nothing.
 func Relay(ctx context.Context, c *session.Session, l net.Listener, port int) error {
 	conn, err := c.ControlPlane().Conn(ctx)
 	if err != nil {
@@ -53,5 +58,9 @@ func Relay(ctx context.Context, c *session.Session, l net.Listener, port int) er
 	}
 	return whileConnected(ctx, conn, func(ctx context.Context) error {
 		return Serve(ctx, l, func(ctx context.Context) (net.Conn, error) { return conn.Dial(ctx, "tcp", address(loopback, port)) }, func(error) {})
+	}, func(ctx context.Context) error {
+		// An SSH host keeps its connections when the cluster stops.
+		err := conn.Run(ctx, remote.Cmd{Script: "while systemctl is-active " + layout.Target + "; do sleep 5; done", Stdout: io.Discard})
+		return cmp.Or[error](err, fault.NotRunning.New("node %s is not running", c.ControlPlane().Name))
 	})
 }

@@ -59,7 +59,7 @@ func subcommandOnly(cmd *cobra.Command, args []string) error {
 		return nil
 	}
 	word := args[0]
-	if advice := insteadOf(word); advice != nil && !cmd.HasParent() {
+	if advice := insteadOf(strings.TrimPrefix(cmd.CommandPath()+" ", cmd.Root().Name()+" ") + word); advice != nil {
 		return advice
 	}
 	err := fault.Usage.New("unknown command %q", strings.TrimPrefix(cmd.CommandPath()+" ", cmd.Root().Name()+" ")+word)
@@ -86,6 +86,8 @@ func insteadOf(command string) *fault.Error {
 	switch command {
 	case "podman-env":
 		return err.Next("Build with Podman as usual and run dozekube image load NAME, or do both with: dozekube image build")
+	case "config defaults":
+		return err.Next("See the values that a setting takes with: dozekube start --help")
 	case "options":
 		return err.Next("See the global flags with: dozekube --help")
 	case "license":

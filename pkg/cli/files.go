@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/host/mount"
 )
@@ -24,18 +23,12 @@ func newMountCmd(a *app) *cobra.Command {
 	var (
 		user, group string
 		options     []string
-		kill        bool
 	)
 	cmd := &cobra.Command{
 		Use:     "mount HOST:NODE",
 		Short:   i18n.T("Show a folder of this machine on the nodes, until Ctrl-C"),
 		Example: "  dozekube mount ./src:/src",
-		Args: func(cmd *cobra.Command, args []string) error {
-			if kill {
-				return fault.Usage.New("no mount runs in the background").Next("End a mount with Ctrl-C, or with kill and its process ID.")
-			}
-			return exactArgs(1)(cmd, args)
-		},
+		Args:    exactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			m, err := mount.Parse(args[0])
 			if err != nil {
@@ -53,8 +46,5 @@ func newMountCmd(a *app) *cobra.Command {
 	cmd.Flags().StringVar(&user, "uid", "docker", i18n.T("User that owns the files on the node"))
 	cmd.Flags().StringVar(&group, "gid", "docker", i18n.T("Group that owns the files on the node"))
 	cmd.Flags().StringSliceVar(&options, "options", nil, i18n.T("ro, for a mount that cannot be written to"))
-	cmd.Flags().BoolVar(&kill, "kill", false, "")
-	_ = cmd.Flags().MarkHidden("kill")
-	acceptValues(cmd, "9p-version", "ip", "msize", "port", "type") // They tune a transport that is not used.
 	return cmd
 }

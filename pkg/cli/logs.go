@@ -10,9 +10,6 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 )
 
-// minikubeLogs are the flags that choose among records which only minikube keeps.
-var minikubeLogs = []string{"audit", "last-start-only", "problems"}
-
 func newLogsCmd(a *app) *cobra.Command {
 	var (
 		lines      uint
@@ -24,11 +21,6 @@ func newLogsCmd(a *app) *cobra.Command {
 		Short: i18n.T("Gather what a bug report needs, without secrets"),
 		Args:  noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			for _, flag := range minikubeLogs {
-				if cmd.Flag(flag).Value.String() == "true" {
-					return fault.Usage.New("dozekube has no %s", "logs --"+flag).Next("Look for trouble with dozekube doctor, and see a command's steps with --verbose.")
-				}
-			}
 			if follow && file != "" {
 				return fault.Usage.New("%s and %s cannot be used together", "--follow", "--file")
 			} else if follow {
@@ -53,6 +45,5 @@ func newLogsCmd(a *app) *cobra.Command {
 	cmd.Flags().StringVar(&file, "file", "", i18n.T("Write to this file"))
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, i18n.T("Print what a node's units log from now on, until Ctrl-C"))
 	cmd.Flags().StringVar(&node, "node", "", i18n.T("Show only this node"))
-	acceptFlags(cmd, minikubeLogs...)
 	return cmd
 }

@@ -24,18 +24,10 @@ func minikubeCommands(a *app) []*cobra.Command {
 	return append(others, newDockerEnvCmd(a))
 }
 
-// acceptFlags gives cmd hidden switches of minikube's that change nothing here.
+// acceptFlags gives cmd hidden switches of minikube's that ask for what it does anyway.
 func acceptFlags(cmd *cobra.Command, names ...string) {
 	for _, name := range names {
 		cmd.Flags().Bool(name, false, "")
-		_ = cmd.Flags().MarkHidden(name)
-	}
-}
-
-// acceptValues is acceptFlags for flags that take a value.
-func acceptValues(cmd *cobra.Command, names ...string) {
-	for _, name := range names {
-		cmd.Flags().String(name, "", "")
 		_ = cmd.Flags().MarkHidden(name)
 	}
 }

@@ -23,9 +23,6 @@ func newNodeAddCmd(a *app) *cobra.Command {
 		Example: "  dozekube node add\n  dozekube node add --ssh-ip-address 192.168.1.21 --ssh-user dev",
 		Args:    noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if cmd.Flag("control-plane").Value.String() == "true" {
-				return fault.Usage.New("a cluster has one control-plane node").Next("Leave out --control-plane to add a worker.")
-			}
 			r := &settingReader{app: a, cmd: cmd}
 			login := readLogin(r)
 			if r.err != nil {
@@ -39,7 +36,7 @@ func newNodeAddCmd(a *app) *cobra.Command {
 		},
 	}
 	addSSHFlags(cmd)
-	acceptFlags(cmd, "control-plane", "worker", "delete-on-failure")
+	acceptFlags(cmd, "worker", "delete-on-failure")
 	return cmd
 }
 

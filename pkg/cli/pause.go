@@ -26,9 +26,10 @@ func newPauseCmd(a *app) *cobra.Command {
 
 func newUnpauseCmd(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "unpause",
-		Short: i18n.T("Resume a paused cluster"),
-		Args:  noArgs,
+		Use:     "unpause",
+		Aliases: []string{"resume"},
+		Short:   i18n.T("Resume a paused cluster"),
+		Args:    noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			err := a.target().Unpause(cmd.Context())
 			if err == nil {

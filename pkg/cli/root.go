@@ -62,6 +62,7 @@ func newRootCmd(a *app) *cobra.Command {
 	root.AddCommand(minikubeCommands(a)...)
 	root.AddCommand(newProfileCmd(a), newConfigCmd(a), newVersionCmd(a), newCompletionCmd(a))
 	_ = root.RegisterFlagCompletionFunc("profile", a.completeProfiles)
+	a.addForeignCommandFlags(root)
 	a.finish(root)
 	return root
 }

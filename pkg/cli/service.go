@@ -76,7 +76,6 @@ func newServiceCmd(a *app) *cobra.Command {
 	cmd.Flags().BoolVar(&all, "all", false, i18n.T("Reach every Service of the namespace"))
 	cmd.Flags().UintVar(&seconds, "wait", 0, i18n.T("Seconds to wait for the Service to exist"))
 	cmd.PersistentFlags().StringVar((*string)(&format), "format", "", i18n.T("Go template for each URL, such as {{.IP}}:{{.Port}}"))
-	acceptValues(cmd, "interval")
 	cmd.AddCommand(newServiceListCmd(a, &format))
 	return cmd
 }

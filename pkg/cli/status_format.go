@@ -23,7 +23,7 @@ type nodeFields struct {
 
 // statusOptions are the flags of status that come from minikube.
 type statusOptions struct {
-	format, node, watch, layout string
+	format, node, watch string
 }
 
 func (o *statusOptions) flags(cmd *cobra.Command) {
@@ -32,17 +32,12 @@ func (o *statusOptions) flags(cmd *cobra.Command) {
 	flags.StringVarP(&o.node, "node", "n", "", i18n.T("Show only this node"))
 	flags.StringVarP(&o.watch, "watch", "w", "", i18n.T("Show it again at this interval, until Ctrl-C"))
 	flags.Lookup("watch").NoOptDefVal = "1s"
-	flags.StringVarP(&o.layout, "layout", "l", "nodes", "")
-	_ = flags.MarkHidden("layout")
 }
 
 // runStatus shows the status once, or over and over.
 func (a *app) runStatus(ctx context.Context, o statusOptions, asJSON bool) error {
 	if o.format != "" && asJSON {
 		return fault.Usage.New("%s and %s cannot be used together", "--format", "--output")
-	}
-	if err := oneOf("--layout", o.layout, "nodes"); err != nil {
-		return err
 	}
 	fill, err := parseFormat[nodeFields](o.format)
 	if err != nil {

@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/cluster"
 )
@@ -17,9 +16,7 @@ func newStopCmd(a *app) *cobra.Command {
 		Short: i18n.T("Stop the cluster and keep its data"),
 		Args:  noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if cmd.Flag("schedule").Changed {
-				return fault.Usage.New("dozekube has no %s", "stop --schedule").Next("Let the cluster sleep when it is idle: dozekube start --auto-pause")
-			} else if cmd.Flag("cancel-scheduled").Value.String() == "true" {
+			if cmd.Flag("cancel-scheduled").Value.String() == "true" { // None ever is.
 				return nil
 			}
 			names, err := a.chosenProfiles(cmd, all)
@@ -39,6 +36,5 @@ func newStopCmd(a *app) *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&all, "all", false, i18n.T("Stop every profile"))
 	acceptFlags(cmd, "keep-context-active", "cancel-scheduled")
-	acceptValues(cmd, "schedule")
 	return cmd
 }

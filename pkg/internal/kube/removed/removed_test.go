@@ -18,15 +18,17 @@ func TestByListsWhatDependsOnAnAPIThatEnds(t *testing.T) {
 	object := func(name, writtenAs string) string {
 		return fmt.Sprintf(`{"apiVersion": "v1", "kind": "Any", "metadata": {"name": %q, "managedFields": [{"apiVersion": %q}]}}`, name, writtenAs)
 	}
-	resource := func(name, kind string) string { return fmt.Sprintf(`{"name": %q, "kind": %q, "verbs": ["list"]}`, name, kind) }
+	resource := func(name, kind string) string {
+		return fmt.Sprintf(`{"name": %q, "kind": %q, "verbs": ["list"]}`, name, kind)
+	}
 	answers := map[string]struct{ body, ends string }{
 		"/apis/apiregistration.k8s.io/v1/apiservices": {body: list(object("v1.", "") + "," + object("v1.g.io", "") + "," + object("v1beta1.g.io", "") + "," + object("v1alpha1.g.io", ""))},
-		"/apis/g.io/v1":             {body: `{"resources": [` + resource("bolts", "Bolt") + `]}`},
-		"/apis/g.io/v1beta1":        {body: `{"resources": [` + resource("bolts", "Bolt") + "," + resource("nuts", "Nut") + `]}`},
-		"/apis/g.io/v1alpha1":       {body: `{"resources": [` + resource("pins", "Pin") + `, {"name": "pins/status", "verbs": ["get"]}]}`},
-		"/apis/g.io/v1beta1/bolts":  {list(object("old", "g.io/v1beta1") + "," + object("new", "g.io/v1")), "1.34"},
-		"/apis/g.io/v1beta1/nuts":   {list(object("only", "")), "1.35"},
-		"/apis/g.io/v1alpha1/pins":  {body: list(object("trial", ""))},
+		"/apis/g.io/v1":            {body: `{"resources": [` + resource("bolts", "Bolt") + `]}`},
+		"/apis/g.io/v1beta1":       {body: `{"resources": [` + resource("bolts", "Bolt") + "," + resource("nuts", "Nut") + `]}`},
+		"/apis/g.io/v1alpha1":      {body: `{"resources": [` + resource("pins", "Pin") + `, {"name": "pins/status", "verbs": ["get"]}]}`},
+		"/apis/g.io/v1beta1/bolts": {list(object("old", "g.io/v1beta1") + "," + object("new", "g.io/v1")), "1.34"},
+		"/apis/g.io/v1beta1/nuts":  {list(object("only", "")), "1.35"},
+		"/apis/g.io/v1alpha1/pins": {body: list(object("trial", ""))},
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		answer := answers[r.URL.Path]

@@ -92,6 +92,10 @@ func TestLongChartInTrouble(t *testing.T) {
 		h.Must("addons", "disable", "store")
 		want(h, history(h, "default", "store"), "1 deployed store-2.0.0")
 		helm(h, "uninstall", "store")
+		h.Kubectl("create", "configmap", "store")
+		h.Fails(10, []string{"addons", "enable", "store"}, "ConfigMap default/store exists already", "--name")
+		h.Must("addons", "disable", "store")
+		h.Kubectl("delete", "configmap", "store")
 	})
 
 	h.Step("an addon.yaml maps its settings onto a chart, and has manifests that need it", func(_ *testing.T, h *harness.H) {

@@ -25,7 +25,7 @@ import (
 const digestLabel = "dozekube.io/digest"
 
 // notReady starts the description of a revision that Helm applied, and whose objects did not come up.
-const notReady = "Not ready: "
+const notReady = "Applied, but "
 
 // Status is Helm's word for how a revision stands.
 type Status string

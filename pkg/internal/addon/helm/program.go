@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -74,6 +75,16 @@ func BreaksSchema(err error) bool { return Says(err, "don't meet the specificati
 // LacksValue reports whether the chart itself has asked for more: by required or fail in a template, or by its schema.
 func LacksValue(err error) bool {
 	return Says(err, "execution error at") || Says(err, "missing propert")
+}
+
+// Clash returns the object that Helm has refused to take from its owner, or "".
+func Clash(err error) string {
+	said, _ := errors.AsType[Error](err)
+	match := regexp.MustCompile(`(\w+) "([^"]+)" in namespace "([^"]*)" exists and cannot be imported`).FindStringSubmatch(string(said))
+	if match == nil {
+		return ""
+	}
+	return match[1] + " " + strings.TrimPrefix(match[3]+"/"+match[2], "/")
 }
 
 func (p *Program) run(ctx context.Context, c call) ([]byte, error) {

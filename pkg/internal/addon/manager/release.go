@@ -181,6 +181,9 @@ func (j *job) revise(ctx context.Context, set *apply.Set) error {
 	})
 	if errors.Is(err, context.DeadlineExceeded) {
 		return &apply.Stalled{Pending: i18n.T("Helm is still waiting for the chart's hooks")}
+	} else if object := helm.Clash(err); object != "" {
+		return fault.AddonFailed.New("%s exists already and does not belong to the addon", object).
+			Next("Delete it, or add the addon under another --name or --namespace.")
 	} else if err != nil {
 		return err
 	}

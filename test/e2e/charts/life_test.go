@@ -78,6 +78,22 @@ func TestLifeOfAChart(t *testing.T) {
 		has(h, strings.Join(strings.Fields(term.Text()+h.Must("addons", "show", "store")), " "), "claim false login ******** mode safe replicas 2", "!open-sesame")
 	})
 
+	h.Step("of a large schema, the user picks", func(_ *testing.T, h *harness.H) {
+		many := `"properties": {`
+		for _, letter := range "abcdefghij" {
+			many += `"extra-` + string(letter) + `": {"type": "string"},`
+		}
+		replace(h, "store/values.schema.json", `"properties": {`, many)
+		h.Must("addons", "update", "store")
+		term := h.Terminal("addons", "configure", "store")
+		for _, turn := range [][2]string{{"Which value?", "extra-j\r"}, {"extra-j:", "007\r"}, {"Which value?", "\r"}} {
+			term.Expect(turn[0])
+			term.Send(turn[1])
+		}
+		must(h, term.Wait().Err())
+		has(h, strings.Join(strings.Fields(h.Must("addons", "show", "store")), " "), "extra-j 007 login")
+	})
+
 	h.Step("disabled", func(_ *testing.T, h *harness.H) {
 		h.Must("addons", "disable", "web")
 		want(h, helm(h, "list", "-A", "-q"), "")

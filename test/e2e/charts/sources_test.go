@@ -115,6 +115,8 @@ func TestChartOnDisk(t *testing.T) {
 	h := newPublisher(t)
 	h.Must("addons", "add", "site/store-1.0.0.tgz", "--name", "packed", "-n", "shop")
 	has(h, h.Must("addons", "show", "packed"), "store 1.0.0", "shop/packed")
+	must(h, os.Remove(filepath.Join(h.Dir, "site", "store-1.0.0.tgz")))
+	h.Fails(14, []string{"addons", "update", "packed"}, "store-1.0.0.tgz, which no longer exists")
 	h.Must("addons", "lint", "store")
 	h.Must("addons", "lint", "store/Chart.yaml")
 	h.Fails(14, []string{"addons", "add", "team/store"}, "no repository called team", "store --repo URL")

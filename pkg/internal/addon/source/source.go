@@ -165,6 +165,12 @@ func ReadAgain(ctx context.Context, catalog *addon.Catalog, installed *addon.Add
 		return Checked{}, fault.BadValue.New("there is no record of where %s came from", installed.Name).
 			Next("Add the addon again with: dozekube addons add SOURCE")
 	}
+	if _, inGit := ParseRepository(origin.Source); !inGit && filepath.IsAbs(origin.Source) {
+		if _, err := os.Stat(origin.Source); os.IsNotExist(err) {
+			return Checked{}, fault.BadFile.New("%s came from %s, which no longer exists", installed.Name, origin.Source).
+				Next("Add the addon again with: dozekube addons add SOURCE")
+		}
+	}
 	opts.Name, opts.Namespace, opts.Repo = installed.Name, origin.Namespace, origin.Repo
 	return Read(ctx, catalog, origin.Source, opts)
 }

@@ -28,6 +28,8 @@ type goal struct {
 	wait    spec.Wait
 	// upgrade brings the nodes to the profile's version one after another.
 	upgrade bool
+	// undoing is set on the way back from settings that failed their trial.
+	undoing bool
 }
 
 // convergence is one pass of converge.
@@ -63,6 +65,7 @@ func (o *operation) converge(ctx context.Context, g goal) error {
 			o.together(
 				step{"start the units that need the API", c.startLateUnits},
 				step{"apply the core objects", c.applyCoreObjects},
+				step{"point the API's Service at its port", c.followAPIPort},
 				step{"count the objects that need an addon", c.countServedObjects},
 				step{"wait for the nodes", c.waitForNodes},
 				step{"load the cached images", c.loadCachedImages},

@@ -87,7 +87,7 @@ func (c *convergence) rollBackOnFailure(steps ...step) step {
 		c.UI.Warn("the cluster does not start with the new settings, so they are being undone")
 		// A short timeout is meant for the change, not for going back.
 		back := c.goal
-		back.timeout = max(back.timeout, defaultWait)
+		back.timeout, back.undoing = max(back.timeout, defaultWait), true
 		if err := c.converge(ctx, back); err != nil {
 			return errors.Join(cause, err)
 		}

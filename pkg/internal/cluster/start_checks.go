@@ -43,7 +43,13 @@ func (s *start) lowerLimits(ctx context.Context) error {
 }
 
 // checkThisMachine refuses, before anything changes, what would fail halfway through a start.
-func (s *start) checkThisMachine(context.Context) error {
+func (s *start) checkThisMachine(ctx context.Context) error {
+	// New limits or ports take a new container, which would end a pause by hand.
+	if !s.isNew && (s.Profile.Fallback != nil || s.request.CPUs.Source.Explicit() || s.request.MemoryMiB.Source.Explicit()) {
+		if err := s.refuseIfPaused(ctx); err != nil {
+			return err
+		}
+	}
 	if address := s.Profile.Tuning.ListenAddress; address.IsValid() {
 		socket, err := net.Listen("tcp", netip.AddrPortFrom(address, 0).String())
 		if err != nil {

@@ -58,23 +58,30 @@ func (e *Engine) Output(ctx context.Context, args ...string) ([]byte, error) {
 
 // Pipe is Output with standard input.
 func (e *Engine) Pipe(ctx context.Context, stdin io.Reader, args ...string) ([]byte, error) {
-	var stdout, stderr bytes.Buffer
+	var stdout bytes.Buffer
+	err := e.Stream(ctx, stdin, &stdout, args...)
+	return stdout.Bytes(), err
+}
+
+// Stream is Pipe for output that may be large.
+func (e *Engine) Stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
+	var stderr bytes.Buffer
 	cmd := e.Command(ctx, args...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, &stdout, &stderr
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, &stderr
 	err := cmd.Run()
 	switch {
 	case err == nil:
-		return stdout.Bytes(), nil
+		return nil
 	case ctx.Err() != nil:
-		return nil, context.Cause(ctx)
+		return context.Cause(ctx)
 	case errors.Is(err, exec.ErrNotFound):
-		return nil, fault.NoEngine.New("%s is not installed", e.Name)
+		return fault.NoEngine.New("%s is not installed", e.Name)
 	}
 	failure := &Error{Stderr: Tail(stderr.String()), cause: err}
 	if Said(failure, unreachable...) {
-		return nil, e.unusable(failure)
+		return e.unusable(failure)
 	}
-	return stdout.Bytes(), fault.Driver.Wrap(failure, "%s failed", string(e.Name)+" "+verb(args))
+	return fault.Driver.Wrap(failure, "%s failed", string(e.Name)+" "+verb(args))
 }
 
 // unreachable is how the clients say that there is no engine behind them.

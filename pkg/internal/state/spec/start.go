@@ -103,7 +103,9 @@ func (s Start) Update(p *profile.Profile) error {
 	if p.Driver == profile.SSH {
 		p.Nodes[0].SSH = s.SSH.Over(p.Nodes[0].SSH)
 	} else {
-		errs = append(errs, fixed(s.CPUs, p.CPUs), fixed(s.MemoryMiB, p.MemoryMiB), fixed(s.Isolated, p.Isolated),
+		override(&p.CPUs, s.CPUs, FromConfig+1)
+		override(&p.MemoryMiB, s.MemoryMiB, FromConfig+1)
+		errs = append(errs, fixed(s.Isolated, p.Isolated),
 			fixed(s.Ports, slices.Sorted(slices.Values(p.Ports))), fixed(s.Mounts, slices.Sorted(slices.Values(p.Mounts))))
 		if s.MountHome.Value && len(s.Mounts.Value) == 0 {
 			errs = append(errs, fixed(s.MountHome, len(p.Mounts) > 0))

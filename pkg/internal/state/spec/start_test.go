@@ -10,17 +10,17 @@ import (
 
 func TestOnlyExplicitSettingsClashWithAnExistingCluster(t *testing.T) {
 	existing := func() *profile.Profile {
-		return &profile.Profile{Driver: profile.Podman, CPUs: 2, Ports: []string{"b", "a"}, Nodes: make([]profile.Node, 1)}
+		return &profile.Profile{Driver: profile.Podman, Ports: []string{"b", "a"}, Nodes: make([]profile.Node, 1)}
 	}
 	for _, c := range []struct {
 		request Start
 		clash   string
 	}{
-		{Start{CPUs: Given[int]{4, "cpus", FromConfig}}, ""},
-		{Start{CPUs: Given[int]{2, "cpus", FromFlag}}, ""},
+		{Start{Isolated: Given[bool]{true, "isolated", FromConfig}}, ""},
+		{Start{Isolated: Given[bool]{false, "isolated", FromFlag}}, ""},
 		{Start{Ports: Given[[]string]{[]string{"a", "b"}, "ports", FromFlag}}, ""},
-		{Start{CPUs: Given[int]{4, "cpus", FromFlag}}, "--cpus"},
-		{Start{CPUs: Given[int]{4, "cpus", FromVariable}}, "DOZEKUBE_CPUS"},
+		{Start{Isolated: Given[bool]{true, "isolated", FromFlag}}, "--isolated"},
+		{Start{Isolated: Given[bool]{true, "isolated", FromVariable}}, "DOZEKUBE_ISOLATED"},
 		{Start{Nodes: Given[int]{3, "nodes", FromFlag}}, "--nodes"},
 	} {
 		err := c.request.Update(existing())

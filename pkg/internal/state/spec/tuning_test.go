@@ -59,3 +59,11 @@ func TestCommasInsideAnExtraStay(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestOnlyExplicitLimitsChangeAnExistingCluster(t *testing.T) {
+	p := &profile.Profile{Driver: profile.Podman, Nodes: make([]profile.Node, 1), CPUs: 2, MemoryMiB: 2048}
+	request := Start{CPUs: Given[int]{4, "", FromConfig}, MemoryMiB: Given[int]{0, "", FromFlag}}
+	if err := request.Update(p); err != nil || p.CPUs != 2 || p.MemoryMiB != 0 {
+		t.Errorf("%d CPUs and %d MiB, %v", p.CPUs, p.MemoryMiB, err)
+	}
+}

@@ -124,11 +124,20 @@ func (d *containerDriver) replace(ctx context.Context, old *instance, node *prof
 	if err != nil && !engine.Said(err, "already exists") {
 		return err
 	}
+	if old != nil {
+		d.UI.Info("Node %s gets a new container. It keeps /var and /data, and its pods start again.", node.Name)
+	}
 	const tries = 3
 	for try := 1; ; try++ {
 		if old != nil {
 			if err := d.halt(ctx, old); err != nil {
 				return err
+			}
+			// After the first try, old is a container that never ran.
+			if try == 1 {
+				if err := d.rescueData(ctx, old); err != nil {
+					return err
+				}
 			}
 			if err := removeContainers(ctx, d.engine, old.ID); err != nil {
 				return err

@@ -128,6 +128,11 @@ func noteDifferences(r *settingReader, tuning spec.Tuning) {
 			r.note(i18n.T("Of %s, only that address, this machine and the nodes count as insecure, on ports 80, 443 and 5000. Name any other registry as HOST:PORT.", entry))
 		}
 	}
+	if slices.ContainsFunc(tuning.ExtraConfig.Value, func(extra string) bool {
+		return strings.HasPrefix(extra, "apiserver.audit-policy-file=") || strings.HasPrefix(extra, "apiserver.audit-log-path=")
+	}) {
+		r.note(i18n.T("auto-pause tells work from polling by the API server's audit log. With your own audit settings, keep its scope at control-plane."))
+	}
 	if address := tuning.ListenAddress.Value; address.IsValid() && !address.IsLoopback() {
 		r.note(i18n.T("Other machines can reach what is published on %s.", address))
 	}
@@ -174,7 +179,7 @@ func parseOwnCNI(text string) (bool, error) {
 	builtIn, err := value.ParseBool(name)
 	if err != nil {
 		return false, fault.BadValue.New("dozekube does not install %s", text).
-			Next("Start with --cni=false and apply the plugin's own manifest or chart, or leave the flag out for the built-in network.")
+			Next("Start with --cni=false and apply the plugin's own manifest or chart, or use the built-in network with: --addons network-policy")
 	}
 	return !builtIn, nil
 }

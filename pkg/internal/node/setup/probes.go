@@ -13,13 +13,20 @@ import (
 // Probe is where a component answers once it has accepted its settings, as seen from its node.
 type Probe struct{ Unit, URL string }
 
-// Probes lists those of the components that nothing else in a start has to wait for.
+// Probes lists those of the components that the API server's own readiness says nothing about.
 func Probes(t profile.Tuning, role profile.Role) ([]Probe, error) {
 	proxy, err := flagsFor(t, spec.KubeProxy)
 	if err != nil {
 		return nil, err
 	}
 	probes := []Probe{{kubeProxy, "http://" + local(cmp.Or(proxy.last("healthzBindAddress"), "127.0.0.1"), "10256") + "/livez"}}
+	kubelet, err := flagsFor(t, spec.Kubelet)
+	if err != nil {
+		return nil, err
+	}
+	if port := cmp.Or(kubelet.last("healthz-port"), "10248"); port != "0" {
+		probes = append(probes, Probe{Kubelet, "http://" + local(kubelet.last("healthz-bind-address"), port) + "/healthz"})
+	}
 	if role != profile.ControlPlane {
 		return probes, nil
 	}

@@ -16,6 +16,9 @@ import (
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 
@@ -305,4 +308,16 @@ func TestCheckVersion(t *testing.T) {
 			t.Errorf("CheckVersion(%q) = %q, %v, want %q", text, got, err, want)
 		}
 	}
+}
+
+func TestImagesOfKubernetesComeFromTheImageRepository(t *testing.T) {
+	m := newMirror(t)
+	o, _ := options(t)
+	o.Arch, o.ImageRepository = "amd64", "copies.test/k8s"
+	wantFault(t, o, fault.Download, "copies.test/k8s/pause")
+	m.push("copies.test/k8s/"+path.Base(SandboxImage), mutate.AppendManifests(empty.Index, mutate.IndexAddendum{
+		Add: m.image(o.Arch), Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: o.Arch}},
+	}))
+	parts := ensure(t, o).Parts
+	checkImage(t, parts[len(parts)-2].Source, SandboxImage, o.Arch)
 }

@@ -33,22 +33,27 @@ const ignoreUnknown = " || [ $? = 5 ]"
 func (w *work) script() string {
 	var s script
 	recorded := w.before.String()
-	record := func(inv *inventory) {
-		text, file := inv.String(), path.Join(w.sets, w.set.Name)
-		switch text {
-		case recorded:
-		case "":
-			s.each("rm -f", []string{file}, "")
-		default:
-			dir, draft := remote.Quote(w.sets), remote.Quote(path.Join(w.sets, "."+w.set.Name))
-			s.WriteString("[ -d " + dir + " ] || mkdir -p " + dir + "\n")
-			s.each("printf %s", []string{text}, " >"+draft)
-			s.each("mv -f "+draft, []string{file}, "")
+	// A script outlives a command that is killed while a unit starts. The next one
+	// removes its draft, so that it cannot record what is no longer so.
+	dir, file := remote.Quote(w.sets), remote.Quote(path.Join(w.sets, w.set.Name))
+	drafts := remote.Quote(path.Join(w.sets, "."+w.set.Name+"~"))
+	draft := drafts + "$$"
+	prepare := func(inv *inventory) (commit string) {
+		text := inv.String()
+		if text == recorded {
+			return ""
 		}
 		recorded = text
+		s.WriteString("[ -d " + dir + " ] || mkdir -p " + dir + "\nrm -f " + drafts + "*\n")
+		s.each("printf %s", []string{text}, " >"+draft)
+		command := "mv -f "
+		if text == "" {
+			command = "rm -f "
+		}
+		return "[ ! -e " + draft + " ] || " + command + draft + " " + file + "\n"
 	}
 
-	record(w.during)
+	s.WriteString(prepare(w.during))
 	for _, unit := range w.stop {
 		s.each("systemctl -q disable --no-reload", []string{unit}, " 2>/dev/null || :")
 	}
@@ -60,8 +65,9 @@ func (w *work) script() string {
 	if w.during.reload || len(w.enable) > 0 {
 		s.WriteString("systemctl daemon-reload\n")
 	}
+	commit := prepare(w.after)
 	w.startUnits(&s)
-	record(w.after)
+	s.WriteString(commit)
 
 	if s.Len() == 0 {
 		return w.set.Then

@@ -13,6 +13,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
@@ -249,6 +250,35 @@ func TestCutOffAnywhere(t *testing.T) {
 			t.Errorf("cut %d lost the restart: %q", cut, calls)
 		}
 	}
+}
+
+func TestAScriptThatOutlivesItsCommandRecordsNothing(t *testing.T) {
+	n := newNode(t)
+	later := n.service("two")
+	later.Files = append(later.Files, File{Path: n.root + "/etc/web/more"})
+	// The first script waits in its restart until the pipe closes.
+	waiting, finished := n.state+"/waiting", make(chan error)
+	if err := syscall.Mkfifo(waiting, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	orphan := *n
+	orphan.sabotage = func(cmd *remote.Cmd) {
+		cmd.Script = strings.Replace(cmd.Script, "systemctl restart", "cat "+remote.Quote(waiting)+"; systemctl restart", 1)
+	}
+	go func() {
+		_, err := n.sync(t.Context(), &orphan, n.service("one"))
+		finished <- err
+	}()
+	pipe, err := os.OpenFile(waiting, os.O_WRONLY, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	n.mustSync(later)
+	if err := errors.Join(pipe.Close(), <-finished); err != nil {
+		t.Fatal(err)
+	}
+	n.mustSync(Set{Name: "web"})
+	equal(t, n.tree(), map[string]string{})
 }
 
 func TestAnotherVersionOfAPartIsKept(t *testing.T) {

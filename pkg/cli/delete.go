@@ -49,14 +49,14 @@ func newDeleteCmd(a *app) *cobra.Command {
 				return err
 			}
 			if err = cluster.Purge(a.env()); err == nil {
-				a.ui.Success("Removed the settings, addons and keys in %s. The downloads in %s stay, as other homes may use them.", a.dirs.Home, a.dirs.Cache)
+				a.ui.Success("Removed the settings, addons, snapshots and keys in %s. The downloads in %s stay, as other homes may use them.", a.dirs.Home, a.dirs.Cache)
 			}
 			return err
 		},
 	}
 	cmd.Flags().BoolVar(&all, "all", false, i18n.T("Delete every profile"))
 	cmd.Flags().BoolVar(&force, "force", false, i18n.T("Forget the profile even if its machines cannot be reached"))
-	cmd.Flags().BoolVar(&purge, "purge", false, i18n.T("Also remove the home folder, with your settings and addons"))
+	cmd.Flags().BoolVar(&purge, "purge", false, i18n.T("Also remove the home folder, with your settings, addons and snapshots"))
 	return cmd
 }
 

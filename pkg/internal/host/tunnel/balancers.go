@@ -83,8 +83,13 @@ func (s *balancing) withServices(ctx context.Context, do func(context.Context, f
 
 // watchScript prints a line for each Service, and then for each change. A watch from this
 // machine would keep the cluster awake. This one is in the control plane's slice, and sleeps with it.
-const watchScript = `HTTP2_READ_IDLE_TIMEOUT_SECONDS=0 exec systemd-run --quiet --scope --slice=` + layout.Slice + ` \
-  kubectl --cache-dir= --kubeconfig ` + layout.ConfigDir + `/kubelet.kubeconfig get services --all-namespaces --watch -o name`
+// It ends with its standard input, since sshd sends a root session no signal, and only SIGKILL ends it while frozen.
+const watchScript = `exec 3<&0
+HTTP2_READ_IDLE_TIMEOUT_SECONDS=0 systemd-run --quiet --scope --slice=` + layout.Slice + ` \
+  kubectl --cache-dir= --kubeconfig ` + layout.ConfigDir + `/kubelet.kubeconfig get services --all-namespaces --watch -o name &
+watch=$!
+(read -r _ <&3; kill -KILL $watch) >/dev/null 2>&1 &
+wait $watch`
 
 // doorbell takes writes, and remembers only that there was one.
 type doorbell chan struct{}
@@ -117,8 +122,10 @@ func (s *balancing) follow(ctx context.Context, conn remote.Runner) error {
 func (s *balancing) watch(ctx context.Context, conn remote.Runner) error {
 	watching, cancel := context.WithCancel(ctx)
 	defer cancel()
+	never, end := net.Pipe()
+	defer end.Close()
 	changed, ended := make(doorbell, 1), make(chan error, 1)
-	go func() { ended <- conn.Run(watching, remote.Cmd{Script: watchScript, Stdout: changed}) }()
+	go func() { ended <- conn.Run(watching, remote.Cmd{Script: watchScript, Stdin: never, Stdout: changed}) }()
 	for {
 		select {
 		case err := <-ended:

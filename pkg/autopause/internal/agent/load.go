@@ -66,11 +66,16 @@ func (a *Agent) watchPods(ctx context.Context) {
 			a.checkQueues()
 			period = queuePeriod
 		}
+		var next <-chan time.Time
+		// A sleep with nothing to look at costs no timer. Every thaw reschedules.
+		if period != asleepPeriod || len(a.limits(armed)) > 0 {
+			next = time.After(period)
+		}
 		select {
 		case <-ctx.Done():
 			return
 		case <-a.load.rescheduled:
-		case <-time.After(period):
+		case <-next:
 		}
 	}
 }

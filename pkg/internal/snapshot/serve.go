@@ -32,6 +32,7 @@ func (s *Store) serve(ctx context.Context, node remote.Runner, script string, st
 		conn := bufferedConn{near, bufio.NewReader(near)}
 		// The server allows only seconds for a greeting, and the node may be slower.
 		if _, err := conn.reader.Peek(1); err == nil {
+			//nolint:staticcheck // net/http serves only listeners, and this is one connection.
 			new(http2.Server).ServeConn(conn, &http2.ServeConnOpts{
 				Handler: restHandler{s, fail}, BaseConfig: &http.Server{ErrorLog: log.New(io.Discard, "", 0)},
 			})

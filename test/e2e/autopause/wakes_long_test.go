@@ -35,11 +35,11 @@ func TestLongAThousandWakesDoNoHarm(t *testing.T) {
 	first, began := wakesOnceAsleep(), time.Now()
 	var wakes, long, releases int
 	for round := 0; wakes < count; round++ {
-		switch {
-		case round%101 == 5:
+		switch round % 101 {
+		case 5:
 			c.released()
 			releases++
-		case round%101 == 55:
+		case 55:
 			time.Sleep(17 * time.Second) // The lease lasts 15 s.
 			long++
 		default:

@@ -126,7 +126,7 @@ func testIngressDNS(t *testing.T, h *harness.H) {
 			if denial, ok := errors.AsType[*net.DNSError](err); ok && denial.IsNotFound {
 				return nil
 			}
-			return fmt.Errorf("the answer is %v", err)
+			return errors.Join(errors.New("it is not denied"), err)
 		})
 	})
 }

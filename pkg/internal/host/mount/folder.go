@@ -5,12 +5,13 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"sync"
 
 	"github.com/pkg/sftp"
 )
 
-// With statvfs left out, sshfs makes up the answer, and df and its like do not fail.
-func init() { _ = sftp.SetSFTPExtensions("hardlink@openssh.com", "posix-rename@openssh.com") }
+// offerExtensions leaves statvfs out. sshfs then makes up the answer, and df and its like do not fail.
+var offerExtensions = sync.OnceFunc(func() { _ = sftp.SetSFTPExtensions("hardlink@openssh.com", "posix-rename@openssh.com") })
 
 // folder answers SFTP requests from one folder. No path or link leads out of it.
 type folder struct{ root *os.Root }

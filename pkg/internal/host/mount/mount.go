@@ -98,6 +98,7 @@ func (m Mount) Serve(ctx context.Context, node remote.Runner, mounted func()) er
 	}
 	defer root.Close()
 	near, far := net.Pipe()
+	offerExtensions()
 	server := sftp.NewRequestServer(near, folder{root}.handlers())
 	defer server.Close()
 	go func() { _ = server.Serve() }()

@@ -251,7 +251,9 @@ func (d *Driver) dial(ctx context.Context, node *profile.Node) (*ssh.Client, err
 }
 
 // owner is the line by which a host says whose it is.
-func (d *Driver) owner(node *profile.Node) string { return d.opts.Profile.ID + " " + node.MachineName() }
+func (d *Driver) owner(node *profile.Node) string {
+	return d.opts.Profile.ID + " " + node.MachineName()
+}
 
 func (d *Driver) uninstall(node *profile.Node) remote.Cmd {
 	return d.script(node, "ours || exit\n"+haltScript+removeSetsScript+wipeScript)

@@ -20,9 +20,9 @@ import (
 )
 
 // testCycles aims 20 callers at the moment of freezing until the cluster has
-// paused and woken 200 times. Each makes a new connection and never retries.
-func testCycles(t *testing.T, c cluster) {
-	const cycles, callers = 200, 20
+// paused and woken so many times. Each makes a new connection and never retries.
+func testCycles(t *testing.T, c cluster, cycles int) {
+	const callers = 20
 	call := c.quickCall()
 	const short = 50 * time.Millisecond
 	c.shortenInterval(short)

@@ -56,3 +56,5 @@ func TestLongALongPauseByHandLeavesTheNodeReady(t *testing.T) {
 	time.Sleep(15 * time.Second)
 	equal(t, "the history", c.history(), before)
 }
+
+func TestLongCallsAtTheMomentOfFreezing(t *testing.T) { testCycles(t, start(t), 200) }

@@ -40,7 +40,7 @@ func TestSettingsAndFailures(t *testing.T) {
 		"---\n{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {type: NodePort, selector: {app: web}, ports: [{port: 8080, nodePort: 30080}]}}")
 	c.waitReady("web")
 
-	c.step("calls at the moment of freezing", testCycles)
+	c.step("calls at the moment of freezing", func(t *testing.T, c cluster) { testCycles(t, c, 50) })
 	c.step("idle watches", func(t *testing.T, c cluster) {
 		c.Must("addons", "configure", "auto-pause", "--set", "idle-watches=ignore")
 		watch := c.stream("get", "configmaps", "--watch")

@@ -29,7 +29,8 @@ func push(t *testing.T, busybox v1.Image, host, repository string) {
 }
 
 func testRegistries(t *testing.T, h *harness.H) {
-	archive := h.SSH("ctr -n k8s.io images export - " + harness.Busybox)
+	// Without --local, ctr may exit before it has written the end.
+	archive := h.SSH("ctr -n k8s.io images export --local - " + harness.Busybox)
 	busybox, err := tarball.Image(func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(archive)), nil }, nil)
 	must(t, err)
 

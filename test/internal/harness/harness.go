@@ -233,6 +233,7 @@ func Eventually(t testing.TB, what string, check func() error) {
 	t.Helper()
 	start := time.Now()
 	for {
+		checked := time.Now()
 		err := check()
 		if err == nil {
 			return
@@ -240,6 +241,7 @@ func Eventually(t testing.TB, what string, check func() error) {
 		if time.Since(start) > Patience {
 			t.Fatalf("gave up waiting for %s: %v", what, err)
 		}
-		time.Sleep(min(100*time.Millisecond+time.Since(start)/10, 2*time.Second))
+		// A slow check means a busy machine, where frequent checks would starve what they wait for.
+		time.Sleep(min(100*time.Millisecond+time.Since(start)/10+time.Since(checked), 2*time.Second))
 	}
 }

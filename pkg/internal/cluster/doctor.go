@@ -126,7 +126,7 @@ func (e *examination) checkMachine(context.Context) error {
 	e.add(
 		doctor.Disk(e.target.Dirs.Cache),
 		doctor.Proxy(httpproxy.FromEnvironment(), e.sharedKernel),
-		doctor.Subnets(doctor.Routes(), own, netip.MustParsePrefix(layout.PodCIDR), netip.MustParsePrefix(layout.ServiceCIDR)),
+		doctor.Subnets(doctor.Routes(), own, netip.MustParsePrefix(layout.PodCIDR), e.profile.Network().ServiceCIDR),
 	)
 	return nil
 }

@@ -54,12 +54,12 @@ func TestReference(t *testing.T) {
 
 func commandReference(t *testing.T, md *markdown) {
 	root := newRootCmd(newApp(strings.NewReader(""), io.Discard, io.Discard))
-	flags := func(heading string, set *pflag.FlagSet) {
-		var rows [][]string
+	flags := func(set *pflag.FlagSet) {
+		var items []string
 		for _, row := range flagRows(set) {
-			rows = append(rows, []string{codeSpan(strings.TrimSpace(row[0])), prose(row[1])})
+			items = append(items, codeSpan(strings.TrimSpace(row[0]))+": "+prose(row[1]))
 		}
-		md.table([]string{heading, "Meaning"}, rows)
+		md.list(items)
 	}
 	var describe func(parent *cobra.Command, heading string)
 	describe = func(parent *cobra.Command, heading string) {
@@ -70,23 +70,20 @@ func commandReference(t *testing.T, md *markdown) {
 			if cmd.Short == "" {
 				t.Errorf("%s has no description", cmd.CommandPath())
 			}
-			md.block("%s %s", heading, cmd.CommandPath())
+			md.block("%s %s", heading, codeSpan(strings.TrimPrefix(useLine(cmd), root.Name()+" ")))
 			md.help(cmp.Or(cmd.Long, cmd.Short+"."))
-			if !isGroup(cmd) {
-				md.block("Usage: %s", codeSpan(useLine(cmd)))
-			}
 			if len(cmd.Aliases) > 0 {
-				md.block("Also spelt %s.", codeSpans(cmd.Aliases))
+				md.block("Also %s.", codeSpans(cmd.Aliases))
 			}
-			flags("Flag", cmd.LocalFlags())
+			flags(cmd.LocalFlags())
 			if cmd.Example != "" {
 				md.block("```sh\n%s\n```", outdent(cmd.Example))
 			}
 			describe(cmd, heading+"#")
 		}
 	}
-	md.block("[Profiles](profiles.md) says how flags, variables and saved settings combine. [Error IDs](errors.md) lists the exit codes.")
-	flags("Flag of every command", root.PersistentFlags())
+	md.block("[Profiles](profiles.md) says how flags, variables and saved settings combine. [Error IDs](errors.md) lists the exit codes.\nEvery command takes:")
+	flags(root.PersistentFlags())
 	describe(root, "##")
 }
 
@@ -114,7 +111,8 @@ func addonReference(t *testing.T, md *markdown) {
 		md.block("## %s", name)
 		md.block("%s", about)
 
-		var settings, images, endpoints [][]string
+		var settings [][]string
+		var parts []string
 		for _, s := range a.Settings {
 			if s.Description == "" {
 				t.Errorf("the setting %s of %s has no description", s.Name, name)
@@ -126,14 +124,13 @@ func addonReference(t *testing.T, md *markdown) {
 			settings = append(settings, []string{codeSpan(s.Name), settingTypeText(s), fallback, prose(s.Description)})
 		}
 		for _, key := range slices.Sorted(maps.Keys(a.Images)) {
-			images = append(images, []string{codeSpan(key), codeSpan(a.Images[key])})
+			parts = append(parts, fmt.Sprintf("Image `%s`: `%s`", key, a.Images[key]))
 		}
 		for _, e := range a.Endpoints {
-			endpoints = append(endpoints, []string{codeSpan(e.Name), codeSpan(e.Namespace + "/" + e.Service), strconv.Itoa(e.Port)})
+			parts = append(parts, fmt.Sprintf("Endpoint `%s`: `%s/%s:%d`", e.Name, e.Namespace, e.Service, e.Port))
 		}
 		md.table([]string{"Setting", "Type", "Default", "Meaning"}, settings)
-		md.table([]string{"Image", "Default"}, images)
-		md.table([]string{"Endpoint", "Service", "Port"}, endpoints)
+		md.list(parts)
 	}
 }
 
@@ -239,6 +236,13 @@ func errorReference(t *testing.T, md *markdown) {
 type markdown struct{ strings.Builder }
 
 func (md *markdown) block(format string, args ...any) { fmt.Fprintf(md, format+"\n\n", args...) }
+
+// list writes nothing if there are no items.
+func (md *markdown) list(items []string) {
+	if len(items) > 0 {
+		md.block("- %s", strings.Join(items, "\n- "))
+	}
+}
 
 // table writes nothing if there are no rows.
 func (md *markdown) table(header []string, rows [][]string) {

@@ -34,64 +34,29 @@ install_tree() {
 	completion fish "$2/$fish_completion"
 }
 
-# deb_version orders as the versions do: a pre-release before its release, and an untagged build before any.
-deb_version() {
+# package_version is a semantic version that orders as the builds do: an untagged build
+# before any release, and one that git describes as N commits after a tag, after that tag.
+package_version() {
 	local version=${1#v}
-	[[ $1 =~ ^v?[0-9]+\.[0-9]+ ]] || version=0~$version
-	sed -E 's/-(alpha|beta|rc)/~\1/; s/[^A-Za-z0-9.+~]/+/g' <<<"$version"
-}
-
-# deb PROGRAM VERSION ARCH
-deb() {
-	local root=$stage/deb-$3
-	zsh_completion=share/zsh/vendor-completions/_dozekube install_tree "$1" "$root/usr"
-	mkdir -p "$root/DEBIAN" "$root/usr/share/doc/dozekube"
-	cp LICENSE "$root/usr/share/doc/dozekube/copyright"
-	cat >"$root/DEBIAN/control" <<-CONTROL
-		Package: dozekube
-		Version: $(deb_version "$2")
-		Architecture: $3
-		Maintainer: ${DEB_MAINTAINER:-The dozekube project}
-		Installed-Size: $(du -sk "$root/usr" | cut -f 1)
-		Recommends: ca-certificates, docker.io | docker-ce | podman
-		Section: devel
-		Priority: optional
-		Homepage: https://github.com/dozekube/dozekube
-		Description: Kubernetes cluster for development that sleeps when idle
-		 dozekube starts a Kubernetes cluster in containers or on hosts reached over
-		 SSH, manages its addons, and freezes it while nobody uses it.
-	CONTROL
-	dpkg-deb --root-owner-group -Zgzip --build "$root" "dist/dozekube_${2#v}_$3.deb" >/dev/null
+	[[ $version =~ ^[0-9]+\.[0-9]+\.[0-9]+ ]] || version=0.0.0-g$version
+	sed -E 's/-([0-9]+)-g([0-9a-f]+)/+\1.g\2/; s/-dirty$/.dirty/; s/^([0-9.]+)\.dirty/\1+dirty/' <<<"$version"
 }
 
 release() {
-	local version=$1 platform os arch name program shell
+	local version=$1 shell targets
 	shift
-	[[ $* != *windows/* ]] || hack/setup.sh dist
-	[[ $* != *linux/* ]] || command -v dpkg-deb >/dev/null || die "make dist needs dpkg-deb for the .deb packages. Install dpkg."
-	stage=$(mktemp -d)
-	trap 'rm -rf "$stage"' EXIT
-	rm -rf dist
-	mkdir dist
-	for platform; do
-		os=${platform%/*} arch=${platform#*/}
-		name=dozekube_${version#v}_${os}_$arch
-		program=$stage/$name/dozekube$(GOOS=$os go env GOEXE)
-		echo "Building $name"
-		GOOS=$os GOARCH=$arch go build -ldflags "${LDFLAGS:-}" -o "$program" ./cmd/dozekube
-		cp LICENSE "$stage/$name/"
-		for shell in bash zsh fish; do
-			completion "$shell" "$stage/$name/completions/dozekube.$shell"
-		done
-		completion powershell "$stage/$name/completions/dozekube.ps1"
-		if [[ $os == windows ]]; then
-			(cd "$stage" && zip -qr - "$name") >"dist/$name.zip"
-		else
-			tar -czf "dist/$name.tar.gz" -C "$stage" --owner=0 --group=0 --numeric-owner "$name"
-		fi
-		[[ $os != linux ]] || deb "$program" "$version" "$arch"
+	hack/setup.sh dist
+	for shell in bash zsh fish; do
+		completion "$shell" "bin/completions/dozekube.$shell"
 	done
-	(cd dist && if command -v sha256sum >/dev/null; then sha256sum dozekube_*; else shasum -a 256 dozekube_*; fi) >dist/SHA256SUMS
+	completion powershell bin/completions/dozekube.ps1
+	targets=$(tr '/ ' '_,' <<<"$*")
+	sed -E "s/^( *targets:).*/\1 [$targets]/" .goreleaser.yaml |
+		FILE_VERSION=${version#v} PACKAGE_VERSION=$(package_version "$version") LDFLAGS=${LDFLAGS:-} \
+			goreleaser release --snapshot --clean --parallelism 2 --timeout 1h --config -
+	# Only what is published stays.
+	[[ ! -d dist/homebrew ]] || mv dist/homebrew/dozekube.rb dist/
+	rm -rf dist/*/ dist/*.json dist/config.yaml
 	echo "The release is in dist/"
 }
 

@@ -61,7 +61,7 @@ case ${1:-} in
     need setcap libcap2-bin
     [ -s /etc/ssl/certs/ca-certificates.crt ] || packages+=(ca-certificates)
     ;;
-  dist) need zip zip ;;
+  dist) from_conda goreleaser goreleaser=2.11.2 ;;
   lint) from_conda golangci-lint golangci-lint=2.12.2 ;;
   docs) from_conda hugo hugo=0.162.1 ;;
   # The real clients that end-to-end tests drive.

@@ -53,6 +53,7 @@ jobs:
       - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod
+      - uses: mamba-org/setup-micromamba@v2
       - run: make test-install dist
       - run: gh release create "$GITHUB_REF_NAME" --draft --generate-notes dist/*
         env:

@@ -13,7 +13,7 @@ install: build-all-nodes ## Install dozekube and its completions under PREFIX
 uninstall: ## Remove what make install put under PREFIX
 	@hack/dist.sh uninstall '$(DESTDIR)$(PREFIX)'
 
-dist: build-all-nodes ## Make the archives, .deb packages and checksums of a release in dist/
+dist: build-all-nodes ## Make the archives, packages and checksums of a release in dist/
 	@LDFLAGS='$(LDFLAGS)' hack/dist.sh release '$(VERSION)' $(PLATFORMS)
 
 cross: ## Check that the CLI compiles and links for every platform

@@ -56,9 +56,13 @@ func TestDeb(t *testing.T) {
 	dist := filepath.Join(checkout, "dist")
 	stem := "dozekube_" + version[1:]
 	deb, archive := stem+"_"+runtime.GOARCH+".deb", stem+"_linux_"+runtime.GOARCH
-	if got, want := run(t, dist, []string{"LC_ALL=C"}, "sha256sum", "-c", "SHA256SUMS"), deb+": OK\n"+archive+".tar.gz: OK"; got != want {
-		t.Errorf("the checksums say %q, want %q", got, want)
+	checked := run(t, dist, []string{"LC_ALL=C"}, "sha256sum", "-c", "SHA256SUMS")
+	for _, file := range []string{deb, stem + "_" + runtime.GOARCH + ".rpm", archive + ".tar.gz"} {
+		if !strings.Contains(checked, file+": OK") {
+			t.Errorf("the checksums say %q, and nothing of %s", checked, file)
+		}
 	}
+	run(t, dist, nil, "grep", "-qF", strings.Fields(run(t, dist, nil, "sha256sum", archive+".tar.gz"))[0], "dozekube.rb")
 
 	// dpkg installs into a root of its own, with a database of its own.
 	root := t.TempDir()
@@ -138,8 +142,8 @@ func forget(t *testing.T, version string) {
 func mainJob(t *testing.T, binary, version string) string {
 	// The parts are shared, but not the node programs that other copies have cached.
 	cache := t.TempDir()
-	for _, shelf := range []string{"official", "stand-in"} {
-		check(t, os.Symlink(filepath.Join(harness.Cache(), shelf), filepath.Join(cache, shelf)))
+	for _, set := range []string{"official", "stand-in"} {
+		check(t, os.Symlink(filepath.Join(harness.Cache(), set), filepath.Join(cache, set)))
 	}
 	h := harness.New(t)
 	h.Binary, h.Env = binary, []string{"DOZEKUBE_CACHE=" + cache}
@@ -148,15 +152,6 @@ func mainJob(t *testing.T, binary, version string) string {
 	}
 	started := h.Run("start", "--isolated", "--auto-pause-interval=5s")
 	check(t, started.Err())
-	h.WaitFrozen()
-	if got := h.Kubectl("get", "nodes", "-o", "name"); strings.TrimSpace(got) != "node/"+h.Profile {
-		t.Errorf("kubectl on the sleeping cluster got %q", got)
-	}
-	h.WaitFrozen()
-	h.Must("addons", "configure", "auto-pause", "--set", "interval=7s")
-	if got := h.Status().AutoPause.Interval; got != "7s" {
-		t.Errorf("the daemon's interval is %q", got)
-	}
-	h.WaitFrozen()
+	h.MainJob()
 	return started.Stderr
 }

@@ -40,6 +40,7 @@ func BenchmarkChart(b *testing.B) {
 	}
 	install := func() time.Duration {
 		time.Sleep(rest)
+		defer h.TryKubectl("wait", "--for=delete", "deployment/web") // Helm may return sooner.
 		defer helm("uninstall", "web", "--wait", "--cascade", "foreground")
 		return harness.Time(func() { helm("install", "web", "web", "-f", "values.yaml", "--wait") })
 	}

@@ -16,17 +16,17 @@ import (
 
 // cutRoute makes dozekube see the network as it does when the engine is in a virtual machine:
 // it reaches loopback and published ports, and nothing else. It needs root.
-// The firewall rule applies to one group ID, which only this test's commands have.
+// The firewall rule applies to one supplementary group, which only this test's commands have.
 func cutRoute(h *harness.H) {
 	group := strconv.Itoa(1<<24 + os.Getpid())
 	iptables := func(action string) {
-		check(h.T, harness.Finish(exec.Command("iptables", "-w", action, "OUTPUT", "!", "-o", "lo", "-m", "owner", "--gid-owner", group,
+		check(h.T, harness.Finish(exec.Command("iptables", "-w", action, "OUTPUT", "!", "-o", "lo", "-m", "owner", "--gid-owner", group, "--suppl-groups",
 			"-m", "conntrack", "!", "--ctstate", "DNAT", "--ctdir", "ORIGINAL", "-j", "DROP")).Err())
 	}
 	iptables("--insert")
 	h.T.Cleanup(func() { iptables("--delete") })
 	wrapper := filepath.Join(h.Dir, "dozekube")
-	write(h.T, wrapper, fmt.Sprintf("#!/bin/sh\nexec setpriv --regid %s --keep-groups %q \"$@\"\n", group, h.Binary), 0o755)
+	write(h.T, wrapper, fmt.Sprintf("#!/bin/sh\nexec setpriv --groups %s %q \"$@\"\n", group, h.Binary), 0o755)
 	h.Binary = wrapper
 }
 

@@ -14,6 +14,7 @@ import (
 // firstUse is a home and a cache that are empty. Whatever is not for loopback goes to the proxy.
 func firstUse(t *testing.T, proxy string) *harness.H {
 	h := harness.New(t)
+	check(os.WriteFile(filepath.Join(h.Dir, "config.json"), []byte("{}"), 0o600)) // No logins.
 	h.Env = []string{
 		"DOZEKUBE_OFFLINE=false", "DOZEKUBE_CACHE=" + filepath.Join(h.Dir, "cache"), "DOCKER_CONFIG=" + h.Dir,
 		"HTTP_PROXY=" + proxy, "HTTPS_PROXY=" + proxy, "NO_PROXY=", "http_proxy=", "https_proxy=", "no_proxy=",

@@ -61,6 +61,23 @@ func (s *Set) findAll(ctx context.Context, objects []*Object) ([]*member, error)
 	return members, err
 }
 
+// AwaitDeletions returns when none of the objects is being deleted. Another
+// program would take such an object over, and lose it a moment later.
+func (s *Set) AwaitDeletions(ctx context.Context, objects []*Object) error {
+	members, err := s.findAll(ctx, objects)
+	if err != nil {
+		return err
+	}
+	for _, m := range members {
+		if m.live != nil && m.live.GetDeletionTimestamp() != nil {
+			if err := s.awaitGone(ctx, m.Ref, m.live); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // Observe makes another program's objects those that the waits are about. With
 // repair it first puts back, under that program's name, what was edited or deleted.
 // It runs no Job again.

@@ -161,7 +161,12 @@ func (j *job) revise(ctx context.Context, set *apply.Set) error {
 		return err
 	}
 	install := !c.before.WasInstalled()
-	if !install {
+	if install {
+		// `helm uninstall --wait` may return before the release's objects are gone.
+		if err := set.AwaitDeletions(ctx, c.expected); err != nil {
+			return err
+		}
+	} else {
 		// Helm applies the crds folder only when it installs, so a new version would meet the old schemas.
 		crds := slices.DeleteFunc(helm.CRDs(want.Chart.Files), func(crd *apply.Object) bool {
 			// That of a subchart which is turned off is not rendered.

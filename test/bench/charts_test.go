@@ -40,8 +40,9 @@ func BenchmarkChart(b *testing.B) {
 	}
 	install := func() time.Duration {
 		time.Sleep(rest)
-		defer h.TryKubectl("wait", "--for=delete", "deployment/web") // Helm may return sooner.
-		defer helm("uninstall", "web", "--wait", "--cascade", "foreground")
+		// Helm's own --wait may return, or fail, while the Deployment is terminating.
+		defer h.Kubectl("wait", "--for=delete", "deployment/web")
+		defer helm("uninstall", "web", "--cascade", "foreground")
 		return harness.Time(func() { helm("install", "web", "web", "-f", "values.yaml", "--wait") })
 	}
 	// The first rounds load the image and fill the discovery caches.

@@ -5,6 +5,8 @@ BENCH ?= .
 E2E ?= ...
 # The packages whose point is concurrency. The race detector needs its own build of all they import.
 RACE := ./pkg/autopause/... ./pkg/reaper/... ./pkg/internal/addon/manager ./pkg/internal/addon/apply ./pkg/internal/node/fileset ./pkg/internal/session ./pkg/internal/cluster
+# The tests that spend minutes waiting for a sleep go first, so that the others fill that time.
+SLEEPERS := $(addprefix ./test/e2e/,autopause catalogue multinode reaper)
 
 export CGO_ENABLED := 0
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
@@ -28,7 +30,7 @@ test-unit: setup-test ## Run the tests that need no cluster
 	CGO_ENABLED=1 go test -race $(RACE)
 
 test-e2e: setup-test build parts ## Run the tests on real clusters (E2E=folder picks one of test/e2e)
-	go test -count 1 -p 4 -parallel 3 -timeout 30m ./test/e2e/$(E2E)
+	go test -count 1 -p 4 -parallel 4 -timeout 30m $(if $(filter ...,$(E2E)),$(SLEEPERS)) ./test/e2e/$(E2E)
 
 test-long: setup-test build parts ## Run the tests that are too slow for make test (E2E=folder picks some)
 	go test -tags long -run '^TestLong' -count 1 -p 1 -timeout 4h ./test/e2e/$(E2E)

@@ -88,9 +88,9 @@ func (d *dockerAccess) install(ctx context.Context) error {
 }
 
 // chooseRoute leaves a process behind only for a node that has no published port and cannot be reached.
-func (d *dockerAccess) chooseRoute(context.Context) (err error) {
+func (d *dockerAccess) chooseRoute(ctx context.Context) (err error) {
 	switch published := d.Profile.Published[dockerd.Port]; {
-	case tunnel.OnNodeNetwork(d.Profile):
+	case tunnel.ReachesContainers(ctx, d.Profile):
 		d.Endpoint.Address = net.JoinHostPort(d.ControlPlane().IP, strconv.Itoa(dockerd.Port))
 	case published != 0:
 		d.Endpoint.Address = net.JoinHostPort("127.0.0.1", strconv.Itoa(published))

@@ -16,22 +16,26 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
-// OnNodeNetwork reports whether this machine is on the container nodes' own
-// network, which it is not if the engine runs in a virtual machine. It sends nothing.
-func OnNodeNetwork(p *profile.Profile) bool {
+const sshPort = 22
+
+// ReachesContainers reports whether this machine reaches the container nodes at their own addresses. It does
+// not if the engine runs in a virtual machine, or a VPN or a firewall cuts the route. It wakes no cluster.
+func ReachesContainers(ctx context.Context, p *profile.Profile) bool {
 	subnet, err := netip.ParsePrefix(p.Subnet)
 	if err != nil {
 		return false
 	}
 	addresses, _ := net.InterfaceAddrs()
 	gateway := netip.PrefixFrom(subnet.Addr().Next(), subnet.Bits()).String()
-	return slices.ContainsFunc(addresses, func(a net.Addr) bool { return a.String() == gateway })
+	// Elsewhere, the address may be another machine's.
+	onNetwork := slices.ContainsFunc(addresses, func(a net.Addr) bool { return a.String() == gateway })
+	return onNetwork && answers(ctx, address(p.Nodes[0].IP, sshPort))
 }
 
 // direct is the address at which this machine reaches a port of the first node with no help, if it does.
 func direct(ctx context.Context, c *session.Session, port int) string {
 	if c.Profile.Driver != profile.SSH {
-		if OnNodeNetwork(c.Profile) {
+		if ReachesContainers(ctx, c.Profile) {
 			return address(c.ControlPlane().IP, port)
 		}
 		return ""
@@ -41,12 +45,18 @@ func direct(ctx context.Context, c *session.Session, port int) string {
 	}
 	// A firewall may pass some ports and not others.
 	host, _, _ := net.SplitHostPort(c.Driver.APIAddress())
-	conn, err := (&net.Dialer{Timeout: 2 * time.Second}).DialContext(ctx, "tcp", address(host, port))
-	if err != nil {
+	if !answers(ctx, address(host, port)) {
 		return ""
 	}
-	_ = conn.Close()
 	return address(host, port)
+}
+
+func answers(ctx context.Context, address string) bool {
+	conn, err := (&net.Dialer{Timeout: 2 * time.Second}).DialContext(ctx, "tcp", address)
+	if err == nil {
+		_ = conn.Close()
+	}
+	return err == nil
 }
 
 // Relay forwards each connection on l to a port of the first node's loopback

@@ -10,6 +10,8 @@ SLEEPERS := $(addprefix ./test/e2e/,autopause catalogue multinode reaper)
 
 export CGO_ENABLED := 0
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
+# The linter caches findings with their files' paths, so checkouts that share a cache get each other's.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 
 .DEFAULT_GOAL := build
 .NOTPARALLEL:

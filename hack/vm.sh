@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
-# Runs test/vm/main-job.sh in a QEMU guest that has Docker, cgroup v2, swap and
-# no network. The guest's disk is made once, from the machine's apt sources.
+# Runs test/vm/main-job.sh in a QEMU guest that has cgroup v2, swap and no network,
+# once for each engine. The guest's disk is made once, from the machine's apt sources.
+#
+#   hack/vm.sh [ENGINE...]     docker, rootless-podman, rootless-docker; default: all
 #
 # With VM_KEEP=1 the guest stays up afterwards, and has a root shell on a socket.
 set -euo pipefail
@@ -12,6 +14,8 @@ root=$(cd "$(dirname "$0")/.." && pwd)
 
 cache=${DOZEKUBE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/dozekube}
 packages=systemd-sysv,dbus,udev,kmod,procps,iproute2,iptables,apparmor,docker.io,podman,uidmap,dnsmasq-base,jq,busybox
+packages+=,dbus-user-session,libpam-systemd,slirp4netns,rootlesskit,fuse-overlayfs,netavark,sudo
+(($#)) || set -- docker rootless-podman rootless-docker
 
 check_machine() {
 	local tool missing=()
@@ -30,6 +34,7 @@ make_guest() {
 	echo "Making the guest's disk ..."
 	rm -rf "$cache"/vm/guest-*
 	mkdir -p "$new"
+	tmp=$new/guest # Where bootstrap notes its progress.
 	# shellcheck disable=SC2016
 	bootstrap --quiet --variant=minbase --include="$kernel,$packages" \
 		--customize-hook="upload '$root/test/vm/guest.service' /etc/systemd/system/guest.service" \
@@ -50,8 +55,10 @@ guest=$cache/vm/guest-$(declare -f make_guest | cat - "$root/test/vm/guest.servi
 
 run=$(mktemp -d -p /var/tmp dozekube-vm.XXXXXX)
 trap 'rm -rf "$run"' EXIT
-mke2fs -q -t ext4 -d "$cache/stand-in" "$run/data" 12G >/dev/null
-tar -c -f "$run/kit" -C "$root/bin" dozekube -C "$root/test/vm" guest.sh main-job.sh
+[[ -s $cache/stand-in/linux-amd64/steps/programs ]] || die "the stand-ins are missing. First run: hack/bundle.sh node"
+mke2fs -q -t ext4 -d "$cache/stand-in" "$run/data" 20G >/dev/null
+echo "$@" >"$run/engines"
+tar -c -f "$run/kit" -C "$root/bin" dozekube -C "$run" engines -C "$root/test/vm" .
 
 masks=$(printf 'systemd.mask=%s ' getty.target timers.target podman.socket podman{,-restart,-auto-update}.service)
 shell=null
@@ -73,4 +80,6 @@ nice timeout --foreground "${VM_TIMEOUT:-3h}" qemu-system-x86_64 "${accel[@]}" -
 	-drive "file=$run/kit,format=raw,if=virtio,readonly=on" \
 	-serial stdio -serial "$shell" </dev/null | tee "$run/log"
 
-grep -q '^PASS: the main job' "$run/log" || die "the main job failed in the guest. The cause is above."
+for engine in "$@"; do
+	grep -q "^PASS: the main job on $engine," "$run/log" || die "the main job failed on $engine. The cause is above."
+done

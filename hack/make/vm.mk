@@ -1,4 +1,5 @@
 .PHONY: test-vm
 
-test-vm: build bundle ## Run the main job with Docker and cgroup v2, as a plain user in a QEMU guest (slow)
-	hack/vm.sh
+test-vm: build setup-test ## Run the main job on cgroup v2 in a QEMU guest (slow; ENGINES=docker, rootless-podman or rootless-docker picks some)
+	hack/bundle.sh node
+	hack/vm.sh $(ENGINES)

@@ -23,8 +23,7 @@ type foreignFlags struct {
 
 var foreignGlobals = []foreignFlags{
 	{names: "bootstrapper/b user vmodule stderrthreshold log_backtrace_at log_dir log_file log_file_max_size"},
-	{names: "add_dir_header one_output skip-audit skip_headers skip_log_headers", isSwitch: true},
-	{names: "rootless", isSwitch: true, harmless: "false", instead: i18n.Mark("Use Docker or Podman as root, or another machine with --driver=ssh.")},
+	{names: "add_dir_header one_output rootless skip-audit skip_headers skip_log_headers", isSwitch: true},
 }
 
 var foreignStartFlags = []foreignFlags{

@@ -12,6 +12,7 @@ import (
 )
 
 // testdata/released-commands.txt has every command, alias, flag and default of the releases so far.
+// The one default that it leaves out is the version of Kubernetes, which follows Kubernetes' own releases.
 func TestReleasedCommandsAndFlagsRemain(t *testing.T) {
 	present := map[string]bool{}
 	var walk func(*cobra.Command)
@@ -22,6 +23,7 @@ func TestReleasedCommandsAndFlagsRemain(t *testing.T) {
 			present[path+" alias "+alias] = true
 		}
 		cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
+			present[path+" --"+f.Name] = true
 			present[fmt.Sprintf("%s --%s=%q", path, f.Name, f.DefValue)] = true
 			present[fmt.Sprintf("%s -%s is --%s", path, f.Shorthand, f.Name)] = true
 		})

@@ -35,7 +35,6 @@ func TestWhatCannotBeHonouredIsRefusedWithAnAlternative(t *testing.T) {
 		"--ha":                    "--nodes",
 		"--install-addons=false":  "addons disable",
 		"--static-ip 192.168.7.7": "dozekube ip",
-		"--rootless":              "as root",
 		"--wait=everything":       "system_pods",
 
 		"--extra-config=apiserver.Authorization.Mode=RBAC":     "apiserver.authorization-mode?",
@@ -83,7 +82,8 @@ func TestWhatHasNoMeaningGetsOneLine(t *testing.T) {
 	wantRun(t, "config set WantReportErrorPrompt false", 0, "has no effect")
 	wantRun(t, "config set disk-size 40g", 0, "has no effect")
 	wantRun(t, "config unset disk-size", 0, "")
-	wantRun(t, "config set rootless true", 14, "as root")
+	wantRun(t, "config set rootless true", 0, "has no effect")
+	wantRun(t, "config set ha true", 14, "--nodes")
 	wantRun(t, "config view -o json", 0, "{}")
 }
 
@@ -114,5 +114,13 @@ func TestMinikubesFlagsComeLastInHelp(t *testing.T) {
 	first, last, _ := strings.Cut(helpText(start, 0), "Global flags:")
 	if strings.Contains(first, "--extra-config") || !strings.Contains(last, "--extra-config") || strings.Contains(first+last, "--disk-size") {
 		t.Error(first, last)
+	}
+}
+
+func TestStableUpgradesNoCluster(t *testing.T) {
+	for flags, want := range map[string]bool{"--kubernetes-version stable": false, "--kubernetes-version 1.37": true} {
+		if request, _ := requestOf(t, flags); request.KubernetesVersion.Source.Explicit() != want {
+			t.Errorf("%s: got %+v", flags, request.KubernetesVersion)
+		}
 	}
 }

@@ -5,9 +5,11 @@ trap '[[ ${VM_KEEP:-} ]] || systemctl poweroff --force --force' EXIT
 
 mount /dev/vdb /data
 mkdir -p /data/home/.cache/dozekube/stand-in /data/docker /var/lib/docker /etc/docker
+mkdir -m 1777 /data/tmp
 mv /data/linux-* /data/home/.cache/dozekube/stand-in/
 chown -R dev: /data/home
 mount --bind /data/docker /var/lib/docker
+mount --bind /data/tmp /var/tmp
 
 fallocate --length 256M /data/swap
 chmod 600 /data/swap
@@ -19,5 +21,58 @@ dnsmasq --listen-address=127.0.0.1 --bind-interfaces --no-resolv --local=/test/ 
 echo 'nameserver 127.0.0.1' >/etc/resolv.conf
 echo '127.0.0.1 localhost' >/etc/hosts
 
-systemctl start docker.service
-runuser -u dev -- env HOME=/data/home PATH=/opt/kit:/usr/bin:/usr/sbin /opt/kit/main-job.sh 2>&1 | cat
+# A link that leads nowhere stands for the laptop's own network.
+ip link add uplink type veth peer name nowhere
+ip address add 198.51.100.2/24 dev uplink
+ip link set nowhere up
+ip link set uplink up
+ip route add default via 198.51.100.1
+
+session=/run/user/$(id -u dev)
+as_dev() {
+	runuser -u dev -- env HOME=/data/home PATH=/opt/kit:/usr/bin:/usr/sbin XDG_RUNTIME_DIR="$session" DBUS_SESSION_BUS_ADDRESS="unix:path=$session/bus" "$@" 2>&1 | cat
+}
+
+# Debian gives users every controller. Older systems give them only these, until dozekube's advice is followed.
+mkdir -p /etc/systemd/system/user@.service.d
+printf '[Service]\nDelegate=\nDelegate=memory pids\n' >/etc/systemd/system/user@.service.d/00-older.conf
+systemctl daemon-reload
+loginctl enable-linger dev
+systemctl start "user@${session##*/}.service"
+
+# follow_advice WORDS FLAG... wants a start refused with those words, and runs the command that it advises.
+follow_advice() {
+	local refusal
+	refusal=$(as_dev dozekube start --offline -p lacking --driver podman "${@:2}") || true
+	echo "$refusal"
+	grep -q "$1" <<<"$refusal"
+	grep -o '^ *\(sudo\|echo\|printf\) .*' <<<"$refusal" | sh -e
+}
+
+give_prerequisites() {
+	[[ ! -e /etc/sysctl.d/dozekube.conf ]] || return 0
+	follow_advice 'pids controllers'
+	systemctl restart "user@${session##*/}.service"
+	follow_advice 'may not publish port 1023' --ports 1023:80
+}
+
+read -ra engines </opt/kit/engines
+for engine in "${engines[@]}"; do
+	case $engine in
+	docker)
+		systemctl start docker.service
+		as_dev main-job.sh docker
+		systemctl stop docker.socket docker.service containerd.service
+		;;
+	rootless-podman)
+		give_prerequisites
+		as_dev main-job.sh rootless-podman
+		;;
+	rootless-docker)
+		give_prerequisites
+		as_dev systemd-run --user --unit docker --property Type=notify --property NotifyAccess=all --property Delegate=yes --property TimeoutStartSec=10min \
+			--setenv HOME --setenv PATH /usr/share/docker.io/contrib/dockerd-rootless.sh
+		as_dev DOCKER_HOST="unix://$session/docker.sock" main-job.sh rootless-docker
+		;;
+	esac
+done

@@ -1,7 +1,8 @@
 #!/bin/bash
-# The main job, as a user in the docker group runs it. hack/vm.sh looks for the last line.
+# The main job, as a plain user runs it on the engine that $1 names. hack/vm.sh looks for the last line.
 set -euo pipefail
-export DOZEKUBE_OFFLINE=true
+engine=${1#rootless-}
+export DOZEKUBE_OFFLINE=true DOZEKUBE_DRIVER=$engine
 cd
 
 step() { echo "--- ${SECONDS}s: $*"; }
@@ -38,30 +39,27 @@ resolves() { pod nslookup -type=a "$1" | grep -F "Address: $2"; }
 page() { busybox wget -qO- http://127.0.0.1:8080/page; }
 kernel_settings() { sysctl kernel.panic kernel.panic_on_oops vm.overcommit_memory kernel.core_pattern; }
 leftovers() {
-	docker container ls --all --quiet
-	docker volume ls --quiet
-	docker network ls --quiet --filter type=custom
+	$engine container ls --all --quiet
+	$engine volume ls --quiet
+	$engine network ls --format '{{.Name}}' | grep dozekube
 }
 
 report() {
 	echo "FAIL: line $1"
 	dozekube logs | tail -n 150 || true
-	docker logs dozekube | tail -n 30 || true
+	$engine logs dozekube | tail -n 30 || true
 }
 trap 'report $LINENO' ERR
 
 step "the machine"
 (($(id -u) != 0))
 is cgroup2fs stat -f -c %T /sys/fs/cgroup
-docker version --format 'Docker {{.Server.Version}}'
+$engine --version
+dozekube doctor
 settings=$(kernel_settings)
 
-step "a rootless engine is refused"
-exits 69 dozekube start -p rootless --driver podman 2>refusal
-grep rootless refusal
-
 step "start"
-mkdir site
+mkdir -p site
 echo hello >site/page
 dozekube start --memory 3000 --cpus 2 --ports 8080:30080 --mount-string site:/site
 is $((3000 << 20)) node cat /sys/fs/cgroup/memory.max
@@ -75,8 +73,12 @@ kubectl expose pod web --port 80 --type NodePort --overrides '{"spec": {"ports":
 eventually is hello page
 eventually resolves kubernetes.default.svc.cluster.local 10.96.0.1
 eventually resolves outside.test 203.0.113.7
-address=$(dozekube ip)
-eventually resolves host.dozekube.internal "${address%.*}.1"
+is hello dozekube ssh -- cat /site/page
+
+step "a pod reaches a server on the host"
+busybox httpd -f -p 8081 -h site &
+trap "kill $!" EXIT
+eventually is hello pod wget -T 10 -qO- http://host.dozekube.internal:8081/page
 
 step "sleep and wake"
 dozekube start --auto-pause-interval 20s
@@ -98,28 +100,30 @@ exits 7 dozekube status
 dozekube start
 eventually is hello page
 
-step "start after Docker has pruned the network"
+step "start after the engine has pruned the network"
 dozekube stop
-docker network prune --force | grep dozekube
+$engine network prune --force | grep dozekube
 dozekube start
 eventually is hello page
 eventually resolves outside.test 203.0.113.7
 is 45s status .AutoPause.Interval
 is "$settings" kernel_settings
 
-step "an isolated node has no way out, not even through Docker's resolver"
-# The node's image is run directly, since a second cluster would double the time.
-read -r image network < <(docker inspect -f '{{.Config.Image}} {{.HostConfig.NetworkMode}}' dozekube)
-docker run -d -t --name isolated --privileged --tmpfs /run --network "$network" \
-	-e DOZEKUBE_ISOLATED=true -e DOZEKUBE_AUTHORIZED_KEY= "$image"
-eventually sh -c "docker logs isolated | grep 'running in system mode'"
-eventually docker exec isolated systemctl is-active multi-user.target
-is "" docker exec isolated ip route show default
-exits 2 docker exec isolated getent hosts outside.test
-docker rm --force isolated
+if [[ $1 == docker ]]; then
+	step "an isolated node has no way out, not even through Docker's resolver"
+	# The node's image is run directly, since a second cluster would double the time.
+	read -r image network < <(docker inspect -f '{{.Config.Image}} {{.HostConfig.NetworkMode}}' dozekube)
+	docker run -d -t --name isolated --privileged --tmpfs /run --network "$network" \
+		-e DOZEKUBE_ISOLATED=true -e DOZEKUBE_AUTHORIZED_KEY= "$image"
+	eventually sh -c "docker logs isolated | grep 'running in system mode'"
+	eventually docker exec isolated systemctl is-active multi-user.target
+	is "" docker exec isolated ip route show default
+	exits 2 docker exec isolated getent hosts outside.test
+	docker rm --force isolated
+fi
 
 step "delete"
 dozekube delete
 is "" leftovers
 
-echo "PASS: the main job, in ${SECONDS}s"
+echo "PASS: the main job on $1, in ${SECONDS}s"

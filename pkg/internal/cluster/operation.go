@@ -51,6 +51,8 @@ type operation struct {
 	parts *partsSource
 	// replacesParts lifts the rule that a node keeps the etcd and the runtime that it has.
 	replacesParts bool
+	// anyVersion lets a new cluster, for which the user has named no version of Kubernetes, take one that can be had.
+	anyVersion bool
 }
 
 func (t Target) operation() *operation { return &operation{target: t, catalog: addon.Open(t.Dirs)} }

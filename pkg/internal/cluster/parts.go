@@ -32,12 +32,19 @@ func (s *partsSource) forNode(ctx context.Context, arch string) (*nodeParts, err
 		return parts, nil
 	}
 	o := s.operation
+	version := o.Profile.KubernetesVersion
+	if o.anyVersion {
+		version = ""
+	}
 	b, err := bundle.Ensure(ctx, bundle.Options{
-		Dirs: o.Dirs, UI: o.UI, Offline: o.Offline, Arch: arch, HubMirror: s.hubMirror, KubernetesVersion: o.Profile.KubernetesVersion, Parts: bundle.PartsOf(o.Profile),
+		Dirs: o.Dirs, UI: o.UI, Offline: o.Offline, Arch: arch, HubMirror: s.hubMirror, KubernetesVersion: version, Parts: bundle.PartsOf(o.Profile),
 		Images: o.catalog.EnabledImages(nil), ImageRepository: o.Profile.Tuning.ImageRepository, NeedBase: o.Profile.Driver != profile.SSH,
 	})
 	if err != nil {
 		return nil, err
+	}
+	if o.anyVersion {
+		o.anyVersion, o.Profile.KubernetesVersion = false, b.KubernetesVersion
 	}
 	for i := range b.Parts {
 		b.Parts[i].Fixed = b.Parts[i].Fixed && !o.replacesParts

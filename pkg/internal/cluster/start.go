@@ -79,6 +79,7 @@ func (s *start) recordRequest(ctx context.Context) error {
 		return err
 	}
 	p.Parts = bundle.CurrentParts
+	s.anyVersion = s.request.KubernetesVersion.Source == spec.FromDefault && s.request.FromSnapshot.Value == ""
 	if p.Driver != profile.SSH {
 		e, err := engine.Detect(ctx, p.Driver)
 		if err != nil {

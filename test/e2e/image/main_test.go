@@ -52,7 +52,7 @@ func (s *suite) mustEngine(args ...string) string {
 func (s *suite) nodes() []string { return []string{s.Profile, s.Profile + "-m02"} }
 
 func TestFromAnEmptyCache(t *testing.T) {
-	s := &suite{t: t, mirror: newMirror(t)}
+	s := &suite{t: t, mirror: newMirror(t, harness.PackagedKubernetes)}
 	cache := t.TempDir()
 	var nodeImage string
 	t.Cleanup(func() { // Registered first, so that it runs after the cluster has been deleted.
@@ -62,7 +62,7 @@ func TestFromAnEmptyCache(t *testing.T) {
 		}
 	})
 	s.H = harness.New(t)
-	s.Env = []string{"DOZEKUBE_CACHE=" + cache, "DOZEKUBE_MIRROR=" + s.mirror.URL}
+	s.Env = []string{"DOZEKUBE_CACHE=" + cache, "DOZEKUBE_MIRROR=" + s.mirror.URL, "DOZEKUBE_KUBERNETES_VERSION=" + harness.PackagedKubernetes}
 
 	s.run("failed downloads", failedDownloads)
 	online := s.With(t)

@@ -42,14 +42,14 @@ type mirror struct {
 	trouble http.HandlerFunc
 }
 
-func newMirror(t *testing.T) *mirror {
+func newMirror(t *testing.T, kubernetes string) *mirror {
 	m := &mirror{files: map[string]string{}, checksums: map[string]string{}, registry: newRegistry(t)}
 	m.Server = httptest.NewServer(m)
 	t.Cleanup(m.Close)
 
 	for _, program := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kube-proxy", "kubectl"} {
-		address := "/dl.k8s.io/release/v1.34.3/bin/linux/" + arch + "/" + program
-		m.checksums[address+".sha256"] = m.publish(address, cached(t, "kubernetes-v1.34.3/"+program))
+		address := "/dl.k8s.io/release/" + kubernetes + "/bin/linux/" + arch + "/" + program
+		m.checksums[address+".sha256"] = m.publish(address, cached(t, "kubernetes-"+kubernetes+"/"+program))
 	}
 	release := func(repository, version, file, checksums, local string) {
 		dir := "/github.com/" + repository + "/releases/download/" + version + "/"
@@ -60,7 +60,7 @@ func newMirror(t *testing.T) *mirror {
 		pack(t, "etcd", "etcd-v3.6.17-linux-"+arch+"/", "etcd"))
 	release("containerd/containerd", "v2.3.7", "containerd-static-2.3.7-linux-"+arch+".tar.gz", "FILE.sha256sum",
 		pack(t, "containerd", "bin/", "containerd", "containerd-shim-runc-v2", "ctr"))
-	release("kubernetes-sigs/cri-tools", "v1.34.0", "crictl-v1.34.0-linux-"+arch+".tar.gz", "FILE.sha256", pack(t, "crictl", "", "crictl"))
+	release("kubernetes-sigs/cri-tools", "v1.37.0", "crictl-v1.37.0-linux-"+arch+".tar.gz", "FILE.sha256", pack(t, "crictl", "", "crictl"))
 	release("containernetworking/plugins", "v1.9.1", "cni-plugins-linux-"+arch+"-v1.9.1.tgz", "FILE.sha256",
 		pack(t, "cni-plugins", "./", "ptp", "host-local", "portmap", "loopback"))
 

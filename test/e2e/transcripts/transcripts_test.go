@@ -95,6 +95,7 @@ func (r *recorder) steady(text string) string {
 	text = strings.NewReplacer(r.Home, "HOME", r.Dir, "WORK", r.Profile, "PROFILE").Replace(text)
 	for _, rule := range [][2]string{
 		{`\b\d+\.\d+\.\d+\.\d+(:\d+)?\b`, "ADDRESS"},
+		{`\bv1\.\d+\.\d+\b`, "VERSION"},
 		{`\b` + harness.EngineName() + `\b(["\s])`, "ENGINE$1"},
 		{`("(PausesIn|PausedTotal)": )".*"`, "${1}TIME"},
 		{`(?m)^(1\| +".*),$`, "$1"}, // A JSON field may gain one after it.

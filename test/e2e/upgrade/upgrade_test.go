@@ -110,9 +110,9 @@ func TestLongUpgradeKeepsTheDataOrGoesBack(t *testing.T) {
 	})
 }
 
-func TestLongMainJobOnOlderVersions(t *testing.T) {
-	harness.StandIns(t, "older_kubernetes", "restic")
-	for _, version := range []string{v132, v133} {
+func TestLongMainJobOnOtherVersions(t *testing.T) {
+	harness.StandIns(t, "older_kubernetes", "newer_kubernetes", "restic")
+	for _, version := range []string{v132, v133, harness.DefaultKubernetes} {
 		t.Run(version, func(t *testing.T) {
 			h := harness.New(t)
 			h.Start("--kubernetes-version", version, "--auto-pause", "--auto-pause-interval=3s")

@@ -24,6 +24,14 @@ import (
 // small machine: it catches hangs, and says nothing about speed.
 const Patience = 6 * time.Minute
 
+// Two versions of Kubernetes. A cluster for which a test names none runs the newest in the cache.
+const (
+	// DefaultKubernetes has a stand-in only after the step newer_kubernetes, which compiles it.
+	DefaultKubernetes = "v1.37.3"
+	// PackagedKubernetes is the stand-in that `make bundle` gets from conda-forge.
+	PackagedKubernetes = "v1.34.3"
+)
+
 // Root is the top of the repository.
 func Root() string {
 	_, file, _, _ := runtime.Caller(0)

@@ -5,7 +5,7 @@ import "github.com/dozekube/dozekube/pkg/internal/base/i18n"
 // Kinds from container engines and the nodes that run in them.
 var (
 	NoEngine       = Kind{"NO_ENGINE", ExitNoEngine, i18n.Mark("Install and start Docker or Podman, or use a Linux machine with --driver=ssh.")}
-	RootlessEngine = Kind{"ROOTLESS_ENGINE", ExitNoEngine, i18n.Mark("Use an engine that runs as root: the system's Docker service, dozekube under sudo, or podman machine set --rootful.")}
+	RootlessEngine = Kind{"ROOTLESS_ENGINE", ExitNoEngine, i18n.Mark("Give the rootless engine what it lacks, or use one that runs as root.")}
 	NameTaken      = Kind{"CONTAINER_NAME_TAKEN", ExitDriver, i18n.Mark("Choose another profile name with -p, or remove that container.")}
 	PortTaken      = Kind{"PORT_TAKEN", ExitUsage, i18n.Mark("Stop the program that uses the port, or choose another port.")}
 )

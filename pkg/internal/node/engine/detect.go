@@ -80,6 +80,8 @@ type Info struct {
 	MemoryMiB int
 	Rootless  bool
 	CgroupV2  bool
+	// CanLimit is set if the engine may use the cpu, memory and pids controllers. A rootless one has to be given them.
+	CanLimit bool
 	// Runtime is the default OCI runtime.
 	Runtime string
 	// InVM is set when containers run under another kernel than this program's.
@@ -113,6 +115,8 @@ func parseDockerInfo(data []byte) (Info, error) {
 		OSType, Architecture, OperatingSystem, CgroupVersion, DefaultRuntime string
 		NCPU                                                                 int
 		MemTotal                                                             int64
+		CPUShares, MemoryLimit, PidsLimit                                    bool
+		CgroupDriver                                                         string
 		DockerRootDir                                                        string
 		RegistryConfig                                                       struct{ Mirrors []string }
 		SecurityOptions, ServerErrors                                        []string
@@ -131,6 +135,7 @@ func parseDockerInfo(data []byte) (Info, error) {
 		MemoryMiB: int(raw.MemTotal >> 20),
 		Rootless:  slices.Contains(raw.SecurityOptions, "name=rootless"),
 		CgroupV2:  raw.CgroupVersion == "2",
+		CanLimit:  raw.CPUShares && raw.MemoryLimit && raw.PidsLimit && raw.CgroupDriver != "none",
 		Runtime:   raw.DefaultRuntime,
 		InVM:      strings.Contains(raw.OperatingSystem, "Docker Desktop"),
 		DataDir:   raw.DockerRootDir,
@@ -144,6 +149,7 @@ func parsePodmanInfo(data []byte) (Info, error) {
 			OS, Arch, CgroupVersion string
 			CPUs                    int
 			MemTotal                int64
+			CgroupControllers       []string
 			ServiceIsRemote         bool
 			OCIRuntime              struct{ Name string }
 			Security                struct{ Rootless bool }
@@ -151,6 +157,7 @@ func parsePodmanInfo(data []byte) (Info, error) {
 		Store struct{ GraphRoot string }
 	}
 	err := json.Unmarshal(data, &raw)
+	has := func(controller string) bool { return slices.Contains(raw.Host.CgroupControllers, controller) }
 	return Info{
 		OS:        raw.Host.OS,
 		Arch:      raw.Host.Arch,
@@ -158,6 +165,7 @@ func parsePodmanInfo(data []byte) (Info, error) {
 		MemoryMiB: int(raw.Host.MemTotal >> 20),
 		Rootless:  raw.Host.Security.Rootless,
 		CgroupV2:  raw.Host.CgroupVersion == "v2",
+		CanLimit:  has("cpu") && has("memory") && has("pids"),
 		Runtime:   raw.Host.OCIRuntime.Name,
 		InVM:      raw.Host.ServiceIsRemote,
 		DataDir:   raw.Store.GraphRoot,

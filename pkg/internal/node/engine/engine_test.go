@@ -73,12 +73,12 @@ func TestAFailedCallKeepsItsOutput(t *testing.T) {
 
 func TestInfo(t *testing.T) {
 	docker, err := parseDockerInfo([]byte(`{"OSType": "linux", "Architecture": "aarch64", "OperatingSystem": "Docker Desktop", "NCPU": 8,
-		"MemTotal": 2147483648, "CgroupVersion": "2", "DefaultRuntime": "runc", "RegistryConfig": {"Mirrors": ["https://mirror.test/"]}, "SecurityOptions": ["name=cgroupns", "name=rootless"]}`))
-	if want := (Info{OS: "linux", Arch: "arm64", CPUs: 8, MemoryMiB: 2048, Rootless: true, CgroupV2: true, Runtime: "runc", InVM: true, HubMirror: "https://mirror.test/"}); err != nil || docker != want {
+		"MemTotal": 2147483648, "CgroupVersion": "2", "CPUShares": true, "MemoryLimit": true, "PidsLimit": true, "DefaultRuntime": "runc", "RegistryConfig": {"Mirrors": ["https://mirror.test/"]}, "SecurityOptions": ["name=cgroupns", "name=rootless"]}`))
+	if want := (Info{OS: "linux", Arch: "arm64", CPUs: 8, MemoryMiB: 2048, Rootless: true, CgroupV2: true, CanLimit: true, Runtime: "runc", InVM: true, HubMirror: "https://mirror.test/"}); err != nil || docker != want {
 		t.Errorf("Docker: got %+v, %v", docker, err)
 	}
 	podman, err := parsePodmanInfo([]byte(`{"host": {"os": "linux", "arch": "amd64", "cpus": 2, "memTotal": 1073741824,
-		"cgroupVersion": "v1", "ociRuntime": {"name": "crun"}, "security": {"rootless": false}}}`))
+		"cgroupVersion": "v1", "cgroupControllers": ["memory", "pids"], "ociRuntime": {"name": "crun"}, "security": {"rootless": false}}}`))
 	if want := (Info{OS: "linux", Arch: "amd64", CPUs: 2, MemoryMiB: 1024, Runtime: "crun"}); err != nil || podman != want {
 		t.Errorf("Podman: got %+v, %v", podman, err)
 	}

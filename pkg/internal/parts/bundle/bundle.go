@@ -28,7 +28,7 @@ type Options struct {
 	Offline bool
 	// Arch is the node's, as GOARCH spells it.
 	Arch string
-	// KubernetesVersion is canonical, or empty for the default.
+	// KubernetesVersion is canonical, or empty for the default. If that cannot be had, the newest in the cache takes its place.
 	KubernetesVersion string
 	// Parts are the cluster's own versions, or zero for CurrentParts.
 	Parts profile.Parts
@@ -61,7 +61,9 @@ type Bundle struct {
 	// ID changes whenever the content of a part or of the base image does.
 	ID      string
 	StandIn bool
-	Parts   []Part
+	// KubernetesVersion is set by Ensure.
+	KubernetesVersion string
+	Parts             []Part
 	// Base is the path of the base image's archive, which names the image BaseRef.
 	Base, BaseRef string
 	// BaseReady says that the base image already has the node's packages.
@@ -74,7 +76,33 @@ func Ensure(ctx context.Context, o Options) (*Bundle, error) {
 	if o.Arch != "amd64" && o.Arch != "arm64" {
 		return nil, fault.BadValue.New("a node must be amd64 or arm64, not %s", o.Arch).Next("Use another machine.")
 	}
-	o.KubernetesVersion = cmp.Or(o.KubernetesVersion, DefaultKubernetesVersion)
+	if o.KubernetesVersion != "" {
+		return ensureVersion(ctx, o)
+	}
+	o.KubernetesVersion = DefaultKubernetesVersion
+	b, err := ensureVersion(ctx, o)
+	if o.OfficialOnly || !fault.Is(err, fault.PartsMissing) && !isUnreachable(ctx, err) {
+		return b, err
+	}
+	o.Offline = true
+	for _, o.KubernetesVersion = range cachedVersions(o.Dirs, o.Arch) {
+		if b, cachedErr := ensureVersion(ctx, o); cachedErr == nil {
+			if !fault.Is(err, fault.PartsMissing) {
+				o.UI.Warn("%s", err)
+			}
+			o.UI.Info("Using Kubernetes %s from the cache, since %s cannot be had.", b.KubernetesVersion, DefaultKubernetesVersion)
+			return b, nil
+		}
+	}
+	return nil, err
+}
+
+// isUnreachable tells a download that may be done without from a wrong checksum or a full disk, which are something to look into.
+func isUnreachable(ctx context.Context, err error) bool {
+	return ctx.Err() == nil && fault.Is(err, fault.Download) && !fault.Is(err, fault.Checksum) && !fault.Is(err, fault.LocalFile)
+}
+
+func ensureVersion(ctx context.Context, o Options) (*Bundle, error) {
 	want := request{
 		releases: releases(o.KubernetesVersion, cmp.Or(o.Parts, CurrentParts), o.Arch),
 		images:   []string{SandboxImage},
@@ -82,10 +110,13 @@ func Ensure(ctx context.Context, o Options) (*Bundle, error) {
 		base:     o.NeedBase,
 	}
 	b, err := want.fill(ctx, o, "linux")
-	if err == nil && b.StandIn {
+	if err != nil {
+		return nil, err
+	}
+	if b.KubernetesVersion = o.KubernetesVersion; b.StandIn {
 		o.UI.Info("Using the stand-in parts from make bundle, since the official ones cannot be had.")
 	}
-	return b, err
+	return b, nil
 }
 
 // Kubectl returns the path of a kubectl for this machine, whatever o.Arch says.
@@ -131,8 +162,7 @@ func (w request) fill(ctx context.Context, o Options, goos string) (*Bundle, err
 	var failure error
 	if !o.Offline {
 		failure = w.download(ctx, o, official)
-		// A wrong checksum or a full disk is something to look into, not to work around.
-		if failure != nil && (o.OfficialOnly || ctx.Err() != nil || !fault.Is(failure, fault.Download) || fault.Is(failure, fault.Checksum) || fault.Is(failure, fault.LocalFile)) {
+		if failure != nil && (o.OfficialOnly || !isUnreachable(ctx, failure)) {
 			return nil, failure
 		}
 	}

@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"io"
@@ -66,12 +67,12 @@ func checkImage(t *testing.T, file, ref, arch string) {
 // addStandIns does what hack/bundle.sh does, with text for content.
 func addStandIns(t *testing.T, o Options) {
 	t.Helper()
-	for file := range strings.FieldsSeq(`base.tar etcd/etcd runc/runc crictl/crictl
-		kubernetes-v1.34.3/kube-apiserver kubernetes-v1.34.3/kube-controller-manager kubernetes-v1.34.3/kube-scheduler
-		kubernetes-v1.34.3/kubelet kubernetes-v1.34.3/kube-proxy kubernetes-v1.34.3/kubectl
+	for file := range strings.FieldsSeq(strings.ReplaceAll(`base.tar etcd/etcd runc/runc crictl/crictl
+		kubernetes-VERSION/kube-apiserver kubernetes-VERSION/kube-controller-manager kubernetes-VERSION/kube-scheduler
+		kubernetes-VERSION/kubelet kubernetes-VERSION/kube-proxy kubernetes-VERSION/kubectl
 		containerd/containerd containerd/containerd-shim-runc-v2 containerd/ctr
 		cni-plugins/ptp cni-plugins/host-local cni-plugins/portmap cni-plugins/loopback
-		images/registry.k8s.io+pause=3.10.1.tar images/docker.io+library+busybox=1.37.tar`) {
+		images/registry.k8s.io+pause=3.10.1.tar images/docker.io+library+busybox=1.37.tar`, "VERSION", cmp.Or(o.KubernetesVersion, DefaultKubernetesVersion))) {
 		file = filepath.Join(o.Dirs.Cache, "stand-in", "linux-"+o.Arch, file)
 		if err := cache.Fill(t.Context(), []string{file}, func() error { return cache.Copy(file, strings.NewReader("stand-in")) }); err != nil {
 			t.Fatal(err)
@@ -230,6 +231,24 @@ func TestCommandsShareDownloads(t *testing.T) {
 	}
 }
 
+func TestTheNewestCachedVersionStandsInForTheDefault(t *testing.T) {
+	m := newMirror(t)
+	o, said := options(t)
+	for _, o.KubernetesVersion = range []string{"v1.33.4", "v1.34.10", "v1.34.3"} {
+		addStandIns(t, o)
+	}
+	o.KubernetesVersion = ""
+	m.on(`/kubelet$`, http.NotFound)
+	for _, o.Offline = range []bool{false, true} {
+		said.Reset()
+		if b := ensure(t, o); b.KubernetesVersion != "v1.34.10" || !strings.Contains(said.String(), "Using Kubernetes v1.34.10") {
+			t.Errorf("offline %v: got %s, and it said %q", o.Offline, b.KubernetesVersion, said)
+		}
+	}
+	o.KubernetesVersion = DefaultKubernetesVersion
+	wantFault(t, o, fault.PartsMissing, DefaultKubernetesVersion)
+}
+
 func TestStandIns(t *testing.T) {
 	const notice = "Using the stand-in parts"
 	m := newMirror(t)
@@ -237,7 +256,7 @@ func TestStandIns(t *testing.T) {
 	offline := o
 	offline.Offline = true
 
-	wantFault(t, offline, fault.PartsMissing, "lacks kubernetes v1.34.3, etcd "+CurrentParts.Etcd)
+	wantFault(t, offline, fault.PartsMissing, "lacks kubernetes "+DefaultKubernetesVersion+", etcd "+CurrentParts.Etcd)
 	addStandIns(t, o)
 	if b := ensure(t, offline); !b.StandIn || !b.BaseReady || !strings.Contains(said.String(), notice) || len(m.requests()) > 0 {
 		t.Errorf("offline: got %+v, and it said %q", b, said)
@@ -299,8 +318,8 @@ func TestKubectlIsForThisMachine(t *testing.T) {
 
 func TestCheckVersion(t *testing.T) {
 	for text, want := range map[string]string{
-		"v1.34.3": "v1.34.3", "1.32.0": "v1.32.0", "1.37.4": "v1.37.4", "stable": DefaultKubernetesVersion, "1.34": DefaultKubernetesVersion,
-		"": "", "1": "", "v1": "", "1.33": "", "1.31.9": "", "1.38.0": "", "2.34.0": "", "1.34.03": "", "1.34.+3": "", "1.34.-1": "",
+		"v1.34.3": "v1.34.3", "1.32.0": "v1.32.0", "1.37.4": "v1.37.4", "stable": DefaultKubernetesVersion, "1.34": "v1.34.3",
+		"": "", "1": "", "v1": "", "1.31": "", "1.31.9": "", "1.38.0": "", "2.34.0": "", "1.34.03": "", "1.34.+3": "", "1.34.-1": "",
 		"1.34.3.1": "", "1.34.3-rc.1": "", "1.34.3/../..": "", "vv1.34.3": "", "latest": "",
 	} {
 		got, err := CheckVersion(text)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/distribution/reference"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/parts/cache"
@@ -48,6 +49,24 @@ func (s partSet) base() (path, ref string) {
 		return filepath.Join(s.dir, "base.tar"), "localhost/dozekube-base:stand-in-" + s.arch
 	}
 	return filepath.Join(s.dir, "base", imageFile(BaseImage)), "localhost/dozekube-base:official-" + s.arch
+}
+
+// cachedVersions lists the supported versions of Kubernetes that either set has begun to fill, the newest first.
+func cachedVersions(dirs home.Dirs, arch string) (versions []string) {
+	official, standIn := partSets(dirs, "linux", arch)
+	for _, set := range []partSet{official, standIn} {
+		folders, _ := fs.Glob(os.DirFS(set.dir), kubernetes+"-v*")
+		for _, folder := range folders {
+			if v, err := CheckVersion(strings.TrimPrefix(folder, kubernetes+"-")); err == nil {
+				versions = append(versions, v)
+			}
+		}
+	}
+	slices.SortFunc(versions, func(a, b string) int {
+		order, _ := version.MustParseGeneric(b).Compare(a) // Both have passed CheckVersion.
+		return order
+	})
+	return slices.Compact(versions)
 }
 
 // imageFile names an image's archive. No reference has + or =, so no two collide.

@@ -57,7 +57,7 @@ func newMirror(t *testing.T) *mirror {
 	m.list(fmt.Sprintf(github, "opencontainers/runc", CurrentParts.Runc, "runc.sha256sum"), "-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA512\n\n")
 	for _, arch := range []string{"amd64", "arm64"} {
 		for _, program := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kube-proxy", "kubectl"} {
-			file := "/dl.k8s.io/release/v1.34.3/bin/linux/" + arch + "/" + program
+			file := "/dl.k8s.io/release/" + DefaultKubernetesVersion + "/bin/linux/" + arch + "/" + program
 			m.list(file+".sha256", m.publish(file, []byte(program+" for "+arch)))
 		}
 		dir := "etcd-" + CurrentParts.Etcd + "-linux-" + arch

@@ -12,8 +12,14 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
-// DefaultKubernetesVersion is what a new cluster runs.
-const DefaultKubernetesVersion = "v1.34.3"
+// DefaultKubernetesVersion is what a new cluster runs, if it can be had.
+const DefaultKubernetesVersion = "v1.37.3"
+
+// patchOf is the release that stands for a minor version: where the user names no more, and on an upgrade's way through it.
+var patchOf = map[uint]string{32: "v1.32.3", 33: "v1.33.4", 34: "v1.34.3", 35: "v1.35.12", 36: "v1.36.8", 37: DefaultKubernetesVersion}
+
+// Stable is minikube's word for the default version.
+const Stable = "stable"
 
 // The minor releases of Kubernetes that the node's configuration suits.
 const (
@@ -29,7 +35,7 @@ const (
 )
 
 // CurrentParts are what a new cluster is made with.
-var CurrentParts = profile.Parts{Etcd: "v3.6.17", Containerd: "v2.3.7", Runc: "v1.5.3", Crictl: "v1.34.0", CNI: "v1.9.1"}
+var CurrentParts = profile.Parts{Etcd: "v3.6.17", Containerd: "v2.3.7", Runc: "v1.5.3", Crictl: "v1.37.0", CNI: "v1.9.1"}
 
 // unrecordedParts are those of the first release, whose profiles do not name them. They never change.
 var unrecordedParts = profile.Parts{Etcd: "v3.6.17", Containerd: "v2.3.7", Runc: "v1.5.2", Crictl: "v1.34.0", CNI: "v1.9.1"}
@@ -38,11 +44,16 @@ var unrecordedParts = profile.Parts{Etcd: "v3.6.17", Containerd: "v2.3.7", Runc:
 func PartsOf(p *profile.Profile) profile.Parts { return cmp.Or(p.Parts, unrecordedParts) }
 
 // CheckVersion returns a supported Kubernetes version in its canonical spelling,
-// such as v1.34.3. As in minikube, the v may be left out, and "stable" is the default.
+// such as v1.34.3. As in minikube, the v and the patch may be left out, and "stable" is the default.
 func CheckVersion(version string) (string, error) {
 	bare := strings.TrimPrefix(version, "v")
-	if version == "stable" || strings.HasPrefix(DefaultKubernetesVersion, "v"+bare+".") && strings.Contains(bare, ".") {
+	if version == Stable {
 		return DefaultKubernetesVersion, nil
+	}
+	for minor, release := range patchOf {
+		if bare == fmt.Sprint("1.", minor) {
+			return release, nil
+		}
 	}
 	var numbers []int
 	for field := range strings.SplitSeq(bare, ".") {

@@ -6,9 +6,6 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
-// stopovers are the releases by which an upgrade passes through a minor version.
-var stopovers = map[uint]string{33: "v1.33.4", 34: DefaultKubernetesVersion, 35: "v1.35.0", 36: "v1.36.0"}
-
 // IsOlder compares two versions. One that cannot be read is neither older nor newer.
 func IsOlder(a, b string) bool {
 	first, errFirst := version.ParseGeneric(a)
@@ -23,7 +20,7 @@ func UpgradePath(from, to string) (path []string) {
 		return nil
 	}
 	for minor := version.MustParseGeneric(from).Minor() + 1; minor < version.MustParseGeneric(to).Minor(); minor++ {
-		path = append(path, stopovers[minor])
+		path = append(path, patchOf[minor])
 	}
 	return append(path, to)
 }

@@ -128,7 +128,8 @@ func (d *containerDriver) checkAlive(ctx context.Context, node *profile.Node, lo
 	if err != nil || c.running() {
 		return err
 	}
-	return d.bootFailure(node, errors.New(engine.Tail(log)))
+	info, _ := d.engineInfo(ctx) // Without it the failure only lacks a piece of advice.
+	return withModuleAdvice(info, d.bootFailure(node, errors.New(engine.Tail(log))))
 }
 
 func (d *containerDriver) bootFailure(node *profile.Node, cause error) error {

@@ -11,14 +11,23 @@ import (
 // uplinkMTU is the smallest MTU of the host's ways out, or 0 if that is not known.
 // With larger packets than that, downloads in a node stall behind many VPNs.
 func uplinkMTU() int {
-	routes, _ := os.ReadFile("/proc/net/route") // Only Linux has it.
 	mtu := 0
-	for _, name := range uplinks(string(routes)) {
-		if link, err := net.InterfaceByName(name); err == nil && (mtu == 0 || link.MTU < mtu) {
+	for _, link := range uplinkInterfaces() {
+		if mtu == 0 || link.MTU < mtu {
 			mtu = link.MTU
 		}
 	}
 	return mtu
+}
+
+func uplinkInterfaces() (links []*net.Interface) {
+	routes, _ := os.ReadFile("/proc/net/route") // Only Linux has it.
+	for _, name := range uplinks(string(routes)) {
+		if link, err := net.InterfaceByName(name); err == nil {
+			links = append(links, link)
+		}
+	}
+	return links
 }
 
 // uplinks are the interfaces with a route to 0.0.0.0/0, or to the 0.0.0.0/1 by which VPNs override it.

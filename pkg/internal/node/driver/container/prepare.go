@@ -108,8 +108,6 @@ func CheckEngine(p *profile.Profile, info engine.Info) error {
 	switch {
 	case info.OS != "linux" || (info.Arch != "amd64" && info.Arch != "arm64"):
 		return fault.NoEngine.New("%s runs containers for %s, and nodes need Linux on amd64 or arm64", name, info.OS+"/"+info.Arch)
-	case info.Rootless:
-		return fault.RootlessEngine.New("%s runs rootless, and a node needs a container with root's privileges", name)
 	case name == profile.Docker && isElsewhere(os.Getenv("DOCKER_HOST")):
 		return fault.NoEngine.New("DOCKER_HOST names another machine, whose loopback ports cannot be reached from here").
 			Next("Unset DOCKER_HOST, or use that machine with --driver=ssh.")
@@ -119,6 +117,8 @@ func CheckEngine(p *profile.Profile, info engine.Info) error {
 		return fault.BadValue.New("--cpus is %d, but %s has only %d", p.CPUs, name, info.CPUs).Next("Ask for less, or add --force to take what there is.")
 	case p.MemoryMiB > info.MemoryMiB:
 		return fault.BadValue.New("--memory is %d MiB, but %s has only %d MiB", p.MemoryMiB, name, info.MemoryMiB).Next("Ask for less, or add --force to take what there is.")
+	case info.Rootless:
+		return checkRootless(p, info, firstUnprivilegedPort(info))
 	}
 	return nil
 }

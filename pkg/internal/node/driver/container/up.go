@@ -152,7 +152,7 @@ func (d *containerDriver) replace(ctx context.Context, old *instance, node *prof
 			return nameTaken(node)
 		}
 		if try == tries || !engine.Said(err, "address already in use", "port is already allocated", "ports are not available") {
-			return err
+			return withModuleAdvice(info, err)
 		}
 		if old, err = d.find(ctx, node); err != nil {
 			return err
@@ -182,9 +182,8 @@ func (d *containerDriver) runArgs(node *profile.Node, info engine.Info, spec []s
 	} else {
 		args = append(args, "--userns=host", "--log-driver=json-file", "--volume", d.volumeName(node)+":/var")
 	}
-	if info.InVM {
-		// The network's gateway is then the engine's machine, not the user's.
-		args = append(args, "--env", "DOZEKUBE_HOST_NAME="+d.engine.HostName())
+	if name := d.hostName(info); name != "" {
+		args = append(args, "--env", "DOZEKUBE_HOST_NAME="+name)
 	}
 	if hasModules(info) {
 		args = append(args, "--volume", "/lib/modules:/lib/modules:ro")

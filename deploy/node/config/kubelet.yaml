@@ -16,6 +16,8 @@ staticPodPath: /etc/dozekube/static-pods
 volumePluginDir: /var/lib/dozekube/flex-volumes
 maxPods: 250
 serializeImagePulls: false
+# A watch would often be opened before the API server knows that this node may, and be retried 2 s later.
+configMapAndSecretChangeDetectionStrategy: Cache
 failSwapOn: false
 failCgroupV1: false
 # The disk is shared with the user's own files. Its being nearly full is no

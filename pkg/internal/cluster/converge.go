@@ -26,6 +26,8 @@ type goal struct {
 	// timeout bounds each wait.
 	timeout time.Duration
 	wait    spec.Wait
+	// blank is a new cluster that is no copy of another.
+	blank bool
 	// upgrade brings the nodes to the profile's version one after another.
 	upgrade bool
 	// undoing is set on the way back from settings that failed their trial.

@@ -54,13 +54,18 @@ func (c *convergence) waitForAPI(ctx context.Context) error {
 		if err := setup.AwaitStart(ctx, conn, setup.APIServer); err != nil {
 			return err
 		}
-		return kube.Retry(ctx, func(ctx context.Context) error {
+		c.createDefaultRoles(ctx, client)
+		err = kube.Retry(ctx, func(ctx context.Context) error {
 			body, err := client.Get(ctx, "/readyz")
 			if failed := failedChecks(string(body)); err != nil && failed != "" {
 				return errors.New(failed)
 			}
 			return err
 		})
+		if err == nil {
+			c.keepDefaultRoles(ctx, client)
+		}
+		return err
 	})
 	if err != nil {
 		return fault.ControlPlane.Wrap(err, "the API server did not become ready")

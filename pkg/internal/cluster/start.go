@@ -48,7 +48,7 @@ type start struct {
 }
 
 func (s *start) goal() goal {
-	return goal{useContext: !s.request.KeepContext.Value, timeout: s.request.WaitTimeout.Value, wait: s.request.Wait.Value}
+	return goal{useContext: !s.request.KeepContext.Value, timeout: s.request.WaitTimeout.Value, wait: s.request.Wait.Value, blank: s.isNew && s.original == nil}
 }
 
 // decide checks the request and puts it in the profile in memory. It changes nothing else.

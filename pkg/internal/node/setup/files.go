@@ -51,6 +51,14 @@ type templateData struct {
 	Mounts []string
 }
 
+// Anchors are the instances of anchor.slice that the host needs, one in each class of pods.
+func (d templateData) Anchors() []string {
+	if !d.Host.CgroupV1 {
+		return nil
+	}
+	return []string{"kubepods-besteffort-anchor.slice", "kubepods-burstable-anchor.slice"}
+}
+
 // fileSet is all that Kubernetes needs on the node.
 func (n Node) fileSet(h host) (fileset.Set, error) {
 	rendered, err := renderTemplates(templateData{
@@ -105,6 +113,10 @@ func renderTemplates(data templateData) ([]fileset.File, error) {
 	}
 	for _, unit := range lateUnits(data.Node.Role) {
 		render(unit, layout.UnitDir, 0o644, []string{unit})
+	}
+	for _, anchor := range data.Anchors() {
+		render("anchor.slice", layout.UnitDir, 0o644, nil)
+		files[len(files)-1].Path = path.Join(layout.UnitDir, anchor)
 	}
 	for _, config := range configs {
 		render(config.template, config.dir, config.mode, config.restart)

@@ -24,6 +24,8 @@ type host struct {
 	ResolvConf string
 	// Capacity is what the kubelet will find, which in a container is the host's.
 	Capacity resources
+	// CgroupV1 is a machine with those controllers, alone or beside a v2 tree.
+	CgroupV1 bool
 }
 
 type resources struct{ CPUs, MemoryKiB int }
@@ -49,7 +51,8 @@ set -- $(ip -4 -o address show to "$ip/32")
 [ $# -gt 1 ] || { echo "no interface has the address $ip" >&2; exit 1; }
 read -r mtu <"/sys/class/net/$2/mtu"
 read -r _ memory _ </proc/meminfo
-echo "$capabilities $users $(ulimit -Hn) $2 $mtu $resolv $(grep -c ^processor /proc/cpuinfo) $memory"
+[ -e /sys/fs/cgroup/cgroup.controllers ] && v1=false || v1=true
+echo "$capabilities $users $(ulimit -Hn) $2 $mtu $resolv $(grep -c ^processor /proc/cpuinfo) $memory $v1"
 `
 
 func inspectHost(ctx context.Context, conn remote.Runner, ip string) (host, error) {
@@ -74,8 +77,8 @@ func parseHost(text string) (host, error) {
 		capabilities, users uint64
 		openFiles           string
 	)
-	_, err := fmt.Sscanf(strings.TrimSpace(text), "%x %d %s %s %d %s %d %d",
-		&capabilities, &users, &openFiles, &h.Interface, &h.MTU, &h.ResolvConf, &h.Capacity.CPUs, &h.Capacity.MemoryKiB)
+	_, err := fmt.Sscanf(strings.TrimSpace(text), "%x %d %s %s %d %s %d %d %t",
+		&capabilities, &users, &openFiles, &h.Interface, &h.MTU, &h.ResolvConf, &h.Capacity.CPUs, &h.Capacity.MemoryKiB, &h.CgroupV1)
 	if err != nil {
 		return host{}, fmt.Errorf("%q: %w", text, err)
 	}

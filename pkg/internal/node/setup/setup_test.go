@@ -94,9 +94,9 @@ func TestWorkerGetsOnlyItsOwnSecrets(t *testing.T) {
 
 func TestParseHost(t *testing.T) {
 	for line, want := range map[string]host{
-		"000001ffffffffff 4294967295 1073741816 eth0 1500 /r 8 1024": {false, 1 << 20, "eth0", 1500, "/r", resources{8, 1024}},
-		"000001fffeffffff 4294967295 20000 eth0 1400 /r 8 1024":      {true, 20000, "eth0", 1400, "/r", resources{8, 1024}},
-		"000001ffffffffff 65536 unlimited en$0 9000 /r 8 1024":       {true, 1 << 20, "'en$0'", 9000, "/r", resources{8, 1024}},
+		"000001ffffffffff 4294967295 1073741816 eth0 1500 /r 8 1024 false": {false, 1 << 20, "eth0", 1500, "/r", resources{8, 1024}, false},
+		"000001fffeffffff 4294967295 20000 eth0 1400 /r 8 1024 false":      {true, 20000, "eth0", 1400, "/r", resources{8, 1024}, false},
+		"000001ffffffffff 65536 unlimited en$0 9000 /r 8 1024 true":       {true, 1 << 20, "'en$0'", 9000, "/r", resources{8, 1024}, true},
 	} {
 		if got, err := parseHost(line); err != nil || got != want {
 			t.Errorf("%s: got %+v, %v", line, got, err)
@@ -111,5 +111,27 @@ func TestEnvironmentFileKeepsText(t *testing.T) {
 	got := string(environmentFile([]string{`HTTP_PROXY=http://me:a"b$c\d=e@proxy`}))
 	if want := `HTTP_PROXY="http://me:a\"b\$c\\d=e@proxy"` + "\n"; !strings.HasSuffix(got, want) {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestOnlyCgroupV1GetsAnchors(t *testing.T) {
+	const anchor = "kubepods-burstable-anchor.slice"
+	h := plainHost
+	for _, h.CgroupV1 = range []bool{false, true} {
+		files := filesOf(t, 1, h)
+		_, rendered := files[anchor]
+		if wanted := strings.Contains(string(files[Kubelet].Data), "\nWants="+anchor+"\n"); rendered != h.CgroupV1 || wanted != h.CgroupV1 {
+			t.Errorf("cgroup v1 is %v, but the anchor is rendered: %v, and wanted: %v", h.CgroupV1, rendered, wanted)
+		}
+	}
+}
+
+// Pods would inherit the runtime's slack.
+func TestOnlyKubernetesGetsTimerSlack(t *testing.T) {
+	files := filesOf(t, 0, plainHost)
+	for unit, want := range map[string]bool{APIServer: true, etcd: true, Kubelet: true, containerd: false} {
+		if got := strings.Contains(string(files[unit].Data), "TimerSlackNSec="); got != want {
+			t.Errorf("%s has timer slack: %v", unit, got)
+		}
 	}
 }

@@ -68,7 +68,7 @@ func BenchmarkAutoPause(b *testing.B) {
 	ratio := float64(harness.Median(woken)) / float64(harness.Median(awake))
 	harness.Table("Auto-pause", []string{"", "Measured", "Target", ""},
 		[]string{fmt.Sprintf("`kubectl get pods` after a %.0f s sleep, over the same call awake", nap.Seconds()),
-			fmt.Sprintf("%.2fx (%s, against %s)", ratio, ms(woken), ms(awake)), "2x or less", harness.Verdict(ratio <= 2)},
+			fmt.Sprintf("%.2fx (%s, against %s)", ratio, ms(woken), ms(awake)), "1.5x or less", harness.Verdict(ratio <= 1.5)},
 		cpuRow("Node CPU asleep over awake, DNS still serving", harness.Median(asleepCPU), 0.03),
 		cpuRow("The same with `scope=all`", allCPU, 0.005),
 		[]string{"A Service made after a sleep resolves in", ms(resolved).String(), "2 s or less", harness.Verdict(ms(resolved) <= 2*time.Second)},

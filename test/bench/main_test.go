@@ -6,6 +6,10 @@ import (
 	"os"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/clientcmd"
+
 	"github.com/dozekube/dozekube/test/internal/harness"
 )
 
@@ -18,4 +22,14 @@ func sized[T any](full, quick T) T {
 		return quick
 	}
 	return full
+}
+
+// coreResource is a client with no rate limit for one kind of object in the default namespace.
+func coreResource(b *testing.B, h *harness.H, resource string) dynamic.ResourceInterface {
+	config, err := clientcmd.BuildConfigFromFlags("", h.Kubeconfig)
+	if err != nil {
+		b.Fatal(err)
+	}
+	config.QPS = -1
+	return dynamic.NewForConfigOrDie(config).Resource(schema.GroupVersionResource{Version: "v1", Resource: resource}).Namespace("default")
 }

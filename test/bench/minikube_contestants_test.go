@@ -18,8 +18,9 @@ import (
 )
 
 const (
-	minikubeVersion    = "1.38"
-	minikubeKubernetes = "v1.34.3"
+	minikubeVersion = "1.38"
+	// minikubeKubernetes is the newest that both tools support and can get here.
+	minikubeKubernetes = harness.PackagedKubernetes
 )
 
 // contestant is one tool. Its commands are bash scripts that run where its user

@@ -2,7 +2,9 @@ package bench
 
 import (
 	"fmt"
+	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -17,14 +19,14 @@ type versusFigure struct {
 }
 
 var (
-	versusNew       = versusFigure{"New cluster, until a pod resolves a Service", "s", 2.5}
-	versusRestart   = versusFigure{"`stop` then `start`, to the same point", "s", 2.5}
+	versusNew       = versusFigure{"New cluster, until a pod resolves a Service", "s", 3.5}
+	versusRestart   = versusFigure{"`stop` then `start`, to the same point", "s", 4}
 	versusLogs      = versusFigure{"First `kubectl logs` after a pause", "ms", 4}
-	versusAwake     = versusFigure{"Idle CPU, awake", "%", 1 / 0.6}
+	versusAwake     = versusFigure{"Idle CPU, awake", "%", 1 / 0.25}
 	versusAsleep    = versusFigure{"Idle CPU, asleep", "%", 1}
 	versusAsleepAll = versusFigure{"Idle CPU, asleep with `scope=all`", "%", 10}
-	versusMemory    = versusFigure{"Memory of the idle node", "MiB", 1}
-	versusStatus    = versusFigure{"`status`", "ms", 2}
+	versusMemory    = versusFigure{"Memory of the idle node", "MiB", 1 / 0.7}
+	versusStatus    = versusFigure{"`status`", "ms", 5}
 	versusAddons    = versusFigure{"`addons list`", "ms", 2}
 	versusConfigure = versusFigure{"`addons configure auto-pause --set`, until it is live", "ms", 1.0 / 5}
 )
@@ -62,6 +64,11 @@ func BenchmarkMinikube(b *testing.B) {
 	}
 	harness.Table(fmt.Sprintf("dozekube and minikube %s: median (lowest-highest), CPU as a share of one core", minikubeVersion),
 		[]string{"", "dozekube", "minikube", "Times lower", "Target", ""}, rows...)
+	if path := os.Getenv("BENCH_CHART"); path != "" {
+		if err := writeChart(path, ours, theirs, versusNew, versusRestart, versusLogs, versusAwake, versusMemory); err != nil {
+			b.Error(err)
+		}
+	}
 
 	f := versusConfigure
 	ratio := harness.Median(ours[f]) / harness.Median(bare[f])
@@ -70,12 +77,19 @@ func BenchmarkMinikube(b *testing.B) {
 }
 
 func (f versusFigure) spread(s versusSamples) string {
-	median := harness.Median(s[f])
-	digits := 0
-	for bound := 100.0; median < bound && digits < 3; bound /= 10 {
+	return fmt.Sprintf("%s (%.[2]*[3]f-%.[2]*[4]f)", f.median(s), f.digits(s), slices.Min(s[f]), slices.Max(s[f]))
+}
+
+func (f versusFigure) median(s versusSamples) string {
+	return strings.ReplaceAll(fmt.Sprintf("%.*f %s", f.digits(s), harness.Median(s[f]), f.unit), " %", "%")
+}
+
+// digits are the decimals that show three figures of the median.
+func (f versusFigure) digits(s versusSamples) (digits int) {
+	for bound := 100.0; harness.Median(s[f]) < bound && digits < 3; bound /= 10 {
 		digits++
 	}
-	return fmt.Sprintf("%.*f %s (%.[1]*[4]f-%.[1]*[5]f)", digits, median, f.unit, slices.Min(s[f]), slices.Max(s[f]))
+	return digits
 }
 
 // versusResolve starts a new pod, and ends when that pod has resolved a Service.

@@ -11,10 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/dozekube/dozekube/test/internal/harness"
 )
@@ -29,20 +27,15 @@ type reaperRig struct {
 }
 
 type reaperPod struct {
-	sandbox  string
-	request  time.Duration
-	vanished time.Time
+	sandbox         string
+	request         time.Duration
+	asked, vanished time.Time
 }
 
 func newReaperRig(b *testing.B) *reaperRig {
 	r := &reaperRig{b: b, h: harness.New(b)}
 	r.h.Start()
-	config, err := clientcmd.BuildConfigFromFlags("", r.h.Kubeconfig)
-	r.check(err)
-	config.QPS = -1
-	client, err := dynamic.NewForConfig(config)
-	r.check(err)
-	r.pods = client.Resource(schema.GroupVersionResource{Version: "v1", Resource: "pods"}).Namespace("default")
+	r.pods = coreResource(b, r.h, "pods")
 	return r
 }
 
@@ -115,6 +108,7 @@ func (r *reaperRig) cycle(n int, light bool) []reaperPod {
 	var requests errgroup.Group
 	for name, i := range index {
 		requests.Go(func() (err error) {
+			pods[i].asked = time.Now()
 			pods[i].request = harness.Time(func() { err = r.pods.Delete(ctx, name, metav1.DeleteOptions{}) })
 			return err
 		})
@@ -127,6 +121,19 @@ func (r *reaperRig) cycle(n int, light bool) []reaperPod {
 	})
 	r.check(requests.Wait())
 	return pods
+}
+
+// alternate runs rounds that go on, off, off, on, so that a drift favours neither. Each starts from an empty runtime.
+func (r *reaperRig) alternate(rounds, size int, take func(on bool, pods []reaperPod)) {
+	for round := range rounds {
+		r.h.Must("addons", "enable", "pod-reaper")
+		r.awaitEmpty()
+		on := round%4 == 0 || round%4 == 3
+		if !on {
+			r.h.Must("addons", "disable", "pod-reaper")
+		}
+		take(on, r.cycle(size, true))
+	}
 }
 
 func (r *reaperRig) awaitEmpty() {

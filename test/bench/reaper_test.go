@@ -65,8 +65,7 @@ func BenchmarkReaperRemoval(b *testing.B) {
 		[]string{fmt.Sprintf("%.1f MiB", memory), harness.Verdict(memory <= 30)})
 }
 
-// BenchmarkReaperLatency times the DELETE requests for 1, 10 and 100 pods at
-// once. Rounds go on, off, off, on, so that a drift favours neither.
+// BenchmarkReaperLatency times the DELETE requests for 1, 10 and 100 pods at once.
 func BenchmarkReaperLatency(b *testing.B) {
 	sizes := sized([]int{1, 10, 100}, []int{2})
 	rounds := sized(map[int]int{1: 20, 10: 12, 100: 8}, map[int]int{2: 4})
@@ -77,21 +76,17 @@ func BenchmarkReaperLatency(b *testing.B) {
 	var rows [][]string
 	for _, size := range sizes {
 		var on, off [][]time.Duration
-		for round := range rounds[size] {
-			// Every round starts from an empty runtime.
-			rig.h.Must("addons", "enable", "pod-reaper")
-			rig.awaitEmpty()
-			into := &on
-			if round%4 == 1 || round%4 == 2 {
-				rig.h.Must("addons", "disable", "pod-reaper")
-				into = &off
-			}
+		rig.alternate(rounds[size], size, func(isOn bool, pods []reaperPod) {
 			var requests []time.Duration
-			for _, pod := range rig.cycle(size, true) {
+			for _, pod := range pods {
 				requests = append(requests, pod.request)
 			}
-			*into = append(*into, requests)
-		}
+			if isOn {
+				on = append(on, requests)
+			} else {
+				off = append(off, requests)
+			}
+		})
 		for _, p := range []float64{50, 99} {
 			with, without := reaperPercentile(on, p), reaperPercentile(off, p)
 			verdict := harness.Verdict(with <= without)
@@ -105,6 +100,38 @@ func BenchmarkReaperLatency(b *testing.B) {
 		}
 	}
 	harness.Table("Latency of a pod's DELETE request", []string{"Pods", "pod-reaper on", "Off", "Ratio", "No worse"}, rows...)
+}
+
+// BenchmarkReaperDeletion times 100 pods from the first DELETE until the last has left the API.
+func BenchmarkReaperDeletion(b *testing.B) {
+	const target = 1.05
+	size, rig := sized(100, 5), newReaperRig(b)
+	rig.cycle(1, true)
+	times := map[bool][]time.Duration{}
+	rig.alternate(sized(24, 4), size, func(on bool, pods []reaperPod) {
+		first := slices.MinFunc(pods, func(x, y reaperPod) int { return x.asked.Compare(y.asked) })
+		last := slices.MaxFunc(pods, func(x, y reaperPod) int { return x.vanished.Compare(y.vanished) })
+		times[on] = append(times[on], last.vanished.Sub(first.asked))
+	})
+	// The interval comes from drawing the rounds again at random.
+	random := rand.New(rand.NewPCG(1, 1))
+	redrawn := func(rounds []time.Duration) float64 {
+		drawn := make([]time.Duration, len(rounds))
+		for i := range drawn {
+			drawn[i] = rounds[random.IntN(len(rounds))]
+		}
+		return harness.Median(drawn).Seconds()
+	}
+	ratios := make([]float64, 2000)
+	for i := range ratios {
+		ratios[i] = redrawn(times[true]) / redrawn(times[false])
+	}
+	with, without := harness.Median(times[true]).Seconds(), harness.Median(times[false]).Seconds()
+	harness.Table(fmt.Sprintf("Deleting %d pods: medians of %d rounds each way", size, len(times[true])),
+		[]string{"pod-reaper on", "Off", "Ratio", "95% interval", "Target"},
+		[]string{fmt.Sprintf("%.1f s", with), fmt.Sprintf("%.1f s", without), fmt.Sprintf("%.2f", with/without),
+			fmt.Sprintf("%.2f-%.2f", harness.Percentile(ratios, 2.5), harness.Percentile(ratios, 97.5)),
+			fmt.Sprintf("at most %g: %s", target, harness.Verdict(with/without <= target))})
 }
 
 func reaperPercentile(rounds [][]time.Duration, p float64) time.Duration {

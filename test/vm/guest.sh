@@ -28,6 +28,11 @@ ip link set nowhere up
 ip link set uplink up
 ip route add default via 198.51.100.1
 
+echo 'dev ALL = NOPASSWD: /usr/bin/date' >/etc/sudoers.d/clock
+# Debian 12 would give rootless Podman the vfs driver, which works, but takes ten minutes more in an emulator.
+install -d -o dev -g dev /data/home/.config{,/containers}
+printf '[storage]\ndriver = "overlay"\n' >/data/home/.config/containers/storage.conf
+
 session=/run/user/$(id -u dev)
 as_dev() {
 	runuser -u dev -- env HOME=/data/home PATH=/opt/kit:/usr/bin:/usr/sbin XDG_RUNTIME_DIR="$session" DBUS_SESSION_BUS_ADDRESS="unix:path=$session/bus" "$@" 2>&1 | cat

@@ -88,6 +88,16 @@ is hello page
 is Running kubectl get pod web -o 'jsonpath={.status.phase}'
 (($(status .AutoPause.Wakes) > 0))
 
+step "the laptop sleeps through a night, so that the clock jumps"
+eventually frozen
+sudo date --set '+9 hours'
+kubectl run morning --image docker.io/library/busybox:1.37 --port 80 --expose -- httpd -f
+eventually resolves morning.default.svc.cluster.local "$(kubectl get service morning -o 'jsonpath={.spec.clusterIP}')"
+kubectl wait --for condition=Ready --timeout 30m pod/morning
+is 0 kubectl get pod web -o 'jsonpath={.status.containerStatuses[0].restartCount}'
+is "" kubectl get events --field-selector reason=NodeNotReady -o name
+kubectl delete pod,service morning --grace-period 1
+
 step "configure while asleep"
 eventually frozen
 dozekube addons configure auto-pause --set interval=45s

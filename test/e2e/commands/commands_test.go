@@ -92,9 +92,9 @@ func copyFiles(t *testing.T, h *harness.H) {
 // services needs the node's address to be within reach, as it is on Linux.
 func services(t *testing.T, h *harness.H) {
 	address := strings.TrimSpace(h.Must("ip")) + ":" + h.Kubectl("get", "service", "web", "-o", "jsonpath={..nodePort}")
-	equal(t, h.Must("service", "web", "--url"), "http://"+address)
+	equal(t, h.Routed().Must("service", "web", "--url"), "http://"+address)
 	awaitPage(t, "http://"+address, "hello")
-	equal(t, h.Must("service", "--all", "--url", "--format={{.IP}}:{{.Port}}"), address)
+	equal(t, h.Routed().Must("service", "--all", "--url", "--format={{.IP}}:{{.Port}}"), address)
 	contains(t, h.Must("service", "list"), "kube-dns")
 	var listed []struct{ Namespace, Name, URLs any }
 	must(t, json.Unmarshal([]byte(h.Must("service", "list", "-n", "default", "-o", "json")), &listed))

@@ -4,35 +4,16 @@ package host
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"testing"
 
 	"github.com/dozekube/dozekube/test/internal/harness"
 )
 
-// cutRoute makes dozekube see the network as it does when the engine is in a virtual machine:
-// it reaches loopback and published ports, and nothing else. It needs root.
-// The firewall rule applies to one supplementary group, which only this test's commands have.
-func cutRoute(h *harness.H) {
-	group := strconv.Itoa(1<<24 + os.Getpid())
-	iptables := func(action string) {
-		check(h.T, harness.Finish(exec.Command("iptables", "-w", action, "OUTPUT", "!", "-o", "lo", "-m", "owner", "--gid-owner", group, "--suppl-groups",
-			"-m", "conntrack", "!", "--ctstate", "DNAT", "--ctdir", "ORIGINAL", "-j", "DROP")).Err())
-	}
-	iptables("--insert")
-	h.T.Cleanup(func() { iptables("--delete") })
-	wrapper := filepath.Join(h.Dir, "dozekube")
-	write(h.T, wrapper, fmt.Sprintf("#!/bin/sh\nexec setpriv --groups %s %q \"$@\"\n", group, h.Binary), 0o755)
-	h.Binary = wrapper
-}
-
 func TestLongNoRouteToTheNode(t *testing.T) {
 	h := harness.New(t)
-	cutRoute(h)
+	h.CutRoute()
 	site := filepath.Join(h.Dir, "site")
 	write(t, filepath.Join(site, "page"), "hello", 0o644)
 	h.Start("--auto-pause-interval=5s", "--mount-string", site+":/site", "--addons", "registry")

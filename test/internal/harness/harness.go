@@ -68,9 +68,12 @@ type H struct {
 	Env []string
 
 	shared *shared
+	// confine, if set, prepares each of dozekube's processes.
+	confine func(*exec.Cmd)
 }
 
 // New returns an empty home and an unused profile name. All clusters in that home are deleted after the test.
+// With $E2E_NO_ROUTE, the route to the nodes is cut.
 func New(t testing.TB) *H {
 	t.Helper()
 	dir := t.TempDir()
@@ -79,8 +82,18 @@ func New(t testing.TB) *H {
 		Dir: dir, Home: filepath.Join(dir, "home"), Kubeconfig: filepath.Join(dir, "kubeconfig"),
 		shared: &shared{},
 	}
+	if os.Getenv("E2E_NO_ROUTE") != "" {
+		h.CutRoute()
+	}
 	t.Cleanup(h.cleanUp)
 	return h
+}
+
+// Routed is the same profile with the route to the nodes, for a test of what only that allows.
+func (h *H) Routed() *H {
+	other := h.With(h.T)
+	other.confine = nil
+	return other
 }
 
 // With is the same profile, reporting to another test.
@@ -142,6 +155,9 @@ func Cache() string {
 func (h *H) Command(args ...string) *exec.Cmd {
 	cmd := exec.Command(h.Binary, args...)
 	cmd.Env, cmd.Dir = h.Environ(), h.Dir
+	if h.confine != nil {
+		h.confine(cmd)
+	}
 	return cmd
 }
 

@@ -15,7 +15,7 @@ root=$(cd "$(dirname "$0")/.." && pwd)
 cache=${DOZEKUBE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/dozekube}
 packages=systemd-sysv,dbus,udev,kmod,procps,iproute2,iptables,apparmor,docker.io,podman,uidmap,dnsmasq-base,jq,busybox
 packages+=,dbus-user-session,libpam-systemd,slirp4netns,rootlesskit,fuse-overlayfs,netavark,sudo
-(($#)) || set -- docker rootless-podman rootless-docker
+(($#)) || set -- rootless-podman docker rootless-docker
 
 check_machine() {
 	local tool missing=()

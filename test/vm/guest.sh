@@ -16,17 +16,15 @@ chmod 600 /data/swap
 mkswap --quiet /data/swap
 swapon /data/swap
 
-# The only name server is on loopback, as with systemd-resolved, so pods can reach it only through Docker's.
-dnsmasq --listen-address=127.0.0.1 --bind-interfaces --no-resolv --local=/test/ --host-record=outside.test,203.0.113.7
-echo 'nameserver 127.0.0.1' >/etc/resolv.conf
-echo '127.0.0.1 localhost' >/etc/hosts
-
 # A link that leads nowhere stands for the laptop's own network.
 ip link add uplink type veth peer name nowhere
 ip address add 198.51.100.2/24 dev uplink
 ip link set nowhere up
 ip link set uplink up
 ip route add default via 198.51.100.1
+
+dnsmasq --listen-address=127.0.0.1,198.51.100.2 --bind-interfaces --no-resolv --local=/test/ --host-record=outside.test,203.0.113.7
+echo '127.0.0.1 localhost' >/etc/hosts
 
 echo 'dev ALL = NOPASSWD: /usr/bin/date' >/etc/sudoers.d/clock
 # Debian 12 would give rootless Podman the vfs driver, which works, but takes ten minutes more in an emulator.
@@ -59,10 +57,16 @@ give_prerequisites() {
 	follow_advice 'pids controllers'
 	systemctl restart "user@${session##*/}.service"
 	follow_advice 'may not publish port 1023' --ports 1023:80
+	[[ ! -d /sys/module/nf_tables ]] || return 0 # Docker has loaded it.
+	printf 'blacklist %s\n' nf_tables ip_tables >/etc/modprobe.d/not-by-itself.conf
+	follow_advice 'modules for iptables'
+	as_dev dozekube delete -p lacking
 }
 
 read -ra engines </opt/kit/engines
 for engine in "${engines[@]}"; do
+	# A name server on loopback, as with systemd-resolved, is one that pods can reach only through Docker's.
+	echo 'nameserver 127.0.0.1' >/etc/resolv.conf
 	case $engine in
 	docker)
 		systemctl start docker.service
@@ -71,6 +75,7 @@ for engine in "${engines[@]}"; do
 		;;
 	rootless-podman)
 		give_prerequisites
+		echo 'nameserver 198.51.100.2' >/etc/resolv.conf
 		as_dev main-job.sh rootless-podman
 		;;
 	rootless-docker)

@@ -78,7 +78,7 @@ is hello dozekube ssh -- cat /site/page
 step "a pod reaches a server on the host"
 busybox httpd -f -p 8081 -h site &
 trap "kill $!" EXIT
-eventually is hello pod wget -T 10 -qO- http://host.dozekube.internal:8081/page
+eventually is hello pod timeout 60 wget -qO- http://host.dozekube.internal:8081/page
 
 step "sleep and wake"
 dozekube start --auto-pause-interval 20s

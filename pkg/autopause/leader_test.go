@@ -111,6 +111,7 @@ func (r *leaderRig) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		<-request.Context().Done()
 	case request.Method == http.MethodPatch && name == "election":
 		r.did("extend")
+	case request.Method == http.MethodPatch && name == "default": // The mark's copy.
 	case request.Method == http.MethodPatch:
 		step, mark := "unmark", "later"
 		if strings.Contains(string(body), "asleep") {

@@ -30,14 +30,15 @@ spec:
   policyName: keep-ready.dozekube.io
   validationActions: [Deny]
 ---
-# The kubelet announces its report as an event whether or not it is accepted.
+# The kubelet announces its report as an event whether or not it is accepted. This
+# policy reads a copy of the annotation on the event's namespace. With Node as its
+# paramKind, an aggregated API server that may not list nodes would never be ready.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: keep-ready-events.dozekube.io
 spec:
   failurePolicy: Ignore
-  paramKind: {apiVersion: v1, kind: Node}
   matchConstraints:
     namespaceSelector:
       matchLabels: {kubernetes.io/metadata.name: default}
@@ -48,11 +49,11 @@ spec:
       expression: object.?reason.orValue('') == 'NodeNotReady' && object.involvedObject.kind == 'Node'
   variables:
     - name: until
-      expression: params.metadata.?annotations[?'dozekube.io/keep-ready'].orValue('')
+      expression: namespaceObject.metadata.?annotations[?'dozekube.io/keep-ready'].orValue('')
   validations:
     - message: the node has just woken, and its checks have not caught up yet
       expression: >-
-        params.metadata.name != object.involvedObject.name || variables.until == '' ||
+        variables.until == '' ||
         (variables.until != 'asleep' && timestamp(object.lastTimestamp) >= timestamp(variables.until))
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -61,7 +62,6 @@ metadata:
   name: keep-ready-events.dozekube.io
 spec:
   policyName: keep-ready-events.dozekube.io
-  paramRef: {selector: {}, parameterNotFoundAction: Allow}
   validationActions: [Deny]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -70,6 +70,7 @@ metadata:
   name: dozekube:sleep
 rules:
   - {apiGroups: [""], resources: [nodes], verbs: [list, patch]}
+  - {apiGroups: [""], resources: [namespaces], resourceNames: [default], verbs: [patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -55,5 +55,9 @@ func mark(ctx context.Context, api *kubeapi.Client, value string, applies func(o
 			errs = append(errs, api.Patch(ctx, "/api/v1/nodes/"+node.Metadata.Name, patch))
 		}
 	}
+	if len(errs) > 0 {
+		// This copy only keeps false events out, so a webhook that guards namespaces may refuse it.
+		_ = api.Patch(ctx, "/api/v1/namespaces/default", patch)
+	}
 	return errors.Join(errs...)
 }

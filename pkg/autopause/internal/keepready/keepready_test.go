@@ -27,6 +27,8 @@ type nodes struct {
 	mu      sync.Mutex
 	marks   map[string]string
 	patches int
+	// copied is the mark of the namespace.
+	copied string
 }
 
 func (n *nodes) ServeHTTP(w http.ResponseWriter, request *http.Request) {
@@ -43,6 +45,8 @@ func (n *nodes) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		_ = json.NewEncoder(w).Encode(list)
 	case name == "broken" || json.NewDecoder(request.Body).Decode(&item) != nil:
 		w.WriteHeader(http.StatusInternalServerError)
+	case name == "default":
+		n.copied = item.Metadata.Annotations[Annotation]
 	default:
 		n.marks[name] = item.Metadata.Annotations[Annotation]
 		n.patches++
@@ -67,7 +71,7 @@ const past = "2020-01-01T00:00:00Z"
 func TestMarkWritesOnlyWhatDiffers(t *testing.T) {
 	n, api := serve(t, map[string]string{"new": "", "woken": past, "marked": Asleep})
 	err := Mark(t.Context(), api)
-	if marks, patches := n.state(); err != nil || patches != 2 || !maps.Equal(marks, map[string]string{"new": Asleep, "woken": Asleep, "marked": Asleep}) {
+	if marks, patches := n.state(); err != nil || patches != 2 || n.copied != Asleep || !maps.Equal(marks, map[string]string{"new": Asleep, "woken": Asleep, "marked": Asleep}) {
 		t.Errorf("%d patches left %v (%v)", patches, marks, err)
 	}
 }
@@ -83,7 +87,7 @@ func TestUnmarkSetsADeadlineOnce(t *testing.T) {
 	}
 	marks, patches := n.state()
 	deadline, err := time.Parse(time.RFC3339, marks["marked"])
-	if err != nil || patches != 1 || deadline.Before(earliest) || time.Until(deadline) > Grace {
+	if err != nil || patches != 1 || n.copied != marks["marked"] || deadline.Before(earliest) || time.Until(deadline) > Grace {
 		t.Errorf("%d patches left %v (%v)", patches, marks, err)
 	}
 }

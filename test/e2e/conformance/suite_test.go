@@ -71,14 +71,9 @@ func (s *suite) run(ctx context.Context, h *harness.H, names []string) map[strin
 	fmt.Println(time.Now().Format(time.TimeOnly), what)
 
 	scratch := s.t.TempDir()
-	args := []string{"--no-color", "--silence-skips", "--timeout=6h", "--procs=" + strconv.Itoa(min(*procs, len(names))),
-		"--output-dir=" + scratch, "--json-report=report.json"}
-	for _, name := range names {
-		args = append(args, "--focus=^Kubernetes e2e suite "+regexp.QuoteMeta(name)+"$")
-	}
-	args = append(args, standIn("e2e.test"), "--", "--provider=skeleton", "--kubeconfig="+h.Kubeconfig,
-		"--kubectl-path="+h.KubectlPath(), "--e2e-output-dir="+scratch)
-	cmd := exec.CommandContext(ctx, standIn("ginkgo"), args...)
+	cmd := exec.CommandContext(ctx, standIn("ginkgo"), "--no-color", "--silence-skips", "--timeout=6h", "--focus="+exactly(names),
+		"--procs="+strconv.Itoa(min(*procs, len(names))), "--output-dir="+scratch, "--json-report=report.json", standIn("e2e.test"), "--",
+		"--provider=skeleton", "--kubeconfig="+h.Kubeconfig, "--kubectl-path="+h.KubectlPath(), "--e2e-output-dir="+scratch)
 	cmd.Env, cmd.Stdout, cmd.Stderr = h.Environ(), log, log
 	// Its processes must get exactly one interrupt: at a second they would skip their clean-up, and at a third the report.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -95,6 +90,15 @@ func (s *suite) run(ctx context.Context, h *harness.H, names []string) map[strin
 		outcomes[name] = o
 	}
 	return outcomes
+}
+
+// exactly is the pattern for these tests. One pattern for each would take every process ten seconds to match.
+func exactly(names []string) string {
+	var quoted []string
+	for _, name := range names {
+		quoted = append(quoted, regexp.QuoteMeta(name))
+	}
+	return "^Kubernetes e2e suite (?:" + strings.Join(quoted, "|") + ")$"
 }
 
 // readReport returns the outcomes in a JSON report of Ginkgo's, without the tests that were left out or interrupted.

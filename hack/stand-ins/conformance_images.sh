@@ -6,13 +6,13 @@ make_conformance_images() {
 	local version=1.37.3 prefix=registry.k8s.io/e2e-test-images source tools root name
 	source=$(module_folder "k8s.io/kubernetes@v$version")/test/images
 	kubernetes_module $version
-	kubernetes_go $version build -o "$tmp/bin/" k8s.io/kubernetes/test/images/agnhost k8s.io/sample-apiserver go.etcd.io/etcd/server/v3
+	kubernetes_go $version build -o "$tmp/bin/" k8s.io/kubernetes/test/images/{agnhost,nonewprivs} k8s.io/sample-apiserver go.etcd.io/etcd/server/v3
 	# They lie beside the suite, so that no other cluster takes one for the real image.
 	local out=$out/conformance-v$version
 
 	tools=$(conformance_tools)
 	image $prefix/glibc-dns-testing:2.1.1 "$tools" '"Cmd": ["bash"]'
-	echo 'events {} http { server { listen 80; root /usr/share/nginx/html; } }' >"$tools/etc/nginx.conf"
+	echo 'user nobody nobody; events {} http { server { listen 80; root /usr/share/nginx/html; } }' >"$tools/etc/nginx.conf"
 	mkdir -p "$tools"/var/{lib,log}/nginx "$tools/run"
 	image $prefix/nginx:1.27.0-2 "$tools" '"Cmd": ["nginx", "-c", "/etc/nginx.conf", "-g", "daemon off;"]'
 
@@ -29,6 +29,8 @@ make_conformance_images() {
 
 	root=$(rootfs)
 	add_program "$root" "$tools/bin/busybox" /bin/busybox
+	# Debian's busybox shell drops variables with names such as data-1, which tests expect to see.
+	add_program "$root" "$tools/bin/bash" /bin/sh
 	link_applets "$root"
 	image $prefix/busybox:1.37.0-2 "$root" '"Cmd": ["sh"]'
 
@@ -43,6 +45,10 @@ make_conformance_images() {
 	root=$(rootfs)
 	add_program "$root" "$tmp/bin/sample-apiserver" /sample-apiserver
 	image $prefix/sample-apiserver:1.29.2 "$root" '"Entrypoint": ["/sample-apiserver"]'
+
+	root=$(rootfs)
+	install -D -m 6755 "$tmp/bin/nonewprivs" "$root/usr/local/bin/nnp"
+	image $prefix/nonewprivs:1.4 "$root" '"Cmd": ["nnp"]'
 
 	root=$(rootfs)
 	add_program "$root" "$tmp/bin/server" /usr/local/bin/etcd

@@ -46,7 +46,7 @@ systemctl start "user@${session##*/}.service"
 # follow_advice WORDS FLAG... wants a start refused with those words, and runs the command that it advises.
 follow_advice() {
 	local refusal
-	refusal=$(as_dev dozekube start --offline -p lacking --driver podman "${@:2}") || true
+	refusal=$(as_dev dozekube start --offline --driver podman "${@:2}") || true
 	echo "$refusal"
 	grep -q "$1" <<<"$refusal"
 	grep -o '^ *\(sudo\|echo\|printf\) .*' <<<"$refusal" | sh -e
@@ -57,10 +57,10 @@ give_prerequisites() {
 	follow_advice 'pids controllers'
 	systemctl restart "user@${session##*/}.service"
 	follow_advice 'may not publish port 1023' --ports 1023:80
-	[[ ! -d /sys/module/nf_tables ]] || return 0 # Docker has loaded it.
+	[[ $engine == rootless-podman && ! -d /sys/module/nf_tables ]] || return 0
 	printf 'blacklist %s\n' nf_tables ip_tables >/etc/modprobe.d/not-by-itself.conf
+	# The main job goes on with this profile, as a user would.
 	follow_advice 'modules for iptables'
-	as_dev dozekube delete -p lacking
 }
 
 read -ra engines </opt/kit/engines

@@ -91,6 +91,7 @@ is Running kubectl get pod web -o 'jsonpath={.status.phase}'
 step "the laptop sleeps through a night, so that the clock jumps"
 eventually frozen
 sudo date --set '+9 hours'
+SECONDS=$((SECONDS - 9 * 3600))
 kubectl run morning --image docker.io/library/busybox:1.37 --port 80 --expose -- httpd -f
 eventually resolves morning.default.svc.cluster.local "$(kubectl get service morning -o 'jsonpath={.spec.clusterIP}')"
 kubectl wait --for condition=Ready --timeout 30m pod/morning

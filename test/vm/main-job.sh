@@ -111,11 +111,14 @@ exits 7 dozekube status
 dozekube start
 eventually is hello page
 
-step "start after the engine has pruned the network"
-dozekube stop
-$engine network prune --force | grep dozekube
-dozekube start
-eventually is hello page
+# Podman's prune spares the network of a stopped container.
+if [[ $engine == docker ]]; then
+	step "start after Docker has pruned the network"
+	dozekube stop
+	docker network prune --force | grep dozekube
+	dozekube start
+	eventually is hello page
+fi
 eventually resolves outside.test 203.0.113.7
 is 45s status .AutoPause.Interval
 is "$settings" kernel_settings

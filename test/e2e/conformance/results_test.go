@@ -23,7 +23,7 @@ const passed, failed, skipped = "passed", "failed", "skipped"
 // outcome is how a test's last try ended.
 type outcome struct {
 	State string
-	// Reason is the test's own message, and Log the file with its output.
+	// Reason is the first line of the test's own message, and Log the file with its output.
 	Reason, Log string `json:",omitempty"`
 	// Failures counts its failed tries, so that a later pass does not hide them.
 	Failures int `json:",omitempty"`
@@ -53,7 +53,7 @@ func (r *results) record(outcomes map[string]outcome) {
 		o.Failures = r.outcomes[name].Failures
 		if o.State == failed {
 			o.Failures++
-			fmt.Printf("FAILED %s\n%s\n", name, o.Reason)
+			fmt.Printf("FAILED %s\n  %s\n", name, o.Reason)
 		}
 		r.outcomes[name] = o
 	}
@@ -72,13 +72,12 @@ func (r *results) summary(tests []string) string {
 	for _, name := range tests {
 		o := r.outcomes[name]
 		count[o.State]++
-		reason, _, _ := strings.Cut(o.Reason, "\n")
 		var heading string
 		switch {
 		case o.State == failed:
-			heading = fmt.Sprintf("Failed (%s): %s", o.Log, reason)
+			heading = fmt.Sprintf("Failed (%s): %s", o.Log, o.Reason)
 		case o.State == skipped:
-			heading = "Could not run here: " + reason
+			heading = "Could not run here: " + o.Reason
 		case o.Failures > 0:
 			heading = "Passed after a failed try:"
 		default:

@@ -120,7 +120,8 @@ func readReport(path string) (map[string]outcome, error) {
 	outcomes := map[string]outcome{}
 	for _, report := range reports {
 		for _, spec := range report.SpecReports {
-			o := outcome{State: spec.State, Reason: spec.Failure.Message}
+			reason, _, _ := strings.Cut(spec.Failure.Message, "\n")
+			o := outcome{State: spec.State, Reason: reason}
 			switch {
 			case spec.LeafNodeType != "It", o.State == "interrupted", o.State == "pending", o.State == skipped && o.Reason == "":
 				continue

@@ -96,7 +96,7 @@ func TestParseHost(t *testing.T) {
 	for line, want := range map[string]host{
 		"000001ffffffffff 4294967295 1073741816 eth0 1500 /r 8 1024 false": {false, 1 << 20, "eth0", 1500, "/r", resources{8, 1024}, false},
 		"000001fffeffffff 4294967295 20000 eth0 1400 /r 8 1024 false":      {true, 20000, "eth0", 1400, "/r", resources{8, 1024}, false},
-		"000001ffffffffff 65536 unlimited en$0 9000 /r 8 1024 true":       {true, 1 << 20, "'en$0'", 9000, "/r", resources{8, 1024}, true},
+		"000001ffffffffff 65536 unlimited en$0 9000 /r 8 1024 true":        {true, 1 << 20, "'en$0'", 9000, "/r", resources{8, 1024}, true},
 	} {
 		if got, err := parseHost(line); err != nil || got != want {
 			t.Errorf("%s: got %+v, %v", line, got, err)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/clusterfile"
+	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
 	"github.com/dozekube/dozekube/pkg/internal/state/kubeconfig"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 	"github.com/dozekube/dozekube/pkg/internal/state/spec"
@@ -33,6 +34,9 @@ func (t Target) PreviewStart(ctx context.Context, request spec.Start, file *clus
 }
 
 func (s *start) plan(ctx context.Context) (plan StartPlan, err error) {
+	if s.anyVersion && s.Offline {
+		s.Profile.KubernetesVersion = bundle.CachedDefault(s.Dirs)
+	}
 	before := clusterfile.Exporter{Dirs: s.Dirs, UI: s.UI, Catalog: addon.Open(s.Dirs)}
 	after := clusterfile.Exporter{Dirs: s.Dirs, UI: s.UI, Catalog: s.catalog, Profile: s.Profile}
 	isNew := s.isNew || s.original != nil

@@ -249,6 +249,23 @@ func TestTheNewestCachedVersionStandsInForTheDefault(t *testing.T) {
 	wantFault(t, o, fault.PartsMissing, DefaultKubernetesVersion)
 }
 
+func TestCachedDefault(t *testing.T) {
+	o, _ := options(t)
+	o.Arch = runtime.GOARCH
+	if got := CachedDefault(o.Dirs); got != DefaultKubernetesVersion {
+		t.Errorf("an empty cache: got %s", got)
+	}
+	for _, c := range []struct{ added, want string }{
+		{"v1.34.3", "v1.34.3"}, {"v1.33.4", "v1.34.3"}, {DefaultKubernetesVersion, DefaultKubernetesVersion}, {"v1.37.99", DefaultKubernetesVersion},
+	} {
+		o.KubernetesVersion = c.added
+		addStandIns(t, o)
+		if got := CachedDefault(o.Dirs); got != c.want {
+			t.Errorf("after %s: got %s, want %s", c.added, got, c.want)
+		}
+	}
+}
+
 func TestStandIns(t *testing.T) {
 	const notice = "Using the stand-in parts"
 	m := newMirror(t)

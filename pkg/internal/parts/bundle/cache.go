@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -67,6 +68,15 @@ func cachedVersions(dirs home.Dirs, arch string) (versions []string) {
 		return order
 	})
 	return slices.Compact(versions)
+}
+
+// CachedDefault is the default version of Kubernetes or, if the cache has only others, the newest of those.
+func CachedDefault(dirs home.Dirs) string {
+	versions := cachedVersions(dirs, runtime.GOARCH)
+	if len(versions) == 0 || slices.Contains(versions, DefaultKubernetesVersion) {
+		return DefaultKubernetesVersion
+	}
+	return versions[0]
 }
 
 // imageFile names an image's archive. No reference has + or =, so no two collide.

@@ -60,7 +60,8 @@ give_prerequisites() {
 	[[ $engine == rootless-podman && ! -d /sys/module/nf_tables ]] || return 0
 	printf 'blacklist %s\n' nf_tables ip_tables >/etc/modprobe.d/not-by-itself.conf
 	# The main job goes on with this profile, as a user would.
-	follow_advice 'modules for iptables'
+	as_dev mkdir /data/home/site
+	follow_advice 'modules for iptables' --ports 8080:30080 --mount-string /data/home/site:/site
 }
 
 read -ra engines </opt/kit/engines

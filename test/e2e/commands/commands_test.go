@@ -97,7 +97,7 @@ func services(t *testing.T, h *harness.H) {
 	equal(t, h.Routed().Must("service", "--all", "--url", "--format={{.IP}}:{{.Port}}"), address)
 	contains(t, h.Must("service", "list"), "kube-dns")
 	var listed []struct{ Namespace, Name, URLs any }
-	must(t, json.Unmarshal([]byte(h.Must("service", "list", "-n", "default", "-o", "json")), &listed))
+	must(t, json.Unmarshal([]byte(h.Routed().Must("service", "list", "-n", "default", "-o", "json")), &listed))
 	equal(t, fmt.Sprint(listed), "[{default kubernetes []} {default web [http://"+address+"]}]")
 
 	port := freePort(t)

@@ -128,7 +128,7 @@ const passphrase = "open sesame"
 
 func newLab(t *testing.T) *lab {
 	t.Helper()
-	l := &lab{H: harness.New(t)}
+	l := &lab{H: harness.New(t).Routed()}
 	l.network = l.Profile + "-lab"
 	l.Env = append(l.Env, "HOME="+l.Dir, "SSH_AUTH_SOCK=")
 	l.key, l.locked = l.newKey("lab", ""), l.newKey("locked", passphrase)
@@ -150,7 +150,7 @@ func newLab(t *testing.T) *lab {
 
 // user is the same person, with a new profile in a new DOZEKUBE_HOME.
 func (l *lab) user(t *testing.T) *harness.H {
-	h := harness.New(t)
+	h := harness.New(t).Routed()
 	h.Env = append(h.Env, l.Env...)
 	return h
 }

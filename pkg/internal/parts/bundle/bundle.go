@@ -123,7 +123,9 @@ func ensureVersion(ctx context.Context, o Options) (*Bundle, error) {
 // With no version given, one that the cache has will do.
 func Kubectl(ctx context.Context, o Options) (string, error) {
 	o.Arch = runtime.GOARCH
-	o.KubernetesVersion = cmp.Or(o.KubernetesVersion, CachedDefault(o.Dirs))
+	if o.KubernetesVersion == "" {
+		o.KubernetesVersion = CachedDefault(o.Dirs)
+	}
 	want := request{releases: []release{kubernetesRelease(o.KubernetesVersion, runtime.GOOS, o.Arch, "kubectl")}}
 	// Where start had to use stand-ins, no kubectl call should wait for the network again.
 	if b := want.cachedStandIn(o, runtime.GOOS); b != nil {

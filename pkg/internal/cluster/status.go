@@ -112,7 +112,7 @@ func (t Target) Status(ctx context.Context) (status *Status, err error) {
 			}},
 			step{"ask the addons' daemons", func(ctx context.Context) error {
 				// A node that cannot be asked shows in the cluster's own part.
-				reports, _ = manager.New(o.Session, o.catalog, nil).Statuses(ctx)
+				reports, _ = manager.New(o.Session, o.catalog, nil).Statuses(ctx, AutoPauseAddon)
 				return nil
 			}},
 		)}
@@ -120,7 +120,6 @@ func (t Target) Status(ctx context.Context) (status *Status, err error) {
 	if err != nil {
 		return nil, err
 	}
-	delete(reports, AutoPauseAddon)
 	status.Addons, status.Warnings = reports, warnings
 	return status, nil
 }

@@ -12,13 +12,13 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/session"
 )
 
-// Statuses runs the status commands of the enabled addons. It never wakes the
+// Statuses runs the status commands of the enabled addons, bar one. It never wakes the
 // cluster and needs no lock. Each result is the object from the first node that
 // answered. In a cluster of several nodes it gains the field "Nodes", which maps
 // each of those that answered to its own object. A daemon that does not answer is
 // left out. The error names the nodes that could not be reached, and the result
 // holds the rest all the same.
-func (m *Manager) Statuses(ctx context.Context) (map[string]json.RawMessage, error) {
+func (m *Manager) Statuses(ctx context.Context, except string) (map[string]json.RawMessage, error) {
 	c := m.cluster
 	var (
 		mu      sync.Mutex
@@ -26,7 +26,7 @@ func (m *Manager) Statuses(ctx context.Context) (map[string]json.RawMessage, err
 	)
 	var asked []*addon.Addon
 	for _, a := range m.catalog.All() {
-		if a.Status != nil && a.Enabled(c.Profile) {
+		if a.Status != nil && a.Name != except && a.Enabled(c.Profile) {
 			asked, answers[a.Name] = append(asked, a), map[string]map[string]json.RawMessage{}
 		}
 	}

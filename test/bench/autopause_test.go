@@ -25,7 +25,7 @@ func BenchmarkAutoPause(b *testing.B) {
 	window, nap := sized(40*time.Second, 10*time.Second), sized(60*time.Second, 10*time.Second)
 
 	time.Sleep(sized(20*time.Second, 0))
-	awakeCPU := h.CPU(window)
+	awakeCPU := h.Gauge().CPU(window)
 	var awake, woken []time.Duration
 	for range 11 {
 		time.Sleep(300 * time.Millisecond)
@@ -38,7 +38,7 @@ func BenchmarkAutoPause(b *testing.B) {
 	for i := range sized(3, 1) {
 		h.WaitFrozen()
 		end := time.Now().Add(nap)
-		asleepCPU = append(asleepCPU, h.CPU(window))
+		asleepCPU = append(asleepCPU, h.Gauge().CPU(window))
 		pauseBenchResolve(h, "kubernetes")
 		time.Sleep(time.Until(end))
 		if !h.Frozen() {
@@ -57,7 +57,7 @@ func BenchmarkAutoPause(b *testing.B) {
 
 	h.Must("addons", "configure", "auto-pause", "--set", "scope=all")
 	h.WaitFrozen()
-	allCPU := h.CPU(window)
+	allCPU := h.Gauge().CPU(window)
 
 	percent := func(share float64) string { return fmt.Sprintf("%.2f%%", 100*share) }
 	cpuRow := func(name string, share, target float64) []string {

@@ -19,15 +19,15 @@ import (
 
 const (
 	minikubeVersion = "1.38"
-	// minikubeKubernetes is the newest that both tools support and can get here.
-	minikubeKubernetes = harness.PackagedKubernetes
+	// peerKubernetes is the newest that all the tools support and can get here.
+	peerKubernetes = harness.PackagedKubernetes
 )
 
 // contestant is one tool. Its commands are bash scripts that run where its user
 // would type them: on the host for dozekube, and on its own machine for minikube.
 type contestant struct {
 	// node is the machine that the cluster runs on.
-	node *harness.H
+	node harness.Gauge
 	// shell runs a script, which must succeed. $tool is the tool, and kubectl reaches its cluster.
 	shell func(script string) string
 
@@ -47,21 +47,25 @@ func (c *contestant) time(script string) time.Duration {
 	return time.Duration(micros) * time.Microsecond
 }
 
-func newDozekube(b *testing.B) *contestant {
-	h := harness.New(b)
-	kubectl := filepath.Join(minikubeStandIns(), "kubernetes-"+minikubeKubernetes)
+// hostShell runs scripts in h's scratch folder and environment.
+func hostShell(h *harness.H, tool string) func(script string) string {
+	kubectl := filepath.Join(standIns(), "kubernetes-"+peerKubernetes)
+	return func(script string) string {
+		cmd := exec.Command("bash", "-ec", script)
+		cmd.Dir, cmd.Env = h.Dir, append(h.Environ(), "tool="+tool, "PATH="+kubectl+":"+os.Getenv("PATH"))
+		r := harness.Finish(cmd)
+		if r.Code != 0 {
+			h.T.Fatal(r)
+		}
+		return r.Stdout
+	}
+}
+
+func newDozekube(h *harness.H) *contestant {
 	return &contestant{
-		node: h,
-		shell: func(script string) string {
-			cmd := exec.Command("bash", "-ec", script)
-			cmd.Env = append(h.Environ(), "tool="+h.Binary, "PATH="+kubectl+":"+os.Getenv("PATH"))
-			r := harness.Finish(cmd)
-			if r.Code != 0 {
-				b.Fatal(r)
-			}
-			return r.Stdout
-		},
-		start:  `"$tool" start --isolated --kubernetes-version ` + minikubeKubernetes,
+		node:   h.Gauge(),
+		shell:  hostShell(h, h.Binary),
+		start:  `"$tool" start --isolated --kubernetes-version ` + peerKubernetes,
 		remove: `"$tool" delete`,
 		sleep: func() {
 			h.Must("addons", "enable", "auto-pause", "--set", "interval=2s")
@@ -73,9 +77,9 @@ func newDozekube(b *testing.B) *contestant {
 
 func newMinikube(b *testing.B) *contestant {
 	h := harness.New(b)
-	h.Start("--kubernetes-version", minikubeKubernetes,
-		"--mount-string", minikubeInstall(b)+":/peer:ro", "--mount-string", minikubeStandIns()+":/stand-in:ro",
-		"--mount-string", filepath.Join(harness.Root(), "test", "bench", "testdata")+":/testdata:ro")
+	h.Start("--kubernetes-version", peerKubernetes,
+		"--mount-string", minikubeInstall(b)+":/peer:ro", "--mount-string", standIns()+":/stand-in:ro",
+		"--mount-string", testdata()+":/testdata:ro")
 	h.SSH("systemctl disable dozekube.target")
 	h.Must("stop")
 	var saved struct{ Driver string }
@@ -89,15 +93,15 @@ func newMinikube(b *testing.B) *contestant {
 	if err != nil {
 		b.Fatal(err)
 	}
-	h.SSH("bash /testdata/minikube-machine.sh " + minikubeKubernetes)
+	h.SSH("bash /testdata/minikube-machine.sh " + peerKubernetes)
 
 	c := &contestant{
-		node: h,
+		node: h.Gauge(),
 		shell: func(script string) string {
 			return h.SSH("tool=minikube MINIKUBE_WANTUPDATENOTIFICATION=false MINIKUBE_WANTNONEDRIVERWARNING=false bash -ec " + shellescape.Quote(script))
 		},
 		// The extra settings are those that dozekube makes for itself in a container.
-		start: `minikube start --driver=none --container-runtime=containerd --kubernetes-version=` + minikubeKubernetes + ` \
+		start: `minikube start --driver=none --container-runtime=containerd --kubernetes-version=` + peerKubernetes + ` \
 			--preload=false --cache-images=false --install-addons=false --force --force-systemd --cni=bridge \
 			--feature-gates=KubeletInUserNamespace=true --extra-config=kubeadm.ignore-preflight-errors=SystemVerification \
 			--extra-config=kubelet.oom-score-adj=0 --extra-config=kubelet.max-open-files=$(ulimit -Hn)`,
@@ -109,13 +113,15 @@ func newMinikube(b *testing.B) *contestant {
 	return c
 }
 
-func minikubeStandIns() string {
+func testdata() string { return filepath.Join(harness.Root(), "test", "bench", "testdata") }
+
+func standIns() string {
 	return filepath.Join(harness.Cache(), "stand-in", "linux-"+runtime.GOARCH)
 }
 
 // minikubeInstall returns a folder with bin/minikube, which it gets from conda-forge once.
 func minikubeInstall(b *testing.B) string {
-	if _, err := os.Stat(filepath.Join(minikubeStandIns(), "kubernetes-"+minikubeKubernetes, "kubeadm")); err != nil {
+	if _, err := os.Stat(filepath.Join(standIns(), "kubernetes-"+peerKubernetes, "kubeadm")); err != nil {
 		b.Fatalf("minikube needs the stand-ins from `make bundle`: %v", err)
 	}
 	dir := filepath.Join(harness.Cache(), "bench", "minikube-"+minikubeVersion)

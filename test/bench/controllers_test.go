@@ -39,7 +39,7 @@ func BenchmarkSleepWithControllers(b *testing.B) {
 	start := time.Now()
 	pausedBefore, wakesBefore := paused()
 	h.WaitFrozen()
-	cpu := h.CPU(min(idle/2, 2*time.Minute))
+	cpu := h.Gauge().CPU(min(idle/2, 2*time.Minute))
 	time.Sleep(time.Until(start.Add(idle)))
 	pausedAfter, wakesAfter := paused()
 	share := float64(pausedAfter-pausedBefore) / float64(time.Since(start))

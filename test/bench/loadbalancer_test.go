@@ -26,7 +26,7 @@ func BenchmarkLoadBalancer(b *testing.B) {
 		}
 		if on {
 			// Resident memory counts the program's pages in full, though other controllers share them.
-			memory = append(memory, reaperNumber(h, `set -- $(grep VmRSS /proc/$(systemctl show -P MainPID load-balancer)/status); echo $2`)/1024)
+			memory = append(memory, h.Gauge().Number(`set -- $(grep VmRSS /proc/$(systemctl show -P MainPID load-balancer)/status); echo $2`)/1024)
 		}
 		h.Must("delete")
 		return took

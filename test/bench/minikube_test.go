@@ -45,12 +45,13 @@ func (s versusSamples) addTime(f versusFigure, d time.Duration) {
 // BenchmarkMinikube runs both tools in turns, on the same Kubernetes binaries and
 // with warm caches. minikube gets a machine that has booted, and runs no addons.
 func BenchmarkMinikube(b *testing.B) {
-	peer, dozekube := newMinikube(b), newDozekube(b)
+	h := harness.New(b)
+	peer, dozekube := newMinikube(b), newDozekube(h)
 	ours, theirs, bare := versusSamples{}, versusSamples{}, versusSamples{}
 	for range sized(5, 1) {
 		peer.shell("systemctl start containerd")
 		peer.play(theirs, func() {})
-		dozekube.play(ours, func() { dozekube.playAlone(ours, bare) })
+		dozekube.play(ours, func() { dozekube.playAlone(h, ours, bare) })
 	}
 	theirs[versusAsleepAll] = theirs[versusAsleep]
 
@@ -101,18 +102,24 @@ func versusResolve(pod string) string {
 		until kubectl logs %[1]s | grep -x resolved; do sleep 0.1; done`, pod, harness.Busybox, inPod)
 }
 
-// play takes one cluster from creation to deletion. extra runs before its restart, when it has just been woken.
-func (c *contestant) play(s versusSamples, extra func()) {
+// create times a new cluster, and measures it once it is idle. meanwhile runs while it settles.
+func (c *contestant) create(s versusSamples, meanwhile func()) {
 	s.addTime(versusNew, c.time(c.start+versusResolve("first")))
-
 	settled := time.After(sized(15*time.Second, 5*time.Second))
-	for range 7 {
-		s.addTime(versusStatus, c.time(`"$tool" status`))
-		s.addTime(versusAddons, c.time(`"$tool" addons list`))
-	}
+	meanwhile()
 	<-settled
 	s.add(versusAwake, c.cpu())
 	s.add(versusMemory, c.node.Memory())
+}
+
+// play takes one cluster from creation to deletion. extra runs before its restart, when it has just been woken.
+func (c *contestant) play(s versusSamples, extra func()) {
+	c.create(s, func() {
+		for range 7 {
+			s.addTime(versusStatus, c.time(`"$tool" status`))
+			s.addTime(versusAddons, c.time(`"$tool" addons list`))
+		}
+	})
 
 	c.sleep()
 	time.Sleep(3 * time.Second) // Work that was under way when the pause began is not idle use.
@@ -125,12 +132,12 @@ func (c *contestant) play(s versusSamples, extra func()) {
 }
 
 // playAlone measures what minikube has no counterpart for.
-func (c *contestant) playAlone(s, bare versusSamples) {
-	c.node.Must("addons", "configure", "auto-pause", "--set", "scope=all")
-	c.node.WaitFrozen()
+func (c *contestant) playAlone(h *harness.H, s, bare versusSamples) {
+	h.Must("addons", "configure", "auto-pause", "--set", "scope=all")
+	h.WaitFrozen()
 	s.add(versusAsleepAll, c.cpu())
 
-	c.node.Must("addons", "configure", "auto-pause", "--set", "scope=control-plane", "--set", "interval=1h")
+	h.Must("addons", "configure", "auto-pause", "--set", "scope=control-plane", "--set", "interval=1h")
 	c.shell("kubectl logs first")
 	for minutes := range 7 {
 		bare.addTime(versusConfigure, c.time(`"$tool" ssh -- true`))

@@ -5,7 +5,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -173,7 +172,7 @@ func BenchmarkReaperMemory(b *testing.B) {
 	harness.Table("pod-reaper's resident memory", []string{"Pods come and gone", "Memory"}, rows...)
 
 	idle := sized(30, 5)
-	used := reaperNumber(rig.h, fmt.Sprintf(`pid=$(systemctl show -P MainPID pod-reaper)
+	used := rig.h.Gauge().Number(fmt.Sprintf(`pid=$(systemctl show -P MainPID pod-reaper)
 		used() { sum=0; for f in /proc/$pid/task/*/schedstat; do read -r ns _ <$f || exit 1; sum=$((sum + ns)); done; echo $sum; }
 		a=$(used) && [ "$a" -gt 0 ] || exit 1; sleep %d; echo $(($(used) - a))`, idle))
 	most, growth := slices.Max(memory), memory[readings-1]/memory[0]
@@ -185,13 +184,5 @@ func BenchmarkReaperMemory(b *testing.B) {
 
 // reaperMemory is the daemon's resident memory in MiB.
 func reaperMemory(h *harness.H) float64 {
-	return reaperNumber(h, `set -- $(grep VmRSS /proc/$(systemctl show -P MainPID pod-reaper)/status); echo $2`) / 1024
-}
-
-func reaperNumber(h *harness.H, script string) float64 {
-	n, err := strconv.ParseFloat(strings.TrimSpace(h.SSH(script)), 64)
-	if err != nil {
-		h.T.Fatal(err)
-	}
-	return n
+	return h.Gauge().Number(`set -- $(grep VmRSS /proc/$(systemctl show -P MainPID pod-reaper)/status); echo $2`) / 1024
 }

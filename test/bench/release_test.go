@@ -21,12 +21,12 @@ func BenchmarkReleaseMemory(b *testing.B) {
 	var woken, restarted []time.Duration
 	for range sized(3, 1) {
 		time.Sleep(sized(25*time.Second, 0))
-		awake = append(awake, h.Memory())
+		awake = append(awake, h.Gauge().Memory())
 		h.Must("addons", "configure", "auto-pause", "--set", "interval=2s", "--set", "release-memory-after=2s")
 		wakes := h.WaitReleased().AutoPause.Wakes
 		// What still runs reads some of its program back in.
 		time.Sleep(sized(30*time.Second, 10*time.Second))
-		released = append(released, h.Memory())
+		released = append(released, h.Gauge().Memory())
 		if status := h.Status().AutoPause; !status.MemoryReleased || status.Wakes != wakes {
 			b.Fatalf("the cluster woke during the measurement: %+v", status)
 		}

@@ -32,13 +32,13 @@ func TestLongMemoryIsGivenBack(t *testing.T) {
 	c.Kubectl("expose", "pod", "web", "--port=8080")
 	before := c.lasting()
 	c.asleep()
-	frozen, measured := c.Status().AutoPause, c.Memory()
+	frozen, measured := c.Status().AutoPause, c.Gauge().Memory()
 	equal(t, "whether memory is released by default", frozen.MemoryReleased, false)
 
 	c.Must("addons", "configure", "auto-pause", "--set", "release-memory-after=1s")
 	wakes := c.released()
 	// Other clusters share the programs' pages, so the benchmark holds the exact target.
-	if reported, now := c.Status().AutoPause.MemoryBytes, c.Memory(); reported <= 0 || reported > frozen.MemoryBytes/2 || now > measured/2 {
+	if reported, now := c.Status().AutoPause.MemoryBytes, c.Gauge().Memory(); reported <= 0 || reported > frozen.MemoryBytes/2 || now > measured/2 {
 		t.Errorf("status reports %d bytes after %d, and the node has %.0f MiB after %.0f MiB", reported, frozen.MemoryBytes, now, measured)
 	}
 	equal(t, "the answer", c.inPod("web", "wget -qO- http://web.default.svc.cluster.local:8080"), "hello\n")

@@ -3,13 +3,10 @@ package harness
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os/exec"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"al.essio.dev/pkg/shellescape"
 )
@@ -150,18 +147,6 @@ func (h *H) WaitFrozen() {
 		}
 		return errors.New("still awake")
 	})
-}
-
-// CPU measures the first node for d, and returns its use as a share of one core.
-// Both readings come from one shell, so the cost of logging in is left out.
-func (h *H) CPU(d time.Duration) float64 {
-	h.T.Helper()
-	out := h.SSH(unified + fmt.Sprintf(`sleep 1; read -r _ a <$cg/cpu.stat; sleep %f; read -r _ b <$cg/cpu.stat; echo $((b - a))`, d.Seconds()))
-	used, err := strconv.ParseFloat(strings.TrimSpace(out), 64)
-	if err != nil {
-		h.T.Fatal(err)
-	}
-	return used / float64(d.Microseconds())
 }
 
 // EngineName is the container engine that dozekube picks on this machine.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -50,6 +51,15 @@ func BenchmarkAutoPause(b *testing.B) {
 		resolved = append(resolved, harness.Time(func() { pauseBenchResolve(h, name) }))
 	}
 
+	// Go collects garbage at least every two minutes, so after a longer sleep the API server always begins with that.
+	longNap := sized(125*time.Second, 10*time.Second)
+	var wokenLate []time.Duration
+	for range sized(3, 1) {
+		h.WaitFrozen()
+		time.Sleep(longNap)
+		wokenLate = append(wokenLate, getPods())
+	}
+
 	pauseBenchConnect(h, sized(10_000, 1_000))
 	first := pauseBenchDaemon(h)
 	pauseBenchConnect(h, sized(90_000, 9_000))
@@ -65,10 +75,15 @@ func BenchmarkAutoPause(b *testing.B) {
 			fmt.Sprintf("%g%% or less", 100*target), harness.Verdict(share/awakeCPU <= target)}
 	}
 	ms := func(samples []time.Duration) time.Duration { return harness.Median(samples).Round(time.Millisecond) }
-	ratio := float64(harness.Median(woken)) / float64(harness.Median(awake))
+	wakeRow := func(slept time.Duration, calls []time.Duration) []string {
+		ratio := float64(harness.Median(calls)) / float64(harness.Median(awake))
+		return []string{fmt.Sprintf("`kubectl get pods` after a %.0f s sleep, over the same call awake", slept.Seconds()),
+			fmt.Sprintf("%.2fx (%s (%d-%d), against %s)", ratio, ms(calls), slices.Min(calls).Milliseconds(), slices.Max(calls).Milliseconds(), ms(awake)),
+			"1.5x or less", harness.Verdict(ratio <= 1.5)}
+	}
 	harness.Table("Auto-pause", []string{"", "Measured", "Target", ""},
-		[]string{fmt.Sprintf("`kubectl get pods` after a %.0f s sleep, over the same call awake", nap.Seconds()),
-			fmt.Sprintf("%.2fx (%s, against %s)", ratio, ms(woken), ms(awake)), "1.5x or less", harness.Verdict(ratio <= 1.5)},
+		wakeRow(nap, woken),
+		wakeRow(longNap, wokenLate),
 		cpuRow("Node CPU asleep over awake, DNS still serving", harness.Median(asleepCPU), 0.03),
 		cpuRow("The same with `scope=all`", allCPU, 0.005),
 		[]string{"A Service made after a sleep resolves in", ms(resolved).String(), "2 s or less", harness.Verdict(ms(resolved) <= 2*time.Second)},

@@ -36,8 +36,6 @@ func BenchmarkScale(b *testing.B) {
 		addConfigMaps(b, h, have, count)
 		have = count
 		start := median(func() { h.Must("stop") }, func() { h.Start() })
-		enable := median(func() { h.Must("addons", "disable", "registry") }, func() { h.Must("addons", "enable", "registry") })
-		h.Must("addons", "disable", "registry")
 		h.Kubectl("get", "pods")
 		h.Must("addons", "configure", "auto-pause", "--set", "interval=2s")
 		wake := median(func() {
@@ -45,6 +43,9 @@ func BenchmarkScale(b *testing.B) {
 			time.Sleep(10 * time.Second)
 		}, func() { h.Kubectl("get", "pods") })
 		h.Must("addons", "configure", "auto-pause", "--set", "interval=1h")
+		// This comes last, because a kubelet that has just started delays probes at random.
+		enable := median(func() { h.Must("addons", "disable", "registry") }, func() { h.Must("addons", "enable", "registry") })
+		h.Must("addons", "disable", "registry")
 
 		times, row := []time.Duration{start, wake, enable}, []string{strconv.Itoa(count)}
 		if first == nil {

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -13,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 
 	"github.com/dozekube/dozekube/test/internal/harness"
 )
@@ -49,13 +52,15 @@ func (r *reaperRig) check(err error) {
 // cycle starts n pods, deletes them at once, and returns when they have left the API.
 // Light pods share the node's network, which makes them quicker to start.
 func (r *reaperRig) cycle(n int, light bool) []reaperPod {
-	ctx, patience := r.b.Context(), int64(2*harness.Patience.Seconds())
+	ctx, cancel := context.WithTimeout(r.b.Context(), 2*harness.Patience)
+	defer cancel()
 	list, err := r.pods.List(ctx, metav1.ListOptions{})
 	r.check(err)
-	events, err := r.pods.Watch(ctx, metav1.ListOptions{ResourceVersion: list.GetResourceVersion(), TimeoutSeconds: &patience})
+	// The API server ends a watch that falls behind, as one can when 100 pods change at once.
+	events, err := watchtools.NewRetryWatcherWithContext(ctx, list.GetResourceVersion(), &cache.ListWatch{WatchFuncWithContext: r.pods.Watch})
 	r.check(err)
 	defer events.Stop()
-	// The API server ends a watch that is not read, as this one would not be while pods are created.
+	// This reads on while pods are created.
 	queue := make(chan watch.Event, 100*n)
 	go func() {
 		defer close(queue)

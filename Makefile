@@ -42,7 +42,7 @@ lint: setup-lint ## Run go vet and golangci-lint on all code
 	golangci-lint run ./...
 
 bench: setup-test build parts ## Run the benchmarks (BENCH=regexp picks some)
-	go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 3h ./test/bench
+	go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 6h ./test/bench
 
 setup-run setup-test setup-lint:
 	@hack/setup.sh $(@:setup-%=%)

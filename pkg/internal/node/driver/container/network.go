@@ -46,6 +46,12 @@ func (d *containerDriver) createNetwork(ctx context.Context, info engine.Info) (
 	for _, subnet := range candidateSubnets(d.Profile, hostNetworks()) {
 		_, err := d.engine.Output(ctx, slices.Concat(args,
 			[]string{"--subnet", subnet.String(), "--gateway", gateway(subnet).String(), d.networkName()})...)
+		// The engine may have finished making it for a command that was killed.
+		if engine.Said(err, "already exists") {
+			if made, err := d.networkSubnet(ctx); made.IsValid() || err != nil {
+				return made, err
+			}
+		}
 		if !engine.Said(err, "overlap", "already used", "being used") {
 			return subnet, err
 		}

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"strings"
+	"time"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/node/engine"
@@ -92,6 +93,26 @@ func (d *containerDriver) find(ctx context.Context, node *profile.Node) (*instan
 		return c, nil
 	}
 	return nil, err
+}
+
+// findLatecomer returns the container that took the node's name after the survey. It is the node's own if the
+// engine was still making it for a command that was killed. Engines reserve a name before they show its container.
+func (d *containerDriver) findLatecomer(ctx context.Context, node *profile.Node) (*instance, error) {
+	const patience = 10 * time.Second
+	for started := time.Now(); ; {
+		found, err := d.inspect(ctx, node.MachineName())
+		switch c := found[node.MachineName()]; {
+		case err != nil:
+			return nil, err
+		case c != nil && d.owns(c):
+			return c, nil
+		case c != nil || time.Since(started) > patience:
+			return nil, nameTaken(node)
+		}
+		if err := pause(ctx, started); err != nil {
+			return nil, err
+		}
+	}
 }
 
 func nameTaken(node *profile.Node) error {

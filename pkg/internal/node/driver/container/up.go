@@ -133,7 +133,7 @@ func (d *containerDriver) replace(ctx context.Context, old *instance, node *prof
 			if err := d.halt(ctx, old); err != nil {
 				return err
 			}
-			// After the first try, old is a container that never ran.
+			// After the first try, old is a new container, with no data.
 			if try == 1 {
 				if err := d.rescueData(ctx, old); err != nil {
 					return err
@@ -148,8 +148,14 @@ func (d *containerDriver) replace(ctx context.Context, old *instance, node *prof
 			return err
 		}
 		_, err = d.engine.Output(ctx, d.runArgs(node, info, spec, image)...)
-		if engine.Said(err, "container name") && engine.Said(err, "already in use") {
-			return nameTaken(node)
+		if try < tries && engine.Said(err, "container name") && engine.Said(err, "already in use") {
+			if old, err = d.findLatecomer(ctx, node); err != nil {
+				return err
+			}
+			if resumed, err := d.resume(ctx, old, node); resumed || err != nil {
+				return err
+			}
+			continue
 		}
 		if try == tries || !engine.Said(err, "address already in use", "port is already allocated", "ports are not available") {
 			return withModuleAdvice(info, err)

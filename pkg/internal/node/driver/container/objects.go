@@ -106,8 +106,11 @@ func (d *containerDriver) findLatecomer(ctx context.Context, node *profile.Node)
 			return nil, err
 		case c != nil && d.owns(c):
 			return c, nil
-		case c != nil || time.Since(started) > patience:
+		case c != nil:
 			return nil, nameTaken(node)
+		case time.Since(started) > patience:
+			return nil, fault.NameTaken.New("%s has reserved the name %s, but shows no such container", d.engine.Name, node.MachineName()).
+				Next("Try again. If that fails too, run: %s", string(d.engine.Name)+" rm --force "+node.MachineName())
 		}
 		if err := pause(ctx, started); err != nil {
 			return nil, err

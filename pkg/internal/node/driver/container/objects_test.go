@@ -3,7 +3,9 @@
 package container
 
 import (
+	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
@@ -19,4 +21,14 @@ echo '[{"Name": "/dev", "Config": {"Labels": {"`+labelID+`": "`+id+`"}}}]'`)
 			t.Errorf("%s: got %v, %v", id, c, err)
 		}
 	}
+}
+
+func TestAReservedNameWithNoContainerIsBlamedOnNobody(t *testing.T) {
+	d, _ := fakeDocker(t, `echo 'Error: No such container: dev' >&2; exit 1`)
+	synctest.Test(t, func(t *testing.T) {
+		_, err := d.findLatecomer(t.Context(), &profile.Node{Name: "dev"})
+		if !fault.Is(err, fault.NameTaken) || !strings.Contains(err.Error(), "docker has reserved the name dev") {
+			t.Errorf("got %v", err)
+		}
+	})
 }

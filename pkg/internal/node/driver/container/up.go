@@ -148,12 +148,15 @@ func (d *containerDriver) replace(ctx context.Context, old *instance, node *prof
 			return err
 		}
 		_, err = d.engine.Output(ctx, d.runArgs(node, info, spec, image)...)
-		if try < tries && engine.Said(err, "container name") && engine.Said(err, "already in use") {
+		if refusal := err; engine.Said(err, "container name") && engine.Said(err, "already in use") {
 			if old, err = d.findLatecomer(ctx, node); err != nil {
 				return err
 			}
 			if resumed, err := d.resume(ctx, old, node); resumed || err != nil {
 				return err
+			}
+			if try == tries {
+				return refusal
 			}
 			continue
 		}

@@ -61,6 +61,11 @@ case ${1:-} in
     need setcap libcap2-bin
     [ -s /etc/ssl/certs/ca-certificates.crt ] || packages+=(ca-certificates)
     ;;
+  compile)
+    need gcc gcc libc6-dev
+    need make make
+    need bzip2 bzip2
+    ;;
   dist) from_conda goreleaser goreleaser=2.11.2 ;;
   lint) from_conda golangci-lint golangci-lint=2.12.2 ;;
   docs) from_conda hugo hugo=0.162.1 ;;
@@ -70,7 +75,7 @@ case ${1:-} in
   tilt) from_conda tilt tilt=0.36.3 ;;
   minikube) from_conda minikube minikube=1.38.1 ;;
   docker) from_conda docker docker-cli=29.5.2 ;;
-  *) echo "usage: $0 run|test|bundle|dist|lint|docs|helm|k9s|tilt|minikube|docker" >&2 && exit 2 ;;
+  *) echo "usage: $0 run|test|bundle|compile|dist|lint|docs|helm|k9s|tilt|minikube|docker" >&2 && exit 2 ;;
 esac
 install_packages
 

@@ -29,8 +29,8 @@ make_conformance_images() {
 
 	root=$(rootfs)
 	add_program "$root" "$tools/bin/busybox" /bin/busybox
-	# Debian's busybox shell drops variables with names such as data-1, which tests expect to see.
-	add_program "$root" "$tools/bin/bash" /bin/sh
+	build_ash
+	add_program "$root" "$tmp/ash/busybox" /bin/sh
 	link_applets "$root"
 	image $prefix/busybox:1.37.0-2 "$root" '"Cmd": ["sh"]'
 
@@ -76,6 +76,29 @@ conformance_tools() {
 	link_applets "$root"
 	echo "$root"
 }
+
+# build_ash compiles busybox's shell without the distribution's patches, as $tmp/ash/busybox. With them it
+# drops variables with names such as data-1, which tests expect. Another test expects this shell's own error text.
+build_ash() (
+	local option apt=(apt-get -qq -o Dir::Etc::SourceList="$tmp/ash.list" -o Dir::Etc::SourceParts=-
+		-o Dir::State::Lists="$tmp/ash/lists" -o Dir::Cache="$tmp/ash")
+	progress "compiling busybox's shell"
+	"$here/setup.sh" compile
+	echo "${sources//deb /deb-src }" >"$tmp/ash.list"
+	mkdir -p "$tmp/ash/lists/partial"
+	cd "$tmp/ash" || exit
+	"${apt[@]}" update
+	"${apt[@]}" source --download-only busybox
+	tar -x -f busybox_*.orig.tar.bz2 --strip-components=1 --no-same-owner
+	unset MAKEFLAGS
+	make allnoconfig
+	for option in LFS ASH ASH_{BASH_COMPAT,CMDCMD,ECHO,GETOPTS,INTERNAL_GLOB,JOB_CONTROL,PRINTF,RANDOM_SUPPORT,TEST} \
+		FEATURE_{FANCY_ECHO,SH_MATH,SH_MATH_64,TEST_64}; do
+		sed -i "s/^# CONFIG_$option is not set/CONFIG_$option=y/" .config
+	done
+	# It would otherwise hold the time of its build.
+	KCONFIG_NOTIMESTAMP=1 make -j "$(nproc)" busybox
+)
 
 # link_applets ROOT lets its busybox be each command that ROOT lacks.
 link_applets() {

@@ -24,7 +24,6 @@ var pulled = []string{"e2e-test-images/agnhost:2.66.1", "e2e-test-images/kitten:
 
 // startCluster returns two nodes that have the tests' images, and sleep after two idle seconds.
 func startCluster(t *testing.T) *harness.H {
-	harness.StandIns(t, "conformance_images")
 	h := harness.New(t)
 	h.Start("--kubernetes-version", harness.DefaultKubernetes, "--nodes", "2", "--auto-pause-interval", "2s")
 	archives, err := filepath.Glob(standIn("images", "*.tar"))

@@ -25,7 +25,7 @@ var (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-// TestConformance is `make conformance`. It goes on from the results of earlier runs.
+// TestConformance is `make conformance`. It goes on from the results of earlier runs of the same build.
 func TestConformance(t *testing.T) {
 	s := newSuite(t, *folder)
 	tests := s.list(*part)
@@ -52,7 +52,7 @@ func TestLongConformance(t *testing.T) {
 
 // conform runs those of the tests that have not passed, and fails unless all then have.
 func conform(t *testing.T, s *suite, tests []string) {
-	book := openResults(t, s.dir)
+	book := openResults(t, s.dir, s.build())
 	defer func() {
 		fmt.Print(book.summary(tests))
 		if left := book.notPassed(tests); len(left) > 0 {

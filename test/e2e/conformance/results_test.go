@@ -29,15 +29,16 @@ type outcome struct {
 	Failures int `json:",omitempty"`
 }
 
-// results are the outcomes by test name, kept in a file between runs.
+// results are the outcomes by test name, kept in a file between runs. Each build has its own, since
+// a change that cures one test can break another that had passed.
 type results struct {
 	t        *testing.T
 	path     string
 	outcomes map[string]outcome
 }
 
-func openResults(t *testing.T, dir string) *results {
-	r := &results{t, filepath.Join(dir, "results.json"), map[string]outcome{}}
+func openResults(t *testing.T, dir, build string) *results {
+	r := &results{t, filepath.Join(dir, "results-"+build+".json"), map[string]outcome{}}
 	data, err := os.ReadFile(r.path)
 	if err == nil {
 		err = json.Unmarshal(data, &r.outcomes)
@@ -92,4 +93,14 @@ func (r *results) summary(tests []string) string {
 	fmt.Fprintf(&text, "\nOf %d tests, %d passed, %d failed, %d could not run here and %d have not been run. See %s\n",
 		len(tests), count[passed], count[failed], count[skipped], count[""], r.path)
 	return text.String()
+}
+
+func TestLongAPassHoldsForItsOwnBuildOnly(t *testing.T) {
+	dir, tests := t.TempDir(), []string{"a", "b"}
+	openResults(t, dir, "first").record(map[string]outcome{"a": {State: passed}})
+	for build, want := range map[string][]string{"first": {"b"}, "second": {"a", "b"}} {
+		if left := openResults(t, dir, build).notPassed(tests); !slices.Equal(left, want) {
+			t.Errorf("the %s build has %q left, want %q", build, left, want)
+		}
+	}
 }

@@ -4,6 +4,8 @@ package conformance
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -37,10 +39,24 @@ func newSuite(t *testing.T, dir string) *suite {
 	// One after the other, since they compile the same libraries.
 	harness.StandIns(t, "newer_kubernetes")
 	harness.StandIns(t, "conformance_suite")
+	harness.StandIns(t, "conformance_images")
 	dir, err := filepath.Abs(dir)
 	check(t, err)
 	check(t, os.MkdirAll(dir, 0o755))
 	return &suite{t, dir}
+}
+
+// build is a digest of dozekube and the test images. An outcome holds for one build only.
+func (s *suite) build() string {
+	files, err := filepath.Glob(standIn("images", "*.sum"))
+	check(s.t, err)
+	digest := sha256.New()
+	for _, file := range append(files, harness.Binary()) {
+		data, err := os.ReadFile(file)
+		check(s.t, err)
+		digest.Write(data)
+	}
+	return hex.EncodeToString(digest.Sum(nil)[:6])
 }
 
 // list returns the names of the conformance tests that contain text.

@@ -15,7 +15,7 @@ here=$(cd "$(dirname "$0")" && pwd)
 
 declare -A members needs makers
 
-# step NAME --group GROUP --needs apt|go|micromamba [--image REF]... declares make_NAME.
+# step NAME --group GROUP --needs apt|gcc|go|micromamba [--image REF]... declares make_NAME.
 # The groups are node (what every cluster needs), addons (the rest of what make test
 # needs) and long (what only make test-long needs). An image is made when a cluster
 # first asks for it.
@@ -44,6 +44,7 @@ check_tools() {
 			! command -v apt-get >/dev/null || "$here/setup.sh" bundle
 			find_sources
 			;;
+		gcc) "$here/setup.sh" compile ;;
 		go) command -v go >/dev/null || die "make bundle needs Go 1.26 or later. Install it and run this again." ;;
 		micromamba)
 			command -v micromamba >/dev/null ||

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-step conformance_images --group long --needs apt --needs go
+step conformance_images --group long --needs apt --needs gcc --needs go
 
 # The images that the conformance tests run, under the names in Kubernetes' test/utils/image/manifest.go.
 make_conformance_images() {
@@ -83,7 +83,6 @@ build_ash() (
 	local option apt=(apt-get -qq -o Dir::Etc::SourceList="$tmp/ash.list" -o Dir::Etc::SourceParts=-
 		-o Dir::State::Lists="$tmp/ash/lists" -o Dir::Cache="$tmp/ash")
 	progress "compiling busybox's shell"
-	"$here/setup.sh" compile
 	echo "${sources//deb /deb-src }" >"$tmp/ash.list"
 	mkdir -p "$tmp/ash/lists/partial"
 	cd "$tmp/ash" || exit

@@ -34,6 +34,7 @@ type Set struct {
 	// dropped are objects of earlier renderings that may still exist.
 	dropped []entry
 	hooks   ownWebhooks
+	shields shields
 }
 
 type member struct {
@@ -193,10 +194,18 @@ func (s *Set) put(ctx context.Context, m *member) error {
 			return err
 		}
 	}
+	if err := s.shieldBeforeUpdate(ctx, m); err != nil {
+		return err
+	}
 	restart := m.needsRestart()
 	err := s.send(ctx, m)
-	if (err == nil && restart) || (apierrors.IsInvalid(err) && s.replaceable(ctx, m)) {
-		if err := s.deleteOne(ctx, m.Ref, m.live); err != nil {
+	if restart = restart && err == nil; restart || (apierrors.IsInvalid(err) && s.replaceable(ctx, m)) {
+		if restart {
+			err = s.deleteOne(ctx, m.Ref, m.live)
+		} else {
+			err = s.makeWay(ctx, m)
+		}
+		if err != nil {
 			return err
 		}
 		m.live = nil
@@ -249,17 +258,6 @@ func (s *Set) send(ctx context.Context, m *member) error {
 		}
 		return err
 	})
-}
-
-// replaceable reports whether an object that cannot be updated could be made
-// anew without loss. The server validates a new object before it looks for the
-// old one, so a trial that says "already exists" has passed.
-func (s *Set) replaceable(ctx context.Context, m *member) bool {
-	if m.live == nil || holdsData(m.groupKind()) || stageOf(m.groupKind()) == stageDefinitions {
-		return false
-	}
-	_, err := s.client.at(m.Ref).Create(ctx, m.want, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-	return apierrors.IsAlreadyExists(err)
 }
 
 // awaitNodes waits until the nodes take pods. Before that, a DaemonSet wants no

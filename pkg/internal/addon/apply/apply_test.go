@@ -75,7 +75,7 @@ func TestObjectsComeInStagesAndGoInReverse(t *testing.T) {
 		}
 		wantWrites(t, writes, patches...)
 		wantWrites(t, f.disable("x"), deletes...)
-		if len(f.objects) > 0 {
+		if len(f.objects) > 1 { // kube-system stays.
 			t.Errorf("left %v", f.objects)
 		}
 	})
@@ -97,7 +97,7 @@ func TestPruningSparesDataAndWhatIsNoLongerTheAddons(t *testing.T) {
 		f.put(object(t, configMap("taken", "mine")))
 		f.put(object(t, `{apiVersion: v1, kind: Secret, metadata: {name: mine, namespace: shop}}`))
 		_, writes := f.apply("x", false, configMap("kept", "v"))
-		wantWrites(t, writes, "DELETE ConfigMap dropped")
+		wantWrites(t, writes, "PUT PersistentVolumeClaim data", "DELETE ConfigMap dropped")
 	})
 }
 
@@ -142,7 +142,7 @@ func TestAnImmutableObjectIsMadeAnewUnlessItHoldsData(t *testing.T) {
 			return nil
 		}
 		_, writes := f.apply("x", false, configMap("a", "two"), claim)
-		wantWrites(t, writes, "DELETE ConfigMap a", "PATCH ConfigMap a")
+		wantWrites(t, writes, "PUT PersistentVolumeClaim data", "DELETE ConfigMap a", "PATCH ConfigMap a")
 		grown := strings.Replace(claim, "}}", "}, spec: {a: b}}", 1)
 		wantError(t, f.set("x").Apply(f.context(), f.stamped("x", configMap("a", "two"), grown), false), "PersistentVolumeClaim default/data")
 		wantWrites(t, f.takeWrites())

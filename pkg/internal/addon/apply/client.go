@@ -2,7 +2,7 @@
 // step with their manifests: it applies, waits for, prunes and deletes them.
 //
 // An object belongs to an addon while it carries layout.AddonLabel with the
-// addon's name. Nothing else is ever changed or deleted.
+// addon's name. Nothing else is ever deleted, and no data either: see data.go.
 package apply
 
 import (
@@ -165,8 +165,6 @@ func stageOf(kind schema.GroupKind) stage {
 func isCustom(kind schema.GroupKind) bool {
 	return strings.Contains(kind.Group, ".") && !strings.HasSuffix(kind.Group, ".k8s.io")
 }
-
-func holdsData(kind schema.GroupKind) bool { return kind == kindClaim || kind == kindVolume }
 
 func kindOf(o *Object) schema.GroupKind { return o.GroupVersionKind().GroupKind() }
 

@@ -113,7 +113,7 @@ func (s *Set) release(ctx context.Context, ref Ref) error {
 		return err
 	}
 	if holdsData(ref.groupKind()) {
-		s.client.ui.Info("Keeping %s and its data.", ref)
+		s.reportKept(ref)
 		return nil
 	}
 	if live.GetDeletionTimestamp() == nil {
@@ -129,14 +129,19 @@ func (s *Set) release(ctx context.Context, ref Ref) error {
 	return s.deleteOne(ctx, ref, live)
 }
 
-// deleteOne returns when the object is gone, and with a workload its pods too.
+// deleteOne returns when the object is gone, and with a workload its pods too. No data goes with it.
 func (s *Set) deleteOne(ctx context.Context, ref Ref, live *Object) error {
+	data, err := s.shield(ctx, ref)
+	if err != nil {
+		return err
+	}
+	s.reportKept(data...)
 	kind, policy := ref.groupKind(), metav1.DeletePropagationBackground
 	if stageOf(kind) == stageWorkloads && kind != kindPod && len(s.client.down) == 0 {
 		policy = metav1.DeletePropagationForeground
 	}
 	options := metav1.DeleteOptions{PropagationPolicy: &policy, Preconditions: metav1.NewUIDPreconditions(string(live.GetUID()))}
-	err := s.write(ctx, false, func(ctx context.Context) error { return s.client.at(ref).Delete(ctx, ref.Name, options) })
+	err = s.write(ctx, false, func(ctx context.Context) error { return s.client.at(ref).Delete(ctx, ref.Name, options) })
 	switch {
 	case apierrors.IsNotFound(err) || apierrors.IsConflict(err):
 		return nil

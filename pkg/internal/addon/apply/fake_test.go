@@ -33,6 +33,9 @@ type fakeAPI struct {
 	down []string
 	// refuse may answer a write in the server's place. It is called with mu held.
 	refuse func(method string, o *Object) error
+	// react stands for the controllers. It is called after each of the client's writes, with mu held.
+	react func()
+	said  strings.Builder
 
 	mu      sync.Mutex
 	objects map[place]*Object
@@ -52,6 +55,7 @@ type fakeEvent struct {
 
 var fakeKinds = map[string]bool{ // The value says whether the kind has namespaces.
 	"ConfigMap": true, "Secret": true, "Pod": true, "Service": true, "PersistentVolumeClaim": true, "Deployment": true, "Job": true,
+	"StatefulSet": true, "Widget": true, "VolumeSnapshot": true, "Tenant": false, "PersistentVolume": false,
 	"Namespace": false, "ClusterRole": false, "CustomResourceDefinition": false, "ValidatingWebhookConfiguration": false,
 }
 
@@ -60,7 +64,9 @@ func plural(kind string) string { return strings.ToLower(kind) + "s" }
 func placeOf(o *Object) place { return place{plural(o.GetKind()), o.GetNamespace(), o.GetName()} }
 
 func newFakeAPI(t *testing.T) *fakeAPI {
-	return &fakeAPI{t: t, objects: map[place]*Object{}, changed: make(chan struct{})}
+	f := &fakeAPI{t: t, objects: map[place]*Object{}, changed: make(chan struct{})}
+	f.put(object(t, `{apiVersion: v1, kind: Namespace, metadata: {name: kube-system}}`))
+	return f
 }
 
 // set is a new command's view of an addon.
@@ -69,7 +75,7 @@ func (f *fakeAPI) set(addon string) *Set {
 	if err != nil {
 		f.t.Fatal(err)
 	}
-	return New(k, ui.New(io.Discard, io.Discard), f.down).Set(addon, func(string) {})
+	return New(k, ui.New(io.Discard, &f.said), f.down).Set(addon, func(string) {})
 }
 
 func (f *fakeAPI) stamped(addon string, manifests ...string) []*Object {
@@ -210,10 +216,15 @@ func (f *fakeAPI) answer(r *http.Request, at place) (any, error) {
 			return nil, err
 		}
 	}
+	if r.URL.Query().Has("dryRun") {
+		return o, nil
+	}
 	if o.GetLabels()[inventoryLabel] == "" {
 		f.writes = append(f.writes, r.Method+" "+o.GetKind()+" "+o.GetName())
 	}
-	f.store(o, change)
+	if f.store(o, change); f.react != nil {
+		f.react()
+	}
 	return o, nil
 }
 

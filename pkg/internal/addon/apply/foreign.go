@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -27,8 +28,8 @@ import (
 const pullPatience = 25 * time.Second
 
 // find returns nil for an object of a kind that the cluster does not have.
-func (s *Set) find(ctx context.Context, o *Object) (*member, error) {
-	resource, err := s.client.discover(ctx, o.GroupVersionKind())
+func (c *Client) find(ctx context.Context, o *Object) (*member, error) {
+	resource, err := c.discover(ctx, o.GroupVersionKind())
 	if fault.Is(err, fault.AddonFailed) {
 		return nil, nil
 	} else if err != nil {
@@ -39,7 +40,7 @@ func (s *Set) find(ctx context.Context, o *Object) (*member, error) {
 		m.Namespace = namespaceOf(o)
 	}
 	m.want.SetNamespace(m.Namespace)
-	m.live, err = s.client.get(ctx, m.Ref)
+	m.live, err = c.get(ctx, m.Ref)
 	return m, err
 }
 
@@ -50,7 +51,7 @@ func (s *Set) findAll(ctx context.Context, objects []*Object) ([]*member, error)
 	for i, o := range objects {
 		if o.GetName() != "" {
 			g.Go(func() (err error) {
-				members[i], err = s.find(ctx, o)
+				members[i], err = s.client.find(ctx, o)
 				return err
 			})
 		}
@@ -88,6 +89,9 @@ func (s *Set) Observe(ctx context.Context, objects []*Object, manager string, re
 	for _, m := range s.members {
 		if !repair || m.groupKind() == kindJob || m.live != nil && (isFilledIn(m) || contains(m.live.Object, m.want.Object)) {
 			continue
+		}
+		if err := s.shieldBeforeUpdate(ctx, m); err != nil {
+			return err
 		}
 		err := retryTransient(ctx, func(ctx context.Context) error {
 			live, err := s.client.at(m.Ref).Apply(ctx, m.Name, m.want, metav1.ApplyOptions{FieldManager: manager, Force: true})
@@ -175,32 +179,38 @@ func (s *Set) Discard(ctx context.Context, objects []*Object) error {
 	return nil
 }
 
-// ReportKept tells the user which of the objects stay, and which claims the StatefulSets among others leave behind.
-func (s *Set) ReportKept(ctx context.Context, kept, others []*Object) error {
+// ReportKept tells the user which of the objects stay, and all the data that Shield has found.
+func (s *Set) ReportKept(ctx context.Context, kept []*Object) error {
 	members, err := s.findAll(ctx, kept)
 	for _, m := range members {
 		if m.live != nil {
-			s.client.ui.Info("Keeping %s and its data.", m.Ref)
+			s.reportKept(m.Ref)
 		}
 	}
-	for _, o := range others {
-		selector, _, _ := unstructured.NestedStringMap(o.Object, "spec", "selector", "matchLabels")
-		if kindOf(o) != kindStatefulSet || len(selector) == 0 {
-			continue
-		}
-		ref := Ref{APIVersion: "v1", Kind: kindClaim.Kind, Resource: "persistentvolumeclaims", Namespace: namespaceOf(o)}
-		claims, err := s.client.at(ref).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(&metav1.LabelSelector{MatchLabels: selector})})
-		if err != nil {
-			return err
-		}
-		for _, claim := range claims.Items {
-			// A claim with an owner goes with it, as the StatefulSet's retention policy asks.
-			if ref.Name = claim.GetName(); len(claim.GetOwnerReferences()) == 0 && ownerOf(&claim) != s.addon {
-				s.client.ui.Info("Keeping %s and its data.", ref)
-			}
-		}
-	}
+	data := slices.Concat(slices.Collect(maps.Values(s.shields.under))...)
+	slices.SortFunc(data, func(a, b Ref) int { return strings.Compare(a.String(), b.String()) })
+	s.reportKept(data...)
 	return err
+}
+
+// Annotate gives an annotation to those of the objects that exist.
+func (s *Set) Annotate(ctx context.Context, objects []*Object, key, value string) error {
+	members, err := s.findAll(ctx, objects)
+	if err != nil {
+		return err
+	}
+	for _, m := range members {
+		err := s.edit(ctx, m.Ref, func(live *Object) bool {
+			annotations := child(live.Object, "metadata", "annotations")
+			changed := annotations[key] != value
+			annotations[key] = value
+			return changed
+		})
+		if err != nil {
+			return fault.AddonFailed.Wrap(err, "cannot apply %s", m.Ref)
+		}
+	}
+	return nil
 }
 
 // NamespaceObject is a namespace that belongs to an addon.
@@ -213,7 +223,7 @@ func NamespaceObject(addon, name string) *Object {
 
 // EnsureNamespace makes a namespace for the addon, unless there is one.
 func (s *Set) EnsureNamespace(ctx context.Context, name string) error {
-	ref := Ref{APIVersion: "v1", Kind: kindNamespace.Kind, Resource: kube.Namespaces.Resource, Name: name}
+	ref := namespaceRef(name)
 	if systemNamespace(name) {
 		return nil
 	}

@@ -58,6 +58,9 @@ func (c *Cluster) Apply(ctx context.Context, change Change) error {
 
 // RollBack makes a new revision that is a copy of an earlier one.
 func (c *Cluster) RollBack(ctx context.Context, to *Revision) error {
+	if err := c.protect(ctx, to); err != nil {
+		return err
+	}
 	return c.run(ctx, to.Name, to.Namespace, func(folder) (call, error) {
 		return call{args: []string{"rollback", to.Name, strconv.Itoa(to.Number), "--server-side=true", "--force-conflicts"}}, nil
 	})
@@ -73,7 +76,6 @@ type Removal struct {
 
 // Uninstall deletes a release and its history, but not the objects for which IsKept holds. It waits only for hooks.
 func (c *Cluster) Uninstall(ctx context.Context, last *Revision, how Removal) error {
-	// The user's own `helm upgrade` leaves a revision without the annotations.
 	if err := c.protect(ctx, last); err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/dozekube/dozekube/pkg/internal/addon/apply"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/kube"
@@ -117,8 +118,11 @@ func (c *Cluster) revisions(ctx context.Context, selector string) (all []*Revisi
 type stored struct {
 	Info     struct{ Description string }
 	Manifest string
-	Hooks    []struct{ Manifest string }
-	Chart    struct {
+	Hooks    []struct {
+		Manifest       string
+		DeletePolicies []string `json:"delete_policies"`
+	}
+	Chart struct {
 		Files []struct {
 			Name string
 			Data []byte
@@ -180,6 +184,15 @@ func (r *Revision) Contents() (Contents, error) {
 	return c, err
 }
 
+// Objects are those of all the revisions, hooks included. A revision that is damaged has none, and Helm cannot read it either.
+func (h History) Objects() (all []*Object) {
+	for _, r := range h {
+		c, _ := r.Contents()
+		all = append(append(all, c.Objects...), c.Hooks...)
+	}
+	return all
+}
+
 // CRDs are those in the chart's crds folder, which Helm never deletes. A revision does not store subcharts.
 func (r *Revision) CRDs() []*Object {
 	s, _ := r.read() // Contents reports the damage.
@@ -202,23 +215,44 @@ func (c *Cluster) Fail(ctx context.Context, r *Revision, reason string) error {
 	})
 }
 
-// protect marks, in the record that `helm uninstall` goes by, what may hold the user's data.
+// protect marks what may hold the user's data in the record that an uninstall or a
+// rollback goes by. The user's own `helm upgrade` leaves a revision without the marks.
 func (c *Cluster) protect(ctx context.Context, r *Revision) error {
 	s, err := r.read()
 	if err != nil {
 		return err
 	}
 	documents, err := decode([]byte(s.Manifest))
-	objects := flatten(documents)
-	// Helm does not look for the annotation inside a List.
-	if err != nil || !protect(objects) && len(objects) == len(documents) {
+	if err != nil {
 		return err
+	}
+	// Helm does not look for the annotation inside a List.
+	objects := flatten(documents)
+	changed := protect(objects) || !slices.Equal(objects, documents)
+	var exposedHooks []int
+	for i, hook := range s.Hooks {
+		documents, err := decode([]byte(hook.Manifest))
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(flatten(documents), apply.MayHoldData) && !slices.Equal(hook.DeletePolicies, []string{hookPolicyNever}) {
+			exposedHooks = append(exposedHooks, i)
+		}
+	}
+	if !changed && len(exposedHooks) == 0 {
+		return nil
 	}
 	manifest, err := encode(objects)
 	if err != nil {
 		return err
 	}
-	return c.rewrite(ctx, r, r.Status, func(record map[string]any) { record["manifest"] = string(manifest) })
+	return c.rewrite(ctx, r, r.Status, func(record map[string]any) {
+		record["manifest"] = string(manifest)
+		hooks := mapsAt(record, "hooks")
+		for _, i := range exposedHooks {
+			hooks[i]["delete_policies"] = []string{hookPolicyNever}
+		}
+	})
 }
 
 // rewrite changes a record in place. Helm has no command for that.

@@ -17,6 +17,7 @@ import (
 	yamlstream "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 
+	"github.com/dozekube/dozekube/pkg/internal/addon/apply"
 	"github.com/dozekube/dozekube/pkg/internal/addon/chart"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 )
@@ -26,9 +27,15 @@ type Object = unstructured.Unstructured
 
 // Helm's own annotations.
 const (
-	hookAnnotation   = "helm.sh/hook"
-	policyAnnotation = "helm.sh/resource-policy"
-	policyKeep       = "keep"
+	hookAnnotation = "helm.sh/hook"
+	// PolicyAnnotation with PolicyKeep spares an object that is not a hook. An upgrade
+	// and a rollback look for it in the cluster, and an uninstall in the revision.
+	PolicyAnnotation = "helm.sh/resource-policy"
+	PolicyKeep       = "keep"
+	// Helm deletes a hook at the moments that hookPolicyAnnotation names, or without it before each run.
+	hookPolicyAnnotation = "helm.sh/hook-delete-policy"
+	// hookPolicyNever names no moment that Helm knows. It then applies the hook over the object that is there.
+	hookPolicyNever = "never"
 )
 
 // Release is a chart with all that decides what it renders.
@@ -117,7 +124,7 @@ func flatten(documents []*Object) (objects []*Object) {
 		}
 		for _, item := range items {
 			if fields, ok := item.(map[string]any); ok {
-				objects = append(objects, &Object{Object: fields})
+				objects = append(objects, flatten([]*Object{{Object: fields}})...)
 			}
 		}
 	}
@@ -149,20 +156,25 @@ func isTest(o *Object) bool {
 
 // IsKept reports whether the object outlives its release: it may hold the user's data, or its chart says so.
 func IsKept(o *Object) bool {
-	return holdsData(o) || o.GetAnnotations()[policyAnnotation] == policyKeep
+	return apply.MayHoldData(o) || o.GetAnnotations()[PolicyAnnotation] == PolicyKeep
 }
 
-func holdsData(o *Object) bool {
-	return slices.Contains([]string{"PersistentVolumeClaim", "PersistentVolume", "Namespace", "CustomResourceDefinition.apiextensions.k8s.io"},
-		o.GroupVersionKind().GroupKind().String())
+// IsExposed reports whether Helm would delete an object that may hold the user's data.
+func IsExposed(o *Object) bool {
+	return apply.MayHoldData(o) && o.GetAnnotations()[PolicyAnnotation] != PolicyKeep
 }
 
 // protect tells Helm never to delete what may hold the user's data, and reports whether that is news.
-func protect(objects []*Object) (changed bool) {
-	for _, o := range objects {
-		if holdsData(o) && o.GetAnnotations()[policyAnnotation] != policyKeep {
-			setMetadata(o, "annotations", policyAnnotation, policyKeep)
-			changed = true
+func protect(documents []*Object) (changed bool) {
+	for _, document := range documents {
+		for _, o := range flatten([]*Object{document}) {
+			if IsExposed(o) {
+				setMetadata(o, "annotations", PolicyAnnotation, PolicyKeep)
+				changed = true
+			}
+			if apply.MayHoldData(o) && IsHook(document) {
+				setMetadata(document, "annotations", hookPolicyAnnotation, hookPolicyNever)
+			}
 		}
 	}
 	return changed

@@ -68,7 +68,7 @@ func PostRender(in io.Reader, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	stamp.apply(flatten(documents))
+	stamp.apply(documents)
 	if text, err = encode(documents); err != nil {
 		return err
 	}
@@ -77,9 +77,22 @@ func PostRender(in io.Reader, out io.Writer) error {
 	return err
 }
 
+// Preview returns the objects from Template as a release would have them, without its hooks.
+func (s Stamp) Preview(rendered []*Object) (objects []*Object) {
+	for _, o := range rendered {
+		o = o.DeepCopy()
+		o.SetNamespace(cmp.Or(o.GetNamespace(), s.ReleaseNamespace))
+		objects = append(objects, o)
+	}
+	s.apply(objects)
+	return slices.DeleteFunc(objects, IsHook)
+}
+
 // apply touches no field that cannot be changed, so that the user's own `helm upgrade`, which adds nothing, still works.
-func (s Stamp) apply(objects []*Object) {
-	objects = slices.DeleteFunc(slices.Clone(objects), isTest)
+func (s Stamp) apply(documents []*Object) {
+	documents = slices.DeleteFunc(slices.Clone(documents), isTest)
+	protect(documents)
+	objects := slices.DeleteFunc(flatten(documents), isTest)
 	originals := make([]*Object, len(objects))
 	for i, o := range objects {
 		originals[i] = o.DeepCopy()
@@ -92,7 +105,6 @@ func (s Stamp) apply(objects []*Object) {
 		}
 	}
 	s.Apply(objects)
-	protect(objects)
 	for i, o := range objects {
 		apply.DropDigest(o)
 		o.SetNamespace(originals[i].GetNamespace())

@@ -73,7 +73,27 @@ func TestPostRenderLeavesWhatCannotChange(t *testing.T) {
 	if podLabel(objects["job"]) != "" || objects["job"].GetLabels()[layout.AddonLabel] != "app" || podLabel(objects["hook"]) != "auto" || podLabel(objects["test"]) != "" {
 		t.Errorf("%v", objects)
 	}
-	if got := objects["claim"].GetAnnotations(); len(got) != 1 || got[policyAnnotation] != policyKeep {
+	if got := objects["claim"].GetAnnotations(); len(got) != 1 || got[PolicyAnnotation] != PolicyKeep {
 		t.Errorf("the claim has %v", got)
+	}
+}
+
+func TestHelmDeletesNoHookThatMayHoldData(t *testing.T) {
+	objects := postRender(t, `
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: claim, annotations: {helm.sh/hook: pre-upgrade}}}
+---
+{apiVersion: v1, kind: Namespace, metadata: {name: space, annotations: {helm.sh/hook: pre-install, helm.sh/hook-delete-policy: hook-failed}}}
+---
+{apiVersion: batch/v1, kind: Job, metadata: {name: job, annotations: {helm.sh/hook: pre-upgrade}}}
+---
+{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: PersistentVolume, metadata: {name: deep}}]}]}
+`)
+	for name, want := range map[string]string{"claim": hookPolicyNever, "space": hookPolicyNever, "job": ""} {
+		if got := objects[name].GetAnnotations()[hookPolicyAnnotation]; got != want {
+			t.Errorf("%s has the policy %q", name, got)
+		}
+	}
+	if IsExposed(objects["deep"]) {
+		t.Error("a volume in a List of Lists is exposed")
 	}
 }

@@ -77,6 +77,9 @@ func LacksValue(err error) bool {
 	return Says(err, "execution error at") || Says(err, "missing propert")
 }
 
+// RefusesObject reports whether the hooks before a change have run, and the server has then found an object invalid.
+func RefusesObject(err error) bool { return Says(err, " is invalid") && !Says(err, "warning: Hook ") }
+
 // Clash returns the object that Helm has refused to take from its owner, or "".
 func Clash(err error) string {
 	said, _ := errors.AsType[Error](err)

@@ -20,6 +20,9 @@ import (
 // DefaultTimeout is how long an addon may take to come up or to go.
 const DefaultTimeout = 3 * time.Minute
 
+// unshieldTime bounds the last step of a change, which no addon waits for.
+const unshieldTime = 30 * time.Second
+
 // Manager changes the addons of one cluster. Apart from Statuses, its methods
 // need the caller to hold the profile's lock.
 type Manager struct {
@@ -66,8 +69,21 @@ func (m *Manager) Converge(ctx context.Context, plan *Plan, timeout time.Duratio
 	if err != nil {
 		return err
 	}
+	defer r.unshield(ctx)
 	// What goes is first out of the way, as it may hold a port or a name that a newcomer needs.
 	return errors.Join(r.takeDown(ctx, plan.down), r.bringUp(ctx, plan.up, plan.enable))
+}
+
+// unshield follows the changes to all addons. After an interruption they may still be under way, so it is left to the next command.
+func (r *run) unshield(ctx context.Context) {
+	if r.client == nil || ctx.Err() != nil {
+		return
+	}
+	limited, cancel := context.WithTimeout(ctx, unshieldTime)
+	defer cancel()
+	if err := r.client.Unshield(limited); err != nil && ctx.Err() == nil {
+		r.cluster.UI.Warn("the addons' volumes stay protected from deletion until the next start: %v", err)
+	}
 }
 
 // planAll compares the profile with what is installed.

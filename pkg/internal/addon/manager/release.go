@@ -1,6 +1,7 @@
 package manager
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -24,6 +25,7 @@ const interruptedUndoTime = 30 * time.Second
 // releaseChange is what a job has found out about its release, and done to it.
 type releaseChange struct {
 	helm *helm.Cluster
+	set  *apply.Set
 	// before is the history as the job found it, and nil if there was no release.
 	before helm.History
 	// strays are the addon's releases in namespaces that it no longer wants.
@@ -105,7 +107,7 @@ func (j *job) applyRelease(ctx context.Context) error {
 		return err
 	}
 	set := api.Set(j.Name, j.progress)
-	set.Starting = j.starting
+	c.set, set.Starting = set, j.starting
 	if c.before != nil && c.before.Last().Status == helm.Uninstalling {
 		c.strays, c.before = append(c.strays, c.before), nil
 	}
@@ -176,13 +178,29 @@ func (j *job) revise(ctx context.Context, set *apply.Set) error {
 			return err
 		}
 	}
+	if err := shieldRelease(ctx, set, c.before); err != nil {
+		return err
+	}
 	c.revised = true
 	// A hook may be waiting for a workload, but a pod that failed before the change may be what it mends.
 	counts := func(pod *corev1.Pod, earlier bool) bool {
 		return pod.Labels[layout.AddonLabel] == j.Name && (!earlier || j.starting && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways)
 	}
 	err = set.Guard(ctx, counts, func(ctx context.Context) error {
-		return c.helm.Apply(ctx, helm.Change{Release: want, Stamp: j.release.stamp, Digest: j.release.digest, Install: install})
+		change := helm.Change{Release: want, Stamp: j.release.stamp, Digest: j.release.digest, Install: install}
+		refusal := c.helm.Apply(ctx, change)
+		if !helm.RefusesObject(refusal) {
+			return refusal
+		}
+		// Only now is it known what the chart renders in the cluster, and its hooks have met the old objects.
+		refused, err := j.lastRevised(ctx)
+		if err != nil {
+			return refusal
+		}
+		if recreated, err := set.Recreate(ctx, refused, helm.FieldManager); !recreated {
+			return cmp.Or(err, refusal)
+		}
+		return c.helm.Apply(ctx, change)
 	})
 	if errors.Is(err, context.DeadlineExceeded) {
 		return &apply.Stalled{Pending: i18n.T("Helm is still waiting for the chart's hooks")}
@@ -192,16 +210,31 @@ func (j *job) revise(ctx context.Context, set *apply.Set) error {
 	} else if err != nil {
 		return err
 	}
-	histories, err := c.helm.Histories(ctx, j.Name)
+	c.expected, err = j.lastRevised(ctx)
+	return err
+}
+
+// lastRevised returns the objects of the release's newest revision.
+func (j *job) lastRevised(ctx context.Context) ([]*apply.Object, error) {
+	histories, err := j.change.helm.Histories(ctx, j.Name)
 	if err != nil {
+		return nil, err
+	}
+	if histories[j.Chart.Namespace] == nil {
+		return nil, fault.AddonFailed.New("%s is not ready", i18n.T("the Helm release %s", j.Chart.Namespace+"/"+j.Name))
+	}
+	contents, err := histories[j.Chart.Namespace].Last().Contents()
+	return contents.Objects, err
+}
+
+// shieldRelease comes before every run of Helm on a cluster, any of which may delete objects. h may be nil.
+func shieldRelease(ctx context.Context, set *apply.Set, h helm.History) error {
+	objects := h.Objects()
+	if err := set.Shield(ctx, objects); err != nil {
 		return err
 	}
-	if histories[want.Namespace] == nil {
-		return fault.AddonFailed.New("%s is not ready", i18n.T("the Helm release %s", want.Namespace+"/"+want.Name))
-	}
-	contents, err := histories[want.Namespace].Last().Contents()
-	c.expected = contents.Objects
-	return err
+	exposed := slices.DeleteFunc(objects, func(o *apply.Object) bool { return !helm.IsExposed(o) })
+	return set.Annotate(ctx, exposed, helm.PolicyAnnotation, helm.PolicyKeep)
 }
 
 // undoRelease marks the job's revision as failed, and goes back to the one that was in effect.
@@ -229,11 +262,27 @@ func (j *job) undoRelease(ctx context.Context, cause error) error {
 	}
 	if earlier := c.before.Deployed(); earlier != nil {
 		step := j.cluster.UI.Step("Rolling %s back to revision %d", j.Name, earlier.Number)
-		if err := step.End(c.helm.RollBack(ctx, earlier)); err != nil {
+		if err := step.End(j.rollBack(ctx, now, earlier)); err != nil {
 			return fault.AddonFailed.Wrap(j.redactor().Error(err), "cannot roll %s back", j.Name)
 		}
 	}
 	return nil
+}
+
+func (j *job) rollBack(ctx context.Context, h helm.History, to *helm.Revision) error {
+	contents, err := to.Contents()
+	if err != nil {
+		return err
+	}
+	set := j.change.set
+	if err := shieldRelease(ctx, set, h); err != nil {
+		return err
+	}
+	// This comes first, since a second try at a rollback would not prune what the failed revision has added.
+	if _, err := set.Recreate(ctx, contents.Objects, helm.FieldManager); err != nil {
+		return err
+	}
+	return j.change.helm.RollBack(ctx, to)
 }
 
 // uninstallAll removes an addon's releases, and returns their namespaces as objects.
@@ -265,6 +314,9 @@ func (r *run) uninstall(ctx context.Context, set *apply.Set, h helm.History) err
 	if err != nil {
 		return err
 	}
+	if err := shieldRelease(ctx, set, h); err != nil {
+		return err
+	}
 	counts := func(pod *corev1.Pod, earlier bool) bool {
 		return !earlier && pod.Labels[layout.AddonLabel] == last.Name
 	}
@@ -288,7 +340,7 @@ func (r *run) uninstall(ctx context.Context, set *apply.Set, h helm.History) err
 	if err := set.Discard(ctx, gone); err != nil {
 		return err
 	}
-	return set.ReportKept(ctx, kept, gone)
+	return set.ReportKept(ctx, kept)
 }
 
 // crdsOf adds to a revision's CRDs those of its subcharts, if the addon's chart is still at hand.

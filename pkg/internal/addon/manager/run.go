@@ -30,6 +30,8 @@ type run struct {
 	inUse claimTable
 	// api connects only if an addon needs it.
 	api func() (*apply.Client, error)
+	// client is what api has returned, and nil until then.
+	client *apply.Client
 }
 
 func (r *run) helm() (*helm.Cluster, error) {
@@ -66,7 +68,8 @@ func (m *Manager) begin(ctx context.Context, timeout time.Duration, down []strin
 		if err != nil {
 			return nil, err
 		}
-		return apply.New(k, c.UI, down), nil
+		r.client = apply.New(k, c.UI, down)
+		return r.client, nil
 	})
 	return r, nil
 }

@@ -65,6 +65,7 @@ func TestEngine(t *testing.T) {
 	r.step("requirements, conflicts and cycles", relations)
 	r.step("a manifest written for kubectl is an addon", plainManifest)
 	r.step("a kustomization is an addon", kustomization)
+	r.step("claims outlive their owners", claimsOutliveOwners)
 }
 
 func enables(r rig) {

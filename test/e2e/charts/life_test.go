@@ -99,4 +99,6 @@ func TestLifeOfAChart(t *testing.T) {
 		want(h, helm(h, "list", "-A", "-q"), "")
 		want(h, h.Kubectl("get", "namespace/apps", "--ignore-not-found", "-o", "name"), "")
 	})
+
+	h.Step("claims outlive their release", claimsOutliveTheirRelease)
 }

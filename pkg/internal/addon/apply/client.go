@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -42,6 +43,8 @@ type Client struct {
 	groups map[schema.GroupVersion]*groupVersion
 
 	inventories inventories
+	// shielded is set once this command has shielded any data.
+	shielded atomic.Bool
 }
 
 // New returns a client that does not wait for pods on the nodes named in down.

@@ -91,6 +91,7 @@ func (s *Set) shieldBeforeUpdate(ctx context.Context, m *member) error {
 func (s *Set) raise(ctx context.Context, others []*Object) error {
 	holdings, err := s.holdings(ctx, others)
 	if err == nil && len(holdings) > 0 {
+		s.client.shielded.Store(true)
 		err = s.cover(ctx, holdings)
 	}
 	if err != nil {
@@ -188,7 +189,7 @@ func (c *Client) Unshield(ctx context.Context) error {
 	deadline := time.Now().Add(collectorPatience)
 	return retryTransient(ctx, func(ctx context.Context) error {
 		waiting, err := c.lift(ctx)
-		if apierrors.IsConflict(err) || err == nil && waiting && time.Now().Before(deadline) {
+		if apierrors.IsConflict(err) || err == nil && waiting && c.shielded.Load() && time.Now().Before(deadline) {
 			return notYet{errors.New("deletions are under way")}
 		}
 		return err

@@ -1,0 +1,3 @@
+size: 1Gi
+spare: true
+label: valid

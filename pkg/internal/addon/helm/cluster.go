@@ -3,13 +3,13 @@ package helm
 import (
 	"context"
 	"encoding/json"
-	"io"
 	"net"
 	"net/url"
 	"path/filepath"
 	"strconv"
 	"time"
 
+	"github.com/dozekube/dozekube/pkg/internal/base/forward"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/kube"
 )
@@ -123,10 +123,15 @@ func (c *Cluster) kubeconfig(ctx context.Context) ([]byte, error) {
 	}
 	name := server.Hostname()
 	if config.Dial != nil {
-		target := server.Host
-		if server.Host, err = forward(ctx, func() (net.Conn, error) { return config.Dial(ctx, "tcp", target) }); err != nil {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
 			return nil, err
 		}
+		target := server.Host
+		server.Host = listener.Addr().String()
+		dial := func(ctx context.Context) (net.Conn, error) { return config.Dial(ctx, "tcp", target) }
+		// Helm reports a connection that fails.
+		go func() { _ = forward.Serve(ctx, listener, dial, func(error) {}) }()
 	}
 	type fields = map[string]any
 	const entry = "dozekube"
@@ -136,35 +141,4 @@ func (c *Cluster) kubeconfig(ctx context.Context) ([]byte, error) {
 		"clusters": []fields{{"name": entry, "cluster": fields{"server": server.String(), "tls-server-name": name, "certificate-authority-data": config.CAData}}},
 		"users":    []fields{{"name": entry, "user": fields{"client-certificate-data": config.CertData, "client-key-data": config.KeyData}}},
 	})
-}
-
-// forward joins each connection to a free port of the loopback address with one from dial, until ctx ends.
-func forward(ctx context.Context, dial func() (net.Conn, error)) (address string, err error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
-	}
-	context.AfterFunc(ctx, func() { _ = listener.Close() })
-	join := func(near net.Conn) {
-		defer near.Close()
-		far, err := dial()
-		if err != nil {
-			return
-		}
-		go func() {
-			defer far.Close()
-			_, _ = io.Copy(far, near)
-		}()
-		_, _ = io.Copy(near, far)
-	}
-	go func() {
-		for {
-			near, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			go join(near)
-		}
-	}()
-	return listener.Addr().String(), nil
 }

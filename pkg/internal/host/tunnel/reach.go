@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/forward"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 	"github.com/dozekube/dozekube/pkg/internal/session"
@@ -67,7 +68,7 @@ func Relay(ctx context.Context, c *session.Session, l net.Listener, port int) er
 		return err
 	}
 	return whileConnected(ctx, conn, func(ctx context.Context) error {
-		return Serve(ctx, l, func(ctx context.Context) (net.Conn, error) { return conn.Dial(ctx, "tcp", address(loopback, port)) }, func(error) {})
+		return forward.Serve(ctx, l, func(ctx context.Context) (net.Conn, error) { return conn.Dial(ctx, "tcp", address(loopback, port)) }, func(error) {})
 	}, func(ctx context.Context) error {
 		// An SSH host keeps its connections when the cluster stops.
 		err := conn.Run(ctx, remote.Cmd{Script: "while systemctl is-active " + layout.Target + "; do sleep 5; done", Stdout: io.Discard})

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/forward"
 	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 	"github.com/dozekube/dozekube/pkg/internal/session"
 )
@@ -103,7 +104,7 @@ func forwarder(c *session.Session, conn remote.Runner) func(context.Context, *Ro
 		if r.account != nil {
 			return serveSignedIn(ctx, r.listener, dial, r.account.token, report)
 		}
-		return Serve(ctx, r.listener, dial, report)
+		return forward.Serve(ctx, r.listener, dial, report)
 	}
 }
 

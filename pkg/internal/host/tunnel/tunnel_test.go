@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/dozekube/dozekube/pkg/internal/base/forward"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
@@ -46,7 +47,7 @@ func TestServePassesAHalfCloseAndOutlivesAFailedDial(t *testing.T) {
 	})
 	ctx, stop := context.WithCancel(t.Context())
 	done := make(chan error)
-	go func() { done <- Serve(ctx, near, dial, func(error) { reports.Add(1) }) }()
+	go func() { done <- forward.Serve(ctx, near, dial, func(error) { reports.Add(1) }) }()
 
 	for _, want := range []string{"", "hi!"} {
 		conn, err := net.Dial("tcp", near.Addr().String())

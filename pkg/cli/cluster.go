@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"os"
+
 	"github.com/spf13/cobra"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
@@ -19,6 +21,7 @@ func (a *app) target() cluster.Target { return cluster.Target{Env: a.env(), Name
 
 func (a *app) env() cluster.Env {
 	env := cluster.Env{Dirs: a.dirs, UI: a.ui, Offline: a.offline}
+	env.Program, _ = os.Executable() // What needs it says so.
 	if a.interactive() {
 		env.Passphrase = func(keyPath string) ([]byte, error) {
 			text, err := a.prompter().Secret(i18n.T("Passphrase for %s", keyPath), "", nil)

@@ -24,6 +24,8 @@ type Env struct {
 	Offline bool
 	// Passphrase asks for the passphrase of an SSH key. It may be nil.
 	Passphrase func(keyPath string) ([]byte, error)
+	// Program is the path of a dozekube binary, for the subcommands that other processes run.
+	Program string
 }
 
 // Session connects to each node on first use, once. It is safe for concurrent use.

@@ -23,11 +23,13 @@ type Cluster struct {
 	kube    *kube.Client
 	// dir is private, and goes with the cluster, so that a killed command leaves no key lying about.
 	dir string
+	// postRenderer is the path of a program that has PostRenderCommand.
+	postRenderer string
 }
 
-// On returns Helm for a cluster. It may keep files in dir.
-func (p *Program) On(k *kube.Client, dir string) *Cluster {
-	return &Cluster{program: p, kube: k, dir: dir}
+// On returns Helm for a cluster. It may keep files in dir. postRenderer is the path of a dozekube binary.
+func (p *Program) On(k *kube.Client, dir, postRenderer string) *Cluster {
+	return &Cluster{program: p, kube: k, dir: dir, postRenderer: postRenderer}
 }
 
 // Change is a new revision of a release.
@@ -50,7 +52,7 @@ func (c *Cluster) Apply(ctx context.Context, change Change) error {
 		run, err := change.call(dir, append(args, "--post-renderer="+pluginName, "--server-side=true", "--force-conflicts",
 			"--labels="+layout.AddonLabel+"="+change.Name+","+digestLabel+"="+change.Digest)...)
 		if err == nil {
-			run.env, err = change.Stamp.install(dir)
+			run.env, err = change.Stamp.install(dir, c.postRenderer)
 		}
 		return run, err
 	})

@@ -3,6 +3,7 @@ package helm
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"io"
 	"os"
 	"slices"
@@ -21,7 +22,7 @@ const (
 	pluginName      = "dozekube"
 )
 
-// plugin makes this program a post-renderer. Helm would split a path at its spaces, but not a variable.
+// plugin makes dozekube a post-renderer. Helm would split a path at its spaces, but not a variable.
 const plugin = `apiVersion: v1
 type: postrenderer/v1
 name: ` + pluginName + `
@@ -41,16 +42,15 @@ type Stamp struct {
 }
 
 // install puts the plugin where only one call of Helm finds it, and returns that call's variables.
-func (s Stamp) install(dir folder) ([]string, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
+func (s Stamp) install(dir folder, program string) ([]string, error) {
+	if program == "" {
+		return nil, errors.New("the path of dozekube's own program is not known")
 	}
 	data, err := json.Marshal(s)
 	if err != nil {
 		return nil, err
 	}
-	env := []string{"HELM_PLUGINS=" + dir.path("plugins"), programVariable + "=" + self, stampVariable + "=" + string(data)}
+	env := []string{"HELM_PLUGINS=" + dir.path("plugins"), programVariable + "=" + program, stampVariable + "=" + string(data)}
 	return env, dir.write("plugins/"+pluginName+"/plugin.yaml", []byte(plugin))
 }
 

@@ -39,7 +39,7 @@ func (r *run) helm() (*helm.Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.charts.helm().On(k, filepath.Join(r.cluster.Dirs.Profile(r.cluster.Profile.Name), "helm")), nil
+	return r.charts.helm().On(k, filepath.Join(r.cluster.Dirs.Profile(r.cluster.Profile.Name), "helm"), r.cluster.Program), nil
 }
 
 type node struct {

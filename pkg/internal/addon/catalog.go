@@ -3,8 +3,6 @@ package addon
 import (
 	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 
@@ -44,12 +42,8 @@ func NewCatalog(builtIn fs.FS, userDir string) *Catalog {
 
 func (c *Catalog) scan() map[string]entry {
 	entries := map[string]entry{}
-	// A home with no readable addons folder still has the built-in addons.
-	added, _ := os.ReadDir(c.userDir)
-	for _, e := range added {
-		if name := e.Name(); !e.Type().IsRegular() && ValidateName(name) == nil {
-			entries[name] = entry{load: c.loader(name, diskFolder(filepath.Join(c.userDir, name)))}
-		}
+	for name, dir := range c.added() {
+		entries[name] = entry{load: c.loader(name, diskFolder(dir))}
 	}
 	embedded, _ := fs.ReadDir(c.builtIn, ".")
 	for _, e := range embedded {

@@ -11,7 +11,9 @@ func (c *Catalog) With(addons ...*Addon) *Catalog {
 	with.entries = sync.OnceValue(func() map[string]entry {
 		entries := maps.Clone(c.entries())
 		for _, a := range addons {
-			entries[a.Name] = entry{load: func() (*Addon, error) { return a, nil }}
+			held := *a
+			held.cacheDir = c.cacheDir
+			entries[a.Name] = entry{load: func() (*Addon, error) { return &held, nil }}
 		}
 		return entries
 	})

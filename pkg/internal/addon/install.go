@@ -12,8 +12,13 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/filelock"
 )
 
-// stagingDir holds an addon on its way in or out. No addon can have this name.
-const stagingDir = ".staging"
+const (
+	// stagingDir holds an addon on its way in or out. No addon can have this name.
+	stagingDir = ".staging"
+	// replacedDir, inside it, holds an addon under its name until another version is in
+	// its place. It counts as installed meanwhile, so a killed command loses no addon.
+	replacedDir = "replaced"
+)
 
 // Install copies an addon that Lint has accepted into the user's addons, in
 // place of any of that name. It writes the very bytes that Lint read. Open the
@@ -27,18 +32,14 @@ func (c *Catalog) Install(ctx context.Context, a *Addon) error {
 		return broken(a.Name, err)
 	}
 	return c.change(ctx, a.Name, func(installed, staging string) error {
-		fresh, old := filepath.Join(staging, "new"), filepath.Join(staging, "old")
+		fresh, old := filepath.Join(staging, "new"), filepath.Join(staging, replacedDir, a.Name)
 		if err := writeSources(fresh, slices.Concat(content.all(), content.chart, []*source{a.spec.source}, a.originSources())); err != nil {
 			return err
 		}
 		if err := os.Rename(installed, old); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		if err := os.Rename(fresh, installed); err != nil {
-			_ = os.Rename(old, installed)
-			return err
-		}
-		return nil
+		return os.Rename(fresh, installed)
 	})
 }
 
@@ -82,11 +83,41 @@ func (c *Catalog) change(ctx context.Context, name string, swap func(installed, 
 	}
 	defer lock.Release()
 	// A killed command may have left one behind.
-	if err := errors.Join(os.RemoveAll(staging), os.Mkdir(staging, 0o700)); err != nil {
+	if err := c.clearStaging(); err != nil {
 		return err
 	}
-	defer os.RemoveAll(staging)
+	if err := os.MkdirAll(filepath.Join(staging, replacedDir), 0o700); err != nil {
+		return err
+	}
+	defer c.clearStaging() //nolint:errcheck // The next change tries again.
 	return swap(installed, staging)
+}
+
+// clearStaging first puts back an addon that nothing has replaced.
+func (c *Catalog) clearStaging() error {
+	for name, dir := range c.added() {
+		if installed := filepath.Join(c.userDir, name); dir != installed {
+			if err := os.Rename(dir, installed); err != nil {
+				return err
+			}
+		}
+	}
+	return os.RemoveAll(filepath.Join(c.userDir, stagingDir))
+}
+
+// added returns the folder of each of the user's addons.
+func (c *Catalog) added() map[string]string {
+	dirs := map[string]string{}
+	for _, parent := range []string{filepath.Join(c.userDir, stagingDir, replacedDir), c.userDir} {
+		// A home with no readable addons folder still has the built-in addons.
+		entries, _ := os.ReadDir(parent)
+		for _, e := range entries {
+			if name := e.Name(); !e.Type().IsRegular() && ValidateName(name) == nil {
+				dirs[name] = filepath.Join(parent, name)
+			}
+		}
+	}
+	return dirs
 }
 
 func writeSources(dir string, sources []*source) error {

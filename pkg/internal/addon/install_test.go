@@ -110,6 +110,21 @@ func TestInstallReplaceRemove(t *testing.T) {
 	wantFault(t, userCatalog(home).Install(t.Context(), impostor), fault.BadValue, "built-in")
 }
 
+func TestAnInstallKilledBetweenItsRenamesLosesNoAddon(t *testing.T) {
+	home := filepath.Join(t.TempDir(), "addons")
+	tree{SpecFile: minimalSpec, "files/old": ""}.write(t, filepath.Join(home, stagingDir, replacedDir, "demo"))
+	tree{SpecFile: minimalSpec, "files/new": ""}.write(t, filepath.Join(home, stagingDir, "new"))
+	other := lintClean(t, userCatalog(home), tree{SpecFile: "name: other\ndescription: x", "files/a": ""}.write(t, t.TempDir()))
+	for range 2 {
+		a, err := userCatalog(home).Get("demo")
+		must(t, err)
+		if reach, _ := a.Reach(); !slices.Equal(reach.Writes, []string{"/old"}) {
+			t.Errorf("got %+v", reach)
+		}
+		must(t, userCatalog(home).Install(t.Context(), other))
+	}
+}
+
 func TestLinksStayInsideTheFolder(t *testing.T) {
 	outer := tree{"private": minimalSpec}.write(t, t.TempDir())
 	for i, c := range []struct{ link, target, want string }{

@@ -14,6 +14,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/addon/chart"
 	"github.com/dozekube/dozekube/pkg/internal/addon/helm"
 	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
+	"github.com/dozekube/dozekube/pkg/internal/addon/source"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
@@ -45,18 +46,19 @@ func (a *app) localChart(ctx context.Context, target *addon.Addon) *chart.Archiv
 	return archive
 }
 
-// chartValueRows masks the secrets among values.
-func (a *app) chartValueRows(ctx context.Context, target *addon.Addon, values chart.Values) [][]string {
-	if len(values) == 0 {
+// chartValueRows lists the saved values that wanted accepts, with a mask in place of each secret.
+func (a *app) chartValueRows(ctx context.Context, target *addon.Addon, p *profile.Profile, wanted func(chart.Path) bool) (rows [][]string) {
+	saved, err := target.SavedChartValues(p)
+	if err != nil {
+		a.ui.Warn("%v", err)
+	}
+	if target.Chart == nil || len(saved) == 0 {
 		return nil
 	}
-	var secrets chart.Secrets
-	if archive := a.localChart(ctx, target); archive != nil {
-		secrets = archive.Secrets()
-	}
-	rows := manager.DisplayChartValues(secrets, values)
-	for _, row := range rows {
-		row[1] = oneLine(row[1])
+	for _, e := range target.ChartSecrets(p, a.localChart(ctx, target)).Masked(saved).Edits() {
+		if wanted(e.Path) {
+			rows = append(rows, []string{e.Path.String(), oneLine(chart.Format(e.Value))})
+		}
 	}
 	return rows
 }
@@ -66,7 +68,7 @@ func (a *app) originRows(ctx context.Context, shown *addon.Addon) (rows [][]stri
 	origin, _ := shown.Origin() // A damaged record is reported by the commands that need it.
 	if origin != nil && origin.Version != "" {
 		rows = [][]string{
-			{i18n.T("Source:"), helm.Address{Chart: origin.Source, Repo: origin.Repo}.String()},
+			{i18n.T("Source:"), helm.Address{Chart: source.Shown(origin), Repo: origin.Repo}.String()},
 			{i18n.T("Version:"), origin.Version},
 			{i18n.T("Digest:"), origin.Digest},
 		}
@@ -82,15 +84,9 @@ func (a *app) originRows(ctx context.Context, shown *addon.Addon) (rows [][]stri
 }
 
 func (a *app) showChartValues(ctx context.Context, shown *addon.Addon, p *profile.Profile) {
-	if shown.Chart == nil {
-		return
-	}
-	saved, err := shown.SavedChartValues(p)
-	if err != nil {
-		a.ui.Warn("%v", err)
-	} else if len(saved) > 0 {
+	if rows := a.chartValueRows(ctx, shown, p, func(chart.Path) bool { return true }); rows != nil {
 		_, _ = fmt.Fprintln(a.stdout)
-		a.ui.Table([]string{i18n.T("CHART VALUE"), i18n.T("VALUE")}, a.chartValueRows(ctx, shown, saved))
+		a.ui.Table([]string{i18n.T("CHART VALUE"), i18n.T("VALUE")}, rows)
 	}
 }
 
@@ -100,7 +96,7 @@ func (a *app) askChartValues(ctx context.Context, target *addon.Addon, p *profil
 	if err != nil {
 		return err
 	}
-	fields, secrets := archive.Fields(), archive.Secrets()
+	fields, secrets := archive.Fields(), target.ChartSecrets(p, archive)
 	if len(fields) == 0 {
 		return fault.Usage.New("the chart of %s has no values.schema.json to ask from", target.Name).
 			Next("Give the settings with --set, as in --set %s=VALUE, or in a file with -f.", "KEY")
@@ -111,7 +107,8 @@ func (a *app) askChartValues(ctx context.Context, target *addon.Addon, p *profil
 	}
 	values := archive.Defaults().With(given.Edits()...)
 	ask := func(f chart.Field) error {
-		answer, changed, err := a.askChartValue(f, values.At(f.Path), secrets.Has(f.Path))
+		current := values.At(f.Path)
+		answer, changed, err := a.askChartValue(f, current, secrets.Has(chart.Edit{Path: f.Path, Value: current}))
 		if changed {
 			edit := chart.Edit{Path: f.Path, Value: answer}
 			values = values.With(edit)
@@ -171,9 +168,9 @@ func (a *app) askChartValue(f chart.Field, current any, secret bool) (answer any
 		shown = cmp.Or(shown, "false")
 		yes, err = ask.Confirm(name, help, shown == "true")
 		text = strconv.FormatBool(yes)
-	case secret && f.Type == chart.String && shown != "":
+	case secret && shown != "":
 		text, err = ask.Secret(i18n.T("%s (Enter keeps the current one):", name), help, validate)
-	case secret && f.Type == chart.String:
+	case secret:
 		text, err = ask.Secret(name+":", help, validate)
 	default:
 		text, err = ask.Input(name+":", help, shown, validate)

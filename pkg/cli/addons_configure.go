@@ -65,14 +65,15 @@ func (a *app) configureAddon(ctx context.Context, args []string, opts addonOptio
 	if err != nil {
 		return err
 	}
-	return a.changeAddons(ctx, change, opts, func(*profile.Profile) {
+	return a.changeAddons(ctx, change, opts, func(p *profile.Profile) {
 		values := change.Values[target.Name]
 		var pairs []string
 		for _, name := range slices.Sorted(maps.Keys(values)) {
 			setting, _ := target.Setting(name) // The plan has checked it.
-			pairs = append(pairs, name+"="+oneLine(manager.Display(setting, values[name])))
+			pairs = append(pairs, name+"="+oneLine(target.Show(p, setting, values[name])))
 		}
-		for _, row := range a.chartValueRows(ctx, target, chart.Values{}.With(change.Charts[target.Name].Edits...)) {
+		given := chart.Values{}.With(change.Charts[target.Name].Edits...)
+		for _, row := range a.chartValueRows(ctx, target, p, given.Has) {
 			pairs = append(pairs, row[0]+"="+row[1])
 		}
 		switch {
@@ -167,7 +168,7 @@ func (a *app) askSettings(ctx context.Context, target *addon.Addon, dryRun bool,
 	}
 	for _, s := range target.Settings {
 		current, valid := currentSetting(target, s, p)
-		answer, err := a.askSetting(s, current)
+		answer, err := a.askSetting(s, current, target.AsksUnseen(p, s))
 		if err != nil {
 			return err
 		}
@@ -201,7 +202,7 @@ func (a *app) askMissingSettings(addons []*addon.Addon, change *manager.Change) 
 			if _, given := change.Values[target.Name][s.Name]; given {
 				continue
 			}
-			answer, err := a.askSetting(s, s.Default)
+			answer, err := a.askSetting(s, s.Default, target.AsksUnseen(p, s))
 			if err != nil {
 				return err
 			}
@@ -212,7 +213,7 @@ func (a *app) askMissingSettings(addons []*addon.Addon, change *manager.Change) 
 }
 
 // askSetting picks the kind of prompt from the setting's type. An empty answer keeps current.
-func (a *app) askSetting(s *addon.Setting, current profile.Value) (profile.Value, error) {
+func (a *app) askSetting(s *addon.Setting, current profile.Value, secret bool) (profile.Value, error) {
 	ask, help, shown := a.prompter(), i18n.Lookup(s.Description), s.Format(current)
 	if s.Recommended != "" {
 		help = strings.TrimSpace(help + " " + i18n.T("Recommended: %s", s.Recommended))
@@ -241,7 +242,7 @@ func (a *app) askSetting(s *addon.Setting, current profile.Value) (profile.Value
 		err  error
 	)
 	switch {
-	case s.IsSecret():
+	case secret:
 		if shown != "" {
 			message = i18n.T("%s (Enter keeps the current one):", s.Name)
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/base/redact"
 	"github.com/dozekube/dozekube/pkg/internal/base/ui"
 	"github.com/dozekube/dozekube/pkg/internal/host/tunnel"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
@@ -111,7 +112,7 @@ func (a *app) showAddon(ctx context.Context, cat *addon.Catalog, shown *addon.Ad
 		{i18n.T("Name:"), shown.Name},
 		{i18n.T("Description:"), i18n.Lookup(shown.Description)},
 		{i18n.T("Status:"), string(state)},
-		{i18n.T("Reason:"), strings.Join(strings.Fields(reason), " ")},
+		{i18n.T("Reason:"), strings.Join(strings.Fields(redact.Text(reason)), " ")},
 		{i18n.T("Folder:"), shown.Dir},
 		{i18n.T("Requires:"), strings.Join(shown.Requires, ", ")},
 		{i18n.T("Conflicts with:"), strings.Join(shown.Conflicts, ", ")},
@@ -122,11 +123,7 @@ func (a *app) showAddon(ctx context.Context, cat *addon.Catalog, shown *addon.Ad
 
 	var settings [][]string
 	for _, s := range shown.Settings {
-		value, saved := p.Addons[shown.Name].Values[s.Name]
-		if !saved {
-			value = s.Default
-		}
-		settings = append(settings, []string{s.Name, settingType(s), settingCell(s, value), settingCell(s, s.Default), i18n.Lookup(s.Description)})
+		settings = append(settings, []string{s.Name, settingType(s), settingCell(shown.Show(p, s, shown.Value(p, s))), settingCell(shown.Show(nil, s, s.Default)), i18n.Lookup(s.Description)})
 	}
 	if len(settings) > 0 {
 		_, _ = fmt.Fprintln(a.stdout)
@@ -153,8 +150,8 @@ func settingType(s *addon.Setting) string {
 	return text
 }
 
-func settingCell(s *addon.Setting, v profile.Value) string {
-	if text := manager.Display(s, v); text != "" {
+func settingCell(text string) string {
+	if text != "" {
 		return oneLine(text)
 	}
 	return "-"

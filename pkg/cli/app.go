@@ -32,6 +32,8 @@ type app struct {
 	settings    *viper.Viper
 	// file is the cluster file that start names, or nil.
 	file *clusterfile.File
+	// extraConfig is what start was given as --extra-config.
+	extraConfig []string
 
 	// started is set once cobra has accepted the command line, and helpErr if it only seemed to.
 	started bool

@@ -126,6 +126,9 @@ func newConfigViewCmd(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if extras, ok := saved["extra-config"]; ok && extras.List != nil {
+			saved["extra-config"] = profile.Value{List: spec.MaskExtras(extras.List, func(text string) bool { return spec.JudgeExtra(nil, text).Parts != nil })}
+		}
 		if output.JSON {
 			return a.ui.JSON(saved)
 		}

@@ -81,6 +81,8 @@ func schemaOf(t *testing.T, start *cobra.Command, of reflect.Type) *schema {
 	switch {
 	case of == reflect.TypeFor[yaml.Node]():
 		return typed("object")
+	case of == reflect.TypeFor[clusterfile.Extra]():
+		return &schema{Type: []string{"string", "object"}, Others: definition("reference"), Least: 1, Most: 1}
 	case of == reflect.TypeFor[*bool]():
 		return typed("boolean")
 	case of.Kind() == reflect.String:

@@ -126,7 +126,7 @@ func (a *app) exportProfile(ctx context.Context, name string) (err error) {
 		a.ui.Success("Wrote %s. Make the cluster from it with: dozekube start -f %[1]s", name)
 	}
 	if err == nil && len(variables) > 0 {
-		a.ui.Info("The file holds no secrets. It reads them from these variables: %s", strings.Join(variables, ", "))
+		a.ui.Info("The file reads the values that were recognised as secret from these variables: %s", strings.Join(variables, ", "))
 	}
 	return err
 }

@@ -154,7 +154,7 @@ func readExtraConfig(r *settingReader) spec.Given[[]string] {
 			kept = append(kept, text)
 		}
 	}
-	list.Value = kept
+	list.Value, r.app.extraConfig = kept, kept
 	return list
 }
 

@@ -154,16 +154,20 @@ func (a *Addon) Values(p *profile.Profile) (map[string]profile.Value, error) {
 	return values, nil
 }
 
+// Value is a setting's value as the profile has saved it, unchecked, or else the default. p may be nil.
+func (a *Addon) Value(p *profile.Profile, s *Setting) profile.Value {
+	if v, saved := a.choices(p).Values[s.Name]; saved {
+		return v
+	}
+	return s.Default
+}
+
 // Missing lists the required settings that have no value yet. The addon does
 // not render until there are none.
 func (a *Addon) Missing(p *profile.Profile) []*Setting {
 	var missing []*Setting
 	for _, s := range a.Settings {
-		v, ok := a.choices(p).Values[s.Name]
-		if !ok {
-			v = s.Default
-		}
-		if s.Required && v.Text == "" && len(v.List) == 0 {
+		if v := a.Value(p, s); s.Required && v.Text == "" && len(v.List) == 0 {
 			missing = append(missing, s)
 		}
 	}

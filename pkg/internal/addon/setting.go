@@ -11,6 +11,7 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/base/redact"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
@@ -43,9 +44,14 @@ type Setting struct {
 	pattern *regexp.Regexp
 }
 
-// IsSecret reports whether the value must stay out of output and prompts.
+// IsSecret reports whether the setting is declared secret. Addon.Hides knows of other secrets too.
 func (s *Setting) IsSecret() bool {
 	return s.scalar() == TypeSecret || s.scalar() == TypeCertificate
+}
+
+// IsText reports whether templates take the value as it is, and compute nothing from it.
+func (s *Setting) IsText() bool {
+	return s.IsSecret() || s.scalar() == TypeString || s.scalar() == TypeURL
 }
 
 // scalar is the type of the value or, for a list, of each element.
@@ -142,7 +148,7 @@ func (s *Setting) Parse(text string) (profile.Value, error) {
 	if s.Type == TypeCertificate && strings.TrimSpace(text) != "" && !strings.Contains(text, pemHeader) {
 		var err error
 		if text, err = readCertificateFiles(text); err != nil {
-			return profile.Value{}, s.invalid(err)
+			return profile.Value{}, s.invalid(err, "")
 		}
 	}
 	return s.Check(profile.Value{Text: text})
@@ -162,7 +168,7 @@ func (s *Setting) Check(v profile.Value) (profile.Value, error) {
 	}
 	text, err := s.parseScalar(v.Text)
 	if err != nil {
-		return profile.Value{}, s.invalid(err)
+		return profile.Value{}, s.invalid(err, v.Text)
 	}
 	return profile.Value{Text: text}, nil
 }
@@ -182,7 +188,7 @@ func (s *Setting) ParseList(items []string) (profile.Value, error) {
 	for i, item := range items {
 		var err error
 		if list[i], err = s.parseScalar(item); err != nil {
-			return profile.Value{}, s.invalid(err)
+			return profile.Value{}, s.invalid(err, item)
 		}
 	}
 	return profile.Value{List: list}, nil
@@ -203,7 +209,10 @@ func (s *Setting) Format(v profile.Value) string {
 	return strings.Join(items, ",")
 }
 
-func (s *Setting) invalid(cause error) error {
+func (s *Setting) invalid(cause error, text string) error {
+	if !s.IsSecret() { // The errors of those types quote nothing.
+		cause = redact.New(s.secretsIn(profile.Value{Text: text}, false)...).Error(cause)
+	}
 	return fault.BadValue.Wrap(cause, "bad value for %s", s.Name)
 }
 

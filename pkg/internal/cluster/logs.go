@@ -129,7 +129,7 @@ func (o *operation) gatherLogs(ctx context.Context, nodes []*session.Node, lines
 	for _, n := range nodes {
 		section("node "+n.Name, describeNode(ctx, c, n, lines))
 	}
-	return redact.New(hidden, secrets...).Log(text.String())
+	return redact.New(secrets...).Text(text.String())
 }
 
 func describeNode(ctx context.Context, c *session.Session, n *session.Node, lines int) string {

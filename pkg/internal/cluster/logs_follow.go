@@ -35,7 +35,7 @@ func (t Target) FollowLogs(ctx context.Context, node string, lines int, out io.W
 				pipe.CloseWithError(conn.Run(ctx, remote.Cmd{Script: fmt.Sprintf("lines=%d%s", lines, followScript), Stdout: pipe}))
 			}()
 			_, secrets := withoutSecrets(o.Profile, o.isSecret)
-			redactor := redact.New(hidden, secrets...)
+			redactor := redact.New(secrets...)
 			for reader := bufio.NewReader(journal); ; {
 				line, err := reader.ReadString('\n')
 				if ctx.Err() != nil {
@@ -43,7 +43,7 @@ func (t Target) FollowLogs(ctx context.Context, node string, lines int, out io.W
 				} else if err != nil {
 					return fault.Node.Wrap(err, "cannot read %s", "journalctl")
 				}
-				if _, err := io.WriteString(out, redactor.Log(line)); err != nil {
+				if _, err := io.WriteString(out, redactor.Text(line)); err != nil {
 					return err
 				}
 			}

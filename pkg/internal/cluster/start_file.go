@@ -46,7 +46,7 @@ func (s *start) fileChange() (manager.Change, error) {
 	}
 	s.listAutoPause(listed)
 	clusterfile.Withdraw(s.catalog, s.Profile, listed, &change, s.UI)
-	s.Profile.Listed = profile.Listed{Flags: s.file.Flags(), Addons: listed}
+	s.Profile.Listed = s.file.Listed(listed)
 	return change, nil
 }
 

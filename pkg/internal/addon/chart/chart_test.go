@@ -88,7 +88,7 @@ apiKey: x
 env: [{name: DB_PASSWORD, value: x}, {name: LEVEL, value: debug}]
 pin: 1234
 secrets: {any: [x]}
-tolerations: [{key: spot}]`), func(Edit) any { return "*" })
+tolerations: [{key: spot}]`), func(Secret) any { return "*" })
 	want := `{"apiKey":"*","auth":{"existingSecret":"mine","password":"*","secretName":"mine","token":""},` +
 		`"env":[{"name":"DB_PASSWORD","value":"*"},{"name":"LEVEL","value":"debug"}],"pin":"*","secrets":{"any":["*"]},"tolerations":[{"key":"spot"}]}`
 	if string(got.JSON()) != want {

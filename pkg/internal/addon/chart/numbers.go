@@ -2,8 +2,7 @@ package chart
 
 import (
 	"encoding/json"
-	"maps"
-	"slices"
+	"sync"
 )
 
 // longNumber is the first whole number that a template prints with an exponent, if Helm has read it from a file.
@@ -12,30 +11,36 @@ const longNumber = 1_000_000
 // KeepNumbers prepares values for Helm, so that the tag 20240101 does not become 2.0240101e+07.
 // Only --set keeps a number whole, so it returns the long ones as pairs for that flag.
 // A secret must not be an argument, and becomes text unless the chart expects a number.
+// One that a variable has made text becomes a number again if the chart's schema takes nothing else.
 func (a *Archive) KeepNumbers(v Values) (file Values, pairs []string) {
-	if len(longNumbers(nil, map[string]any(v))) == 0 {
-		return v, nil
-	}
-	var secret []string
-	file = a.Secrets().Replace(v, func(e Edit) any {
-		if secret = append(secret, e.Path.String()); isLong(e.Value) && !a.expectsNumber(e.Path) {
-			return Format(e.Value)
+	defaults, numeric, secret := sync.OnceValue(a.Defaults), map[string]*Field{}, map[string]bool{}
+	for _, f := range a.Fields() {
+		if f.Type == Integer || f.Type == Number {
+			numeric[f.Path.String()] = &f
 		}
-		return e.Value
+	}
+	file = a.Secrets().Replace(v, func(s Secret) any {
+		path := s.Path.String()
+		secret[path] = true
+		if text, ok := s.Value.(string); ok && numeric[path] != nil && !numeric[path].takesText {
+			if number, err := numeric[path].Parse(text); err == nil {
+				return number
+			}
+		}
+		if !isLong(s.Value) || numeric[path] != nil {
+			return s.Value
+		}
+		if _, byDefault := defaults().At(s.Path).(json.Number); byDefault {
+			return s.Value
+		}
+		return Format(s.Value)
 	})
 	for _, e := range longNumbers(nil, map[string]any(file)) {
-		if !slices.Contains(secret, e.Path.String()) {
-			pairs = append(pairs, e.Path.String()+"="+Format(e.Value))
+		if path := e.Path.String(); !secret[path] {
+			pairs = append(pairs, path+"="+Format(e.Value))
 		}
 	}
 	return file, pairs
-}
-
-func (a *Archive) expectsNumber(path Path) bool {
-	_, byDefault := a.Defaults().At(path).(json.Number)
-	return byDefault || slices.ContainsFunc(a.Fields(), func(f Field) bool {
-		return slices.Equal(f.Path, path) && (f.Type == Integer || f.Type == Number)
-	})
 }
 
 func isLong(value any) bool {
@@ -47,7 +52,7 @@ func isLong(value any) bool {
 func longNumbers(at Path, value any) (all []Edit) {
 	switch value := value.(type) {
 	case map[string]any:
-		for _, key := range slices.Sorted(maps.Keys(value)) {
+		for _, key := range sortedKeys(value) {
 			if key != "" {
 				all = append(all, longNumbers(at.child(Step{Key: key}), value[key])...)
 			}

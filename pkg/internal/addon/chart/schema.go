@@ -37,6 +37,8 @@ type Field struct {
 	pattern          string
 	// marked is set for a password or a write-only value.
 	marked bool
+	// takesText is set if the schema lists string among several types.
+	takesText bool
 }
 
 // Fields lists the text, numbers and switches of the chart's schema, in order of path. Lists are left out.
@@ -78,6 +80,8 @@ func (w *schemaWalker) visit(at Path, node map[string]any, followed []string) {
 		}
 	}
 	f := Field{Path: at, Type: scalarType(node["type"]), marked: node["writeOnly"] == true || node["format"] == "password"}
+	types, _ := node["type"].([]any)
+	f.takesText = slices.Contains(types, any(string(String)))
 	f.Choices, _ = node["enum"].([]any)
 	f.Description, _ = node["description"].(string)
 	f.pattern, _ = node["pattern"].(string)

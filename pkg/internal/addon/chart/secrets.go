@@ -1,97 +1,85 @@
 package chart
 
 import (
-	"cmp"
 	"encoding/json"
-	"regexp"
 	"slices"
-	"strings"
-	"sync"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/redact"
 )
 
-var (
-	soundsSecret = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`passw|passphrase|secret|token|credential|(key|pass|dsn)$`)
-	})
-	// namesASecret matches the keys that only refer to a Secret, or to a label.
-	namesASecret = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`existing|pullsecret|keyref|(name|namespace|topologykey|\]\.key)$`)
-	})
-)
+// Secrets holds the paths that are declared secret, as Path.String spells them. Package
+// redact judges the other values by their keys and forms, so a nil Secrets works too.
+type Secrets map[string]bool
 
-// Secrets tells which of a chart's values must stay out of output: those that the
-// schema marks, and those whose keys sound like it. The zero value goes by keys alone.
-type Secrets struct{ marked []string }
-
-// Secrets reads the chart's schema.
-func (a *Archive) Secrets() (s Secrets) {
-	for _, f := range a.Fields() {
-		if f.marked {
-			s.marked = append(s.marked, f.Path.String())
+// Secrets are those that the chart's schema marks. a may be nil.
+func (a *Archive) Secrets() Secrets {
+	s := Secrets{}
+	if a != nil {
+		for _, f := range a.Fields() {
+			if f.marked {
+				s[f.Path.String()] = true
+			}
 		}
 	}
 	return s
 }
 
-// Has reports whether the value at a path is secret.
-func (s Secrets) Has(path Path) bool {
-	var keys []string
-	for _, step := range path {
-		keys = append(keys, cmp.Or(strings.ToLower(step.Key), "[]"))
-	}
-	text := strings.Join(keys, ".")
-	return slices.Contains(s.marked, path.String()) || soundsSecret().MatchString(text) && !namesASecret().MatchString(text)
+// Secret is one secret among a chart's values.
+type Secret struct {
+	Edit
+	redact.Verdict
 }
 
-// In returns the text of each secret among the values, apart from those so short that any message may hold them by chance.
+// Has reports whether a value that is outside any list is secret, or any that takes its place would be.
+func (s Secrets) Has(e Edit) bool {
+	v := redact.Value{Text: Format(e.Value) + " or any other", Declared: s[e.Path.String()]}
+	for _, step := range e.Path {
+		v.Keys = append(v.Keys, step.Key)
+	}
+	return v.IsSecret()
+}
+
+// In returns what must not be quoted of the values.
 func (s Secrets) In(v Values) (texts []string) {
-	s.Replace(v, func(e Edit) any {
-		if text := Format(e.Value); len(text) > len("65535") {
-			texts = append(texts, text)
-		}
+	s.Replace(v, func(secret Secret) any {
+		texts = append(texts, secret.Parts...)
 		return nil
 	})
 	return texts
 }
 
-// Replace returns the values with each secret, unless it is empty, replaced by what with returns.
-func (s Secrets) Replace(v Values, with func(Edit) any) Values {
-	return s.replace(nil, map[string]any(v), with).(map[string]any)
+// Masked returns the values with a mask in place of each secret.
+func (s Secrets) Masked(v Values) Values {
+	return s.Replace(v, func(Secret) any { return redact.Mask })
 }
 
-func (s Secrets) replace(at Path, value any, with func(Edit) any) any {
+// Replace returns the values with each secret replaced by what with returns. It visits them in order of path.
+func (s Secrets) Replace(v Values, with func(Secret) any) Values {
+	return s.replace(nil, nil, map[string]any(v), with).(map[string]any)
+}
+
+func (s Secrets) replace(at Path, keys []string, value any, with func(Secret) any) any {
 	switch value := value.(type) {
 	case map[string]any:
 		fields := make(map[string]any, len(value))
-		// An entry of env has its name beside its value.
-		name, _ := value["name"].(string)
-		for key, inner := range value {
-			path := at.child(Step{Key: key})
-			if key == "value" && isFilled(inner) && s.Has(Path{{Key: name}}) {
-				fields[key] = with(Edit{path, inner})
-			} else {
-				fields[key] = s.replace(path, inner, with)
-			}
+		for _, key := range sortedKeys(value) {
+			fields[key] = s.replace(at.child(Step{Key: key}), append(keys, redact.FieldKey(value, key)), value[key], with)
 		}
 		return fields
 	case []any:
 		list := make([]any, len(value))
 		for i, inner := range value {
-			list[i] = s.replace(at.child(Step{Index: i}), inner, with)
+			keys := keys
+			if flag := redact.ItemKey(value, i); flag != "" {
+				keys = append(slices.Clip(keys), flag)
+			}
+			list[i] = s.replace(at.child(Step{Index: i}), keys, inner, with)
 		}
 		return list
-	}
-	if isFilled(value) && s.Has(at) {
-		return with(Edit{at, value})
+	case string, json.Number:
+		if verdict := (redact.Value{Keys: keys, Text: Format(value), Declared: len(s) > 0 && s[at.String()]}).Judge(); verdict.Parts != nil {
+			return with(Secret{Edit{at, value}, verdict})
+		}
 	}
 	return value
-}
-
-// isFilled matches numbers, and text that is not empty.
-func isFilled(value any) bool {
-	switch value.(type) {
-	case string, json.Number:
-		return value != ""
-	}
-	return false
 }

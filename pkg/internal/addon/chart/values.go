@@ -61,7 +61,12 @@ func (p Path) String() string {
 		if b.Len() > 0 {
 			b.WriteByte('.')
 		}
-		b.WriteString(strings.NewReplacer(`\`, `\\`, ".", `\.`, "[", `\[`, "=", `\=`, ",", `\,`).Replace(step.Key))
+		for _, r := range step.Key {
+			if strings.ContainsRune(`\.[=,`, r) {
+				b.WriteByte('\\')
+			}
+			b.WriteRune(r)
+		}
 	}
 	return b.String()
 }
@@ -77,8 +82,10 @@ type Edit struct {
 // Edits lists the values in order of path. A list counts as one value, and so does an empty map.
 func (v Values) Edits() []Edit { return edits(nil, v) }
 
+func sortedKeys(fields map[string]any) []string { return slices.Sorted(maps.Keys(fields)) }
+
 func edits(at Path, fields map[string]any) (all []Edit) {
-	for _, key := range slices.Sorted(maps.Keys(fields)) {
+	for _, key := range sortedKeys(fields) {
 		path := at.child(Step{Key: key})
 		if inner, _ := fields[key].(map[string]any); len(inner) > 0 && inner[""] == nil {
 			all = append(all, edits(path, inner)...)
@@ -91,29 +98,48 @@ func edits(at Path, fields map[string]any) (all []Edit) {
 
 // With returns the values after the edits, and leaves v as it is.
 func (v Values) With(edits ...Edit) Values {
-	result := map[string]any(v)
+	result := clone(map[string]any(v))
 	for _, e := range edits {
-		result = put(result, e.Path, e.Value).(map[string]any) // A path starts with a key.
+		result = put(result, e.Path, clone(e.Value))
 	}
-	return result
+	return result.(map[string]any) // A path starts with a key.
 }
 
+func clone(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		fields := make(map[string]any, len(value))
+		for key, inner := range value {
+			fields[key] = clone(inner)
+		}
+		return fields
+	case []any:
+		list := make([]any, len(value))
+		for i, inner := range value {
+			list[i] = clone(inner)
+		}
+		return list
+	}
+	return value
+}
+
+// put changes into in place where it can, and returns it.
 func put(into any, path Path, value any) any {
 	if len(path) == 0 {
 		return value
 	}
 	step := path[0]
 	if step.Key == "" {
-		old, _ := into.([]any)
-		list := make([]any, max(len(old), step.Index+1))
-		copy(list, old)
+		list, _ := into.([]any)
+		list = append(list, make([]any, max(step.Index+1-len(list), 0))...)
 		list[step.Index] = put(list[step.Index], path[1:], value)
 		return list
 	}
-	old, _ := into.(map[string]any)
-	fields := make(map[string]any, len(old)+1)
-	maps.Copy(fields, old)
-	fields[step.Key] = put(old[step.Key], path[1:], value)
+	fields, ok := into.(map[string]any)
+	if !ok {
+		fields = map[string]any{}
+	}
+	fields[step.Key] = put(fields[step.Key], path[1:], value)
 	return fields
 }
 
@@ -128,6 +154,13 @@ func (v Values) At(path Path) any {
 		}
 	}
 	return found
+}
+
+// Has reports whether a path of keys leads to a value, if only to null.
+func (v Values) Has(path Path) bool {
+	fields, _ := v.At(path[:len(path)-1]).(map[string]any)
+	_, has := fields[path[len(path)-1].Key]
+	return has
 }
 
 // Format spells a value for people: text as it is, and anything else as JSON.

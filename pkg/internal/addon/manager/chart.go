@@ -18,7 +18,6 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/addon/helm"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
-	"github.com/dozekube/dozekube/pkg/internal/base/redact"
 	"github.com/dozekube/dozekube/pkg/internal/base/value"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
@@ -128,29 +127,28 @@ func (p *Plan) CheckCharts(ctx context.Context) error {
 	return nil
 }
 
+// maxSlips is how many unknown keys may still be slips. Each is compared with every key that the chart has.
+const maxSlips = 50
+
 // warnOfSlips looks at the values that the plan adds. Helm ignores those that a chart does not read.
 func (p *Plan) warnOfSlips(r *rendering) {
 	before, _ := r.SavedChartValues(p.before)
 	after, _ := r.SavedChartValues(p.after)
-	known := slices.Sorted(maps.Keys(r.release.archive.Defaults()))
-	for _, key := range slices.Sorted(maps.Keys(after)) {
+	defaults := r.release.archive.Defaults()
+	maps.DeleteFunc(after, func(key string, _ any) bool {
 		_, old := before[key]
-		if near := value.Nearest(key, known); !old && near != "" && !slices.Contains(known, key) {
+		_, known := defaults[key]
+		return old || known
+	})
+	if len(after) > maxSlips {
+		return
+	}
+	known := slices.Sorted(maps.Keys(defaults))
+	for _, key := range slices.Sorted(maps.Keys(after)) {
+		if near := value.Nearest(key, known); near != "" {
 			p.manager.cluster.UI.Warn("the chart of %s has no value %s. Did you mean %s?", r.Name, key, near)
 		}
 	}
-}
-
-// redactor takes the addon's secrets, its chart's among them, out of text that may quote them.
-func (r *rendering) redactor() redact.Redactor {
-	if r.release == nil {
-		return newRedactor(r.Addon, r.values)
-	}
-	var secrets chart.Secrets
-	if r.release.archive != nil {
-		secrets = r.release.archive.Secrets()
-	}
-	return newRedactor(r.Addon, r.values, secrets.In(r.release.values)...)
 }
 
 func (m *Manager) kubernetesVersion() string {
@@ -165,12 +163,4 @@ func (m *Manager) ChartImages(ctx context.Context, a *addon.Addon) ([]string, er
 	}
 	objects, err := m.template(ctx, r)
 	return helm.Images(objects), err
-}
-
-// DisplayChartValues returns values as KEY and VALUE for people to read, with a mask in place of each secret.
-func DisplayChartValues(secrets chart.Secrets, values chart.Values) (rows [][]string) {
-	for _, e := range secrets.Replace(values, func(chart.Edit) any { return mask }).Edits() {
-		rows = append(rows, []string{e.Path.String(), chart.Format(e.Value)})
-	}
-	return rows
 }

@@ -3,25 +3,43 @@ package manager
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"path"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/rogpeppe/go-internal/diff"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/addon/apply"
 	"github.com/dozekube/dozekube/pkg/internal/addon/chart"
 	"github.com/dozekube/dozekube/pkg/internal/addon/helm"
+	"github.com/dozekube/dozekube/pkg/internal/base/redact"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
-const changedMask = mask + " (changed)"
+// Secrets are swapped for these words before anything is rendered, so that no encoding that a template
+// applies can give one away. Unlike a mask, a word is valid YAML where a template does not quote it.
+const (
+	sameWord    = "dozekubesecret"
+	changedWord = "dozekubechangedsecret"
+	changedNote = " (changed)"
+)
+
+func wordFor(same bool) string {
+	if same {
+		return sameWord
+	}
+	return changedWord
+}
+
+var wordsToMasks = strings.NewReplacer(sameWord, redact.Mask, strings.ToUpper(sameWord), redact.Mask,
+	changedWord, redact.Mask+changedNote, strings.ToUpper(changedWord), redact.Mask+changedNote)
 
 // Diff is a unified diff of the settings, objects and node files before and after
 // the plan, with secrets masked. It needs no cluster, and is empty if nothing changes.
@@ -37,8 +55,11 @@ func (p *Plan) Diff(ctx context.Context) ([]byte, error) {
 		// Saved values that no longer render are what the change may be there to mend.
 		old, _ := p.manager.describe(ctx, a, before, nil)
 		next, err := p.manager.describe(ctx, a, after, old)
-		if err != nil {
-			return nil, err
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		} else if err != nil { // The plan has rendered it with the real values.
+			p.manager.cluster.UI.Warn("the objects of %s are left out, as they do not render without its secrets", name)
+			maps.DeleteFunc(old.texts, func(key string, _ []byte) bool { return next.texts[key] == nil })
 		}
 		next.writeDiff(&out, name, old)
 	}
@@ -79,7 +100,7 @@ func (m *Manager) DiffUpdate(ctx context.Context, installed, next *addon.Addon) 
 
 func (d *description) writeDiff(out *bytes.Buffer, name string, old *description) {
 	for _, key := range sortedSet(slices.Collect(maps.Keys(old.texts)), slices.Collect(maps.Keys(d.texts))) {
-		title := path.Join(name, key)
+		title := wordsToMasks.Replace(path.Join(name, key))
 		if !utf8.Valid(old.texts[key]) || !utf8.Valid(d.texts[key]) {
 			if !bytes.Equal(old.texts[key], d.texts[key]) {
 				fmt.Fprintf(out, "Binary files old/%s and new/%s differ\n", title, title)
@@ -97,75 +118,62 @@ func (m *Manager) maskChartValues(ctx context.Context, a *addon.Addon, before, a
 	if a.Chart == nil {
 		return
 	}
-	var secrets chart.Secrets
-	if archive, err := m.charts.helm().ChartOf(ctx, a); err == nil {
-		secrets = archive.Secrets()
-	}
+	archive, _ := m.charts.helm().ChartOf(ctx, a) // A chart that cannot be had is not rendered either.
+	secrets := a.ChartSecrets(before, archive)
 	// Values that cannot be read are not shown either.
 	old, _ := a.SavedChartValues(before)
 	for _, p := range []*profile.Profile{before, after} {
 		values, _ := a.SavedChartValues(p)
-		masked := secrets.Replace(values, func(e chart.Edit) any {
-			if old.At(e.Path) == e.Value {
-				return mask
-			}
-			return changedMask
-		})
+		masked := secrets.Replace(values, func(s chart.Secret) any { return wordFor(old.At(s.Path) == s.Value) })
 		if len(masked) > 0 {
 			p.Addons[a.Name].Values[addon.ChartValuesKey] = profile.Value{Text: string(masked.JSON())}
 		}
 	}
 }
 
-// maskSecrets swaps the secrets for masks before anything is rendered, so that no
-// encoding that a template applies can give one away.
+// maskSecrets swaps the secret settings that are free text for words. Templates compute
+// with the other types, so those are rendered as they are and hidden afterwards.
 func maskSecrets(a *addon.Addon, before, after *profile.Profile) (_ *addon.Addon, _, _ *profile.Profile) {
 	masked := *a
 	masked.Settings = slices.Clone(a.Settings)
 	before, after = before.Clone(), after.Clone()
 	for i, s := range a.Settings {
-		if !s.IsSecret() {
+		old, next := a.Value(before, s), a.Value(after, s)
+		if !s.IsText() || !s.IsSecret() && !a.Hides(before, s, old) && !a.Hides(after, s, next) {
 			continue
 		}
-		// The stand-in has no pattern or format that a mask could break.
+		// The stand-in has no pattern or format that a word could break.
 		masked.Settings[i] = &addon.Setting{Name: s.Name, Type: addon.TypeSecret, Required: s.Required}
 		if s.Type == addon.TypeList {
 			masked.Settings[i].Type, masked.Settings[i].Items = addon.TypeList, addon.TypeSecret
 		}
-		old := swap(before, a, s, func(profile.Value) string { return mask })
-		swap(after, a, s, func(v profile.Value) string {
-			if sameValue(v, old) {
-				return mask
-			}
-			return changedMask
-		})
+		swap(before, a, s, sameWord)
+		swap(after, a, s, wordFor(sameValue(old, next)))
 	}
 	return &masked, before, after
 }
 
-// swap replaces a setting's value in p, unless it is empty, and returns what it was.
-func swap(p *profile.Profile, a *addon.Addon, s *addon.Setting, with func(profile.Value) string) profile.Value {
-	entry := p.Addons[a.Name]
-	value, set := entry.Values[s.Name]
-	if !set {
-		value = s.Default
+// swap replaces a setting's value in p, unless it is empty.
+func swap(p *profile.Profile, a *addon.Addon, s *addon.Setting, word string) {
+	entry, value := p.Addons[a.Name], a.Value(p, s)
+	if s.Format(value) != "" {
+		value = profile.Value{Text: word}
 	}
 	if entry.Values == nil {
 		entry.Values = map[string]profile.Value{}
 	}
 	entry.Values[s.Name] = value
-	if s.Format(value) != "" {
-		entry.Values[s.Name] = profile.Value{Text: with(value)}
-	}
 	setEntry(p, a.Name, entry)
-	return value
 }
 
 // description is an addon as named texts.
 type description struct {
 	texts map[string][]byte
-	// hidden holds the values of Secrets, to tell which have changed.
-	hidden map[[3]string]any
+	// hidden holds what the texts have masks for, by text and place, to tell from earlier which has changed.
+	hidden  map[[2]string]string
+	earlier *description
+	// computed hides the secret settings that were not swapped for words.
+	computed redact.Redactor
 	// fromChart are the objects of the release with this digest.
 	fromChart     []*apply.Object
 	releaseDigest string
@@ -173,11 +181,19 @@ type description struct {
 
 // describe returns as much as it could describe, even with an error. earlier may be nil.
 func (m *Manager) describe(ctx context.Context, a *addon.Addon, p *profile.Profile, earlier *description) (*description, error) {
-	d := &description{texts: map[string][]byte{}, hidden: map[[3]string]any{}}
+	d := &description{texts: map[string][]byte{}, hidden: map[[2]string]string{}, earlier: earlier}
 	values, err := a.Values(p)
 	if err != nil {
 		return d, err
 	}
+	var computed []string
+	for _, s := range a.Settings {
+		if v := values[s.Name]; !s.IsText() && a.Hides(p, s, v) {
+			computed = append(append(computed, v.Text), v.List...)
+			values[s.Name] = profile.Value{Text: d.hide("profile", s.Name, s.Format(v), redact.Mask)}
+		}
+	}
+	d.computed = redact.New(computed...)
 	summary := map[string]any{"enabled": a.Enabled(p)}
 	if len(values) > 0 {
 		summary["settings"] = values
@@ -188,7 +204,7 @@ func (m *Manager) describe(ctx context.Context, a *addon.Addon, p *profile.Profi
 	if saved, _ := a.SavedChartValues(p); len(saved) > 0 {
 		summary["values"] = saved
 	}
-	if d.texts["profile"], err = yaml.Marshal(summary); err != nil || !a.Enabled(p) {
+	if d.texts["profile"], err = asYAML(summary); err != nil || !a.Enabled(p) {
 		return d, err
 	}
 	r, err := m.render(a, p)
@@ -204,19 +220,31 @@ func (m *Manager) describe(ctx context.Context, a *addon.Addon, p *profile.Profi
 	for _, o := range r.objects {
 		key := path.Join("cluster", o.GetKind(), o.GetNamespace(), o.GetName())
 		apply.DropDigest(o)
-		if o.GetAPIVersion() == "v1" && o.GetKind() == "Secret" {
-			d.hide(key, o, earlier)
-		}
-		if d.texts[key], err = yaml.Marshal(o.Object); err != nil {
+		text, err := asYAML(d.hideFields(key, o))
+		if err != nil {
 			return d, err
 		}
+		d.texts[key] = []byte(d.computed.Known(string(text)))
 	}
 	for node, set := range r.sets {
 		for _, f := range set.Files {
-			d.texts[path.Join("nodes", node, f.Path)] = f.Data
+			key, text := path.Join("nodes", node, f.Path), string(f.Data)
+			if utf8.Valid(f.Data) {
+				text = d.computed.Known(wordsToMasks.Replace(text))
+				text = d.hide(key, "", strings.Join(redact.Value{Text: text}.Judge().Parts, "\n"), redact.Text(text))
+			}
+			d.texts[key] = []byte(text)
 		}
 	}
 	return d, nil
+}
+
+func asYAML(fields map[string]any) ([]byte, error) {
+	data, err := json.Marshal(fields)
+	if err != nil {
+		return nil, err
+	}
+	return yaml.JSONToYAML([]byte(wordsToMasks.Replace(string(data))))
 }
 
 func (m *Manager) describeRelease(ctx context.Context, d *description, r *rendering, earlier *description) error {
@@ -242,15 +270,33 @@ func (m *Manager) describeRelease(ctx context.Context, d *description, r *render
 	return err
 }
 
-func (d *description) hide(key string, secret *unstructured.Unstructured, earlier *description) {
-	for _, section := range []string{"data", "stringData"} {
-		fields, _ := secret.Object[section].(map[string]any)
-		for name, value := range fields {
-			id := [3]string{key, section, name}
-			d.hidden[id], fields[name] = fmt.Sprint(value), mask
-			if earlier != nil && earlier.hidden[id] != nil && earlier.hidden[id] != d.hidden[id] {
-				fields[name] = changedMask
+// hideFields masks a Secret's data, and the secrets that a manifest or a chart has of its own.
+func (d *description) hideFields(key string, o *apply.Object) map[string]any {
+	if o.GetKind() == "CustomResourceDefinition" { // Its keys are those of a schema.
+		return o.Object
+	}
+	declared := chart.Secrets{}
+	if o.GetAPIVersion() == "v1" && o.GetKind() == "Secret" {
+		for _, section := range []string{"data", "stringData"} {
+			fields, _ := o.Object[section].(map[string]any)
+			for name, value := range fields {
+				fields[name], declared[chart.Path{{Key: section}, {Key: name}}.String()] = fmt.Sprintf("%q", value), true
 			}
 		}
 	}
+	return declared.Replace(o.Object, func(s chart.Secret) any {
+		if s.Whole {
+			return d.hide(key, s.Path.String(), chart.Format(s.Value), redact.Mask)
+		}
+		return d.hide(key, s.Path.String(), strings.Join(s.Parts, "\n"), redact.Text(chart.Format(s.Value)))
+	})
+}
+
+// hide returns shown, with a note if the secret behind it is not what it was.
+func (d *description) hide(key, place, secret, shown string) string {
+	id := [2]string{key, place}
+	if d.hidden[id] = secret; secret != "" && d.earlier != nil && d.earlier.hidden[id] != "" && d.earlier.hidden[id] != secret {
+		return shown + changedNote
+	}
+	return shown
 }

@@ -170,7 +170,7 @@ func matchStatus(a *addon.Addon, values map[string]profile.Value, output []byte)
 			got = canonical
 		}
 		if want := values[name]; !reported || !sameValue(got, want) {
-			return fault.AddonFailed.New("it reports %s as %q, not %q", name, Display(setting, got), Display(setting, want))
+			return fault.AddonFailed.New("it reports %s as %q, not %q", name, a.Show(nil, setting, got), a.Show(nil, setting, want))
 		}
 	}
 	return nil

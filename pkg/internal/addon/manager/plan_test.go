@@ -148,11 +148,21 @@ func TestDiffMasksSecretsInEveryEncoding(t *testing.T) {
 		return string(out)
 	}
 	diff(Change{Enable: []string{"app"}, Values: settings("password", "hunter2")}, "+kind: ConfigMap", "+enabled: true", "nodes/test/etc/app")
-	diff(Change{Values: settings("password", "swordfish")}, "+  password: '******** (changed)'", "+  auth:")
+	diff(Change{Values: settings("password", "swordfish")}, "+  password: '******** (changed)'", "+  auth: '******** (changed)'", "+******** (changed)\n")
 	if out := diff(Change{Values: settings("text", "new")}, "+  text: new"); strings.Contains(out, "changed") {
 		t.Errorf("the secret is the same, but:\n%s", out)
 	}
 	if out := diff(Change{Values: settings("text", "new")}); out != "" {
 		t.Errorf("nothing changes, but:\n%s", out)
+	}
+}
+
+func TestDiffMasksWhatCameByReference(t *testing.T) {
+	m := newManager(t)
+	mustPlan(t, m, Change{Enable: []string{"app"}, Values: settings("password", "x", "text", "first-motto", "count", "4711")}).Record(false)
+	m.cluster.Profile.Listed.Addons = map[string]profile.ListedAddon{"app": {Settings: map[string]profile.Reference{"text": {Variable: "A"}, "count": {File: "b"}}}}
+	out, err := mustPlan(t, m, Change{Values: settings("text", "second-motto", "count", "4712")}).Diff(t.Context())
+	if text := string(out); err != nil || strings.Contains(text, "motto") || strings.Contains(text, "471") || strings.Count(text, "(changed)") != 3 {
+		t.Errorf("got %v and:\n%s", err, out)
 	}
 }

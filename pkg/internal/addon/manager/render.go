@@ -19,6 +19,7 @@ const setPrefix = "addon-"
 // rendering is all that one addon puts in a cluster with one set of values.
 type rendering struct {
 	*addon.Addon
+	profile *profile.Profile
 	values  map[string]profile.Value
 	images  map[string]string
 	objects []*apply.Object
@@ -31,7 +32,7 @@ type rendering struct {
 }
 
 func (m *Manager) render(a *addon.Addon, p *profile.Profile) (*rendering, error) {
-	r := &rendering{Addon: a, images: a.ImageRefs(p), sets: map[string]fileset.Set{}}
+	r := &rendering{Addon: a, profile: p, images: a.ImageRefs(p), sets: map[string]fileset.Set{}}
 	var err error
 	if r.objects, err = a.RenderManifests(p); err != nil {
 		return nil, err

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
-	"github.com/dozekube/dozekube/pkg/internal/base/fault"
-	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
 func TestInOrderWaitsOnlyForRequirements(t *testing.T) {
@@ -81,13 +79,5 @@ func TestMatchStatus(t *testing.T) {
 		if got != want {
 			t.Errorf("%s: got %q, want %q", output, got, want)
 		}
-	}
-}
-
-func TestRedactorKeepsTheKindAndTheNextStep(t *testing.T) {
-	hide := newRedactor(testAddon(t), map[string]profile.Value{"password": {Text: `pa"ss`}, "text": {Text: "open"}})
-	got := fault.From(hide.Error(fault.AddonConflict.New("%s", `open pa"ss "pa\"ss" cGEic3M=`).Next("%s", "Next.")))
-	if got.Error() != `open ******** "********" ********` || got.Kind != fault.AddonConflict || got.NextStep() != "Next." {
-		t.Errorf("got %+v", *got)
 	}
 }

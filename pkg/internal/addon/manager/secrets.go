@@ -9,28 +9,15 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/addon/apply"
 	"github.com/dozekube/dozekube/pkg/internal/base/redact"
 	"github.com/dozekube/dozekube/pkg/internal/state/pki"
-	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
-const mask = "********"
-
-// Display spells a value for people to read, with a mask in place of a secret.
-func Display(s *addon.Setting, v profile.Value) string {
-	text := s.Format(v)
-	if s.IsSecret() && text != "" {
-		return mask
+// redactor takes the addon's secrets, its chart's among them, out of text that may quote them, such as a journal or an error of Helm's.
+func (r *rendering) redactor() redact.Redactor {
+	if r.release == nil {
+		return redact.New(r.Secrets(r.profile, nil)...)
 	}
-	return text
-}
-
-// newRedactor takes an addon's secrets out of text from the API server or a journal, which may quote them.
-func newRedactor(a *addon.Addon, values map[string]profile.Value, secrets ...string) redact.Redactor {
-	for _, s := range a.Settings {
-		if s.IsSecret() {
-			secrets = append(append(secrets, values[s.Name].Text), values[s.Name].List...)
-		}
-	}
-	return redact.New(mask, secrets...)
+	// The addon's own values for its chart may be secret too.
+	return redact.New(append(r.Secrets(r.profile, r.release.archive), r.release.archive.Secrets().In(r.release.values)...)...)
 }
 
 // digestKey keys the digests that an addon's objects carry, which anyone who can

@@ -12,6 +12,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/addon/apply"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/base/redact"
 	"github.com/dozekube/dozekube/pkg/internal/node/image"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
@@ -128,7 +129,7 @@ func (j *job) attempt(ctx context.Context, a *addon.Addon, p *profile.Profile, t
 		return err
 	}
 	if j.rendering, err = j.render(a, p); err != nil {
-		return err
+		return redact.New(a.Secrets(p, nil)...).Error(err)
 	}
 	defer j.inUse.take(j.claims())()
 	if err := j.prepareRelease(ctx, timeout); err != nil {

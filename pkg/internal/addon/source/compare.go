@@ -52,3 +52,12 @@ func SamePlace(a, b addon.Origin) bool {
 	}
 	return a.Repo == b.Repo && place(a) == place(b)
 }
+
+// Shown is where an addon came from, without the query of an address, which may be a secret.
+func Shown(origin *addon.Origin) string {
+	if !IsAddress(origin.Source, origin.Repo) {
+		return origin.Source
+	}
+	address, _, _ := strings.Cut(origin.Source, "?")
+	return address
+}

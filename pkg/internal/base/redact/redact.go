@@ -1,12 +1,11 @@
-// Package redact takes secrets out of text that other programs wrote, such as
-// a journal or an error from the API server.
 package redact
 
 import (
 	"cmp"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
-	"regexp"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,46 +13,54 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 )
 
-// Redactor hides known secrets, in the forms in which programs quote them.
-type Redactor struct {
-	mask     string
-	replacer *strings.Replacer
+// shortest is the least length at which a secret is looked for in running text. A shorter
+// one is as likely to be a part of an ordinary word, and hiding that would give it away.
+const shortest = 4
+
+// Text hides whatever has the form of a secret.
+func Text(text string) string {
+	for _, f := range forms {
+		text = f.replace(text, func(string) string { return Mask })
+	}
+	return text
 }
 
-// New returns a Redactor that writes mask in place of each secret.
-func New(mask string, secrets ...string) Redactor {
-	var forms []string
+// Redactor also hides known secrets, in the spellings in which programs quote them.
+type Redactor struct{ replacer *strings.Replacer }
+
+// New returns a Redactor for these secrets.
+func New(secrets ...string) Redactor {
+	var spellings, pairs []string
 	for _, secret := range secrets {
-		quoted := strconv.Quote(secret)
-		forms = append(forms, secret, quoted[1:len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(secret)), strings.Join(strings.Fields(secret), " "))
-		// A journal stores each line apart. A line as short as a lone brace tells nothing.
-		forms = append(forms, slices.DeleteFunc(strings.Split(secret, "\n"), func(line string) bool { return len(line) < 2 })...)
-	}
-	slices.SortFunc(forms, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	var pairs []string
-	for _, form := range forms {
-		if strings.TrimSpace(form) != "" {
-			pairs = append(pairs, form, mask)
+		if isStandIn(secret) {
+			continue
+		}
+		inGo := strconv.Quote(secret)
+		if len(secret) < shortest {
+			pairs = append(pairs, inGo, strconv.Quote(Mask))
+			continue
+		}
+		inJSON, _ := json.Marshal(secret)
+		spellings = append(spellings, secret, inGo[1:len(inGo)-1], string(inJSON[1:len(inJSON)-1]), url.QueryEscape(secret),
+			base64.StdEncoding.EncodeToString([]byte(secret)), strings.Join(strings.Fields(secret), " "))
+		for line := range strings.Lines(secret) { // A journal stores each line apart.
+			spellings = append(spellings, strings.TrimSpace(line))
 		}
 	}
-	return Redactor{mask, strings.NewReplacer(pairs...)}
-}
-
-// Text hides the known secrets.
-func (r Redactor) Text(text string) string { return r.replacer.Replace(text) }
-
-// Log is Text that also hides whatever has the form of a key, a token or a password.
-func (r Redactor) Log(text string) string {
-	for _, form := range []struct{ pattern, replacement string }{
-		{`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?-----END [A-Z ]*PRIVATE KEY-----`, r.mask},
-		{`eyJ[\w-]+\.[\w-]+\.[\w-]+`, r.mask},
-		{`(://[^\s/:@]*:)[^\s/]+@`, "${1}" + r.mask + "@"},
-		{`(?i)(authorization"?[:=] *"?(?:basic|bearer) )[^\s"]+`, "${1}" + r.mask},
-	} {
-		text = regexp.MustCompile(form.pattern).ReplaceAllString(text, form.replacement)
+	slices.SortFunc(spellings, func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b)) })
+	for _, spelling := range slices.Compact(spellings) {
+		if len(spelling) >= shortest {
+			pairs = append(pairs, spelling, Mask)
+		}
 	}
-	return r.Text(text)
+	return Redactor{strings.NewReplacer(pairs...)}
 }
+
+// Known hides only the known secrets.
+func (r Redactor) Known(text string) string { return r.replacer.Replace(text) }
+
+// Text hides the known secrets, and whatever has the form of one.
+func (r Redactor) Text(text string) string { return Text(r.Known(text)) }
 
 // Error is Text for an error, whose kind and next step it keeps.
 func (r Redactor) Error(err error) error {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/base/redact"
 )
 
 const (
@@ -25,7 +26,7 @@ type Step struct {
 // Step announces long work. Several steps may be open at once.
 func (u *UI) Step(format string, args ...any) *Step {
 	now := time.Now()
-	s := &Step{ui: u, title: i18n.T(format, args...), began: now, logged: now}
+	s := &Step{ui: u, title: redact.Text(i18n.T(format, args...)), began: now, logged: now}
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.steps = append(u.steps, s)
@@ -54,7 +55,7 @@ func (u *UI) spin() {
 
 // Update says what the step is doing or waiting for now.
 func (s *Step) Update(format string, args ...any) {
-	detail := i18n.T(format, args...)
+	detail := redact.Text(i18n.T(format, args...))
 	s.ui.mu.Lock()
 	defer s.ui.mu.Unlock()
 	if detail != s.detail {

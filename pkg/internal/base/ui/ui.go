@@ -8,10 +8,11 @@ import (
 	"sync"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/base/redact"
 )
 
 // UI is safe for concurrent use. Every format it takes is translated, so it
-// must be a string literal.
+// must be a string literal. Its notes and errors hide whatever has the form of a secret.
 //
 // On a terminal the open steps are redrawn below all other output. The UI never
 // hides the cursor or changes the terminal's mode, so a kill leaves nothing to restore.
@@ -96,7 +97,7 @@ func (u *UI) Close() {
 func (u *UI) line(c colour, text string) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.print(u.screen.paint(c, text) + "\n")
+	u.print(u.screen.paint(c, redact.Text(text)) + "\n")
 }
 
 // print writes text above the open steps, and redraws them. The caller holds mu.

@@ -16,9 +16,6 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
-// mask is shown in place of a secret.
-const mask = "********"
-
 // Change returns what the file asks of the addons, and what it lists for each.
 func (f *File) Change(catalog *addon.Catalog, p *profile.Profile) (change manager.Change, listed map[string]profile.ListedAddon, err error) {
 	listed = map[string]profile.ListedAddon{}
@@ -83,7 +80,7 @@ func (r *addonReading) readSetting(setting *addon.Setting, n yaml.Node) (v profi
 			return v, reference, err
 		}
 		if v, err = setting.Parse(text); err != nil {
-			err = redact.New(mask, text).Error(err)
+			err = redact.New(append(strings.Split(text, ","), text)...).Error(err)
 		}
 		return v, reference, err
 	case setting.Type == addon.TypeCertificate && n.Value != "" && !strings.Contains(n.Value, "-----"):

@@ -11,6 +11,9 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/addon/chart"
+	"github.com/dozekube/dozekube/pkg/internal/addon/source"
+	"github.com/dozekube/dozekube/pkg/internal/base/redact"
+	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
 
 // Difference is a key of the cluster file whose value changes. An empty value is the default.
@@ -40,15 +43,16 @@ func Compare(ctx context.Context, before, after Exporter) (differences []Differe
 		}
 		for _, f := range []*fact{&a, &b} {
 			if (a.hidden || b.hidden) && f.shown != "" {
-				f.shown = mask
+				f.shown = redact.Mask
 			}
 		}
 		differences = append(differences, Difference{key, a.shown, b.shown})
 	}
-	slices.SortStableFunc(differences, func(a, b Difference) int {
-		place := func(d Difference) int { return slices.Index(keys, strings.Split(d.Key, ".")[0]) }
-		return place(a) - place(b)
-	})
+	place := func(d Difference) int {
+		top, _, _ := strings.Cut(d.Key, ".")
+		return slices.Index(keys, top)
+	}
+	slices.SortStableFunc(differences, func(a, b Difference) int { return place(a) - place(b) })
 	return differences
 }
 
@@ -62,6 +66,8 @@ func (e *Exporter) facts(ctx context.Context) map[string]fact {
 			facts[keyOf(field)] = plain(strings.Join(textsOf(v), ", "))
 		}
 	}
+	shown := spec.MaskExtras(e.Profile.Tuning.ExtraConfig, func(text string) bool { return spec.JudgeExtra(e.Profile, text).Parts != nil })
+	facts["extraConfig"] = fact{shown: strings.Join(shown, ", "), exact: facts["extraConfig"].exact}
 	for name, chosen := range e.Profile.Addons {
 		if chosen.Enabled != nil && *chosen.Enabled { // It may be broken.
 			facts["addons."+name] = plain("enabled")
@@ -84,24 +90,24 @@ func (e *Exporter) addonFacts(ctx context.Context, a *addon.Addon, add func(key 
 	if origin, _ := a.Origin(); origin != nil {
 		files, _ := a.Digest()
 		digest := strings.TrimPrefix(origin.Digest, "sha256:")
-		shown := strings.Join(strings.Fields(withoutQuery(origin)+" "+origin.Version), " ") + " (" + digest[:min(len(digest), 8)] + ")"
+		shown := strings.Join(strings.Fields(source.Shown(origin)+" "+origin.Version), " ") + " (" + digest[:min(len(digest), 8)] + ")"
 		add(".source", fact{shown: shown, exact: digest + files})
 		add(".namespace", plain(origin.Namespace))
 	}
 	chosen := e.Profile.Addons[a.Name]
 	for _, setting := range a.Settings {
 		if v, has := chosen.Values[setting.Name]; has {
-			add(".settings."+setting.Name, fact{cmp.Or(setting.Format(v), `""`), strconv.Quote(setting.Format(v)), isHidden(e.Profile, a, setting)})
+			add(".settings."+setting.Name, fact{cmp.Or(setting.Format(v), `""`), strconv.Quote(setting.Format(v)), a.Hides(e.Profile, setting, v)})
 		}
 	}
 	for key, ref := range chosen.Images {
 		add(".images."+key, plain(ref))
 	}
 	saved, _ := a.SavedChartValues(e.Profile)
-	shown, _ := e.hideValues(ctx, a, func(chart.Path, any) any { return mask })
+	shown, _ := e.hideValues(ctx, a, func(chart.Secret) any { return redact.Mask })
 	for _, edit := range shown.Edits() {
 		text := chart.Format(edit.Value)
 		exact := chart.Values{"": saved.At(edit.Path)}.JSON()
-		add(".values."+edit.Path.String(), fact{text, string(exact), strings.Contains(text, mask)})
+		add(".values."+edit.Path.String(), fact{text, string(exact), strings.Contains(text, redact.Mask)})
 	}
 }

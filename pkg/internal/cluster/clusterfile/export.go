@@ -2,12 +2,12 @@ package clusterfile
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,13 +34,20 @@ type Exporter struct {
 	// Dir is the absolute folder of the file. Paths inside it are written relative to it. It may be empty.
 	Dir string
 
-	// variables are those that the file reads its secrets from.
-	variables []string
+	// references map where the file reads secrets from to what each must hold, and namesakes counts the variables that wanted one name.
+	references map[profile.Reference]string
+	namesakes  map[string]int
 }
 
-// Export returns the file, and the variables that it needs. It holds no secret.
+// Export returns the file, and the variables from which it reads what package redact holds to be secret.
 func (e Exporter) Export(ctx context.Context) (text []byte, variables []string, err error) {
+	e.references, e.namesakes = map[profile.Reference]string{}, map[string]int{}
 	c := e.settings()
+	for i, extra := range c.ExtraConfig {
+		if name, value, _ := strings.Cut(extra.text, "="); spec.JudgeExtra(e.Profile, extra.text).Parts != nil {
+			c.ExtraConfig[i].shown = map[string]any{name: e.reference(e.Profile.Listed.ExtraConfig[name], name, value)}
+		}
+	}
 	if e.Profile.Driver == profile.SSH && len(e.Profile.Nodes) > 1 {
 		e.UI.Warn("the file names only the first host. Add the others with: dozekube node add")
 	}
@@ -64,8 +71,13 @@ func (e Exporter) Export(ctx context.Context) (text []byte, variables []string, 
 	if err := encoder.Encode(c); err != nil {
 		return nil, nil, err
 	}
-	slices.Sort(e.variables)
-	return out.Bytes(), slices.Compact(e.variables), nil
+	for reference := range e.references {
+		if reference.File == "" {
+			variables = append(variables, reference.Variable)
+		}
+	}
+	slices.Sort(variables)
+	return out.Bytes(), variables, nil
 }
 
 // settings is all but the addons.
@@ -77,8 +89,11 @@ func (e *Exporter) settings() Cluster {
 		ServiceClusterIPRange: unlessZero(p.ServiceCIDR), DNSDomain: Text(p.DNSDomain),
 		ListenAddress: unlessZero(tuning.ListenAddress), APIServerPort: unlessZero(tuning.APIPort),
 		APIServerIPs: list(tuning.APIServerIPs), APIServerNames: list(tuning.APIServerNames),
-		ExtraConfig: list(tuning.ExtraConfig), FeatureGates: list(tuning.FeatureGates),
+		FeatureGates:       list(tuning.FeatureGates),
 		InsecureRegistries: list(tuning.InsecureRegistries), RegistryMirrors: list(tuning.RegistryMirrors), ImageRepository: Text(tuning.ImageRepository),
+	}
+	for _, text := range tuning.ExtraConfig {
+		c.ExtraConfig = append(c.ExtraConfig, Extra{text: text})
 	}
 	if p.MemoryMiB > 0 {
 		c.Memory = Text(strconv.Itoa(p.MemoryMiB) + "MiB")
@@ -145,8 +160,8 @@ func (e *Exporter) entry(ctx context.Context, a *addon.Addon) (entry Addon, err 
 		switch {
 		case !has:
 			continue
-		case isHidden(e.Profile, a, setting) && setting.Format(v) != "":
-			shown = e.reference(e.Profile.Listed.Addons[a.Name].Settings[setting.Name], a.Name, setting.Name)
+		case a.Hides(e.Profile, setting, v):
+			shown = e.reference(e.Profile.Listed.Addons[a.Name].Settings[setting.Name], a.Name+"_"+setting.Name, setting.Format(v))
 		case v.List != nil:
 			shown = v.List
 		}
@@ -156,8 +171,9 @@ func (e *Exporter) entry(ctx context.Context, a *addon.Addon) (entry Addon, err 
 		}
 		entry.Settings[setting.Name] = n
 	}
-	values, err := e.hideValues(ctx, a, func(path chart.Path, _ any) any {
-		return e.reference(e.Profile.Listed.Addons[a.Name].Values[path.String()], a.Name, path.String())
+	values, err := e.hideValues(ctx, a, func(s chart.Secret) any {
+		path := s.Path.String()
+		return e.reference(e.Profile.Listed.Addons[a.Name].Values[path], a.Name+"_"+path, chart.Format(s.Value))
 	})
 	if err != nil || len(values) == 0 {
 		return entry, err
@@ -184,8 +200,8 @@ func (e *Exporter) addSource(entry *Addon, a *addon.Addon) error {
 		isGit := !strings.HasPrefix(origin.Digest, "sha256:")
 		isAddress := source.IsAddress(origin.Source, origin.Repo)
 		if _, err := os.Stat(origin.Source); isGit || isAddress || err == nil {
-			entry.Source, entry.Repo, entry.Namespace = e.path(withoutQuery(origin)), Text(origin.Repo), Text(origin.Namespace)
-			if withoutQuery(origin) != origin.Source {
+			entry.Source, entry.Repo, entry.Namespace = e.path(source.Shown(origin)), Text(origin.Repo), Text(origin.Namespace)
+			if source.Shown(origin) != origin.Source {
 				e.UI.Warn("the query in the address of %s is left out, as it may be a secret", a.Name)
 			}
 			if isGit {
@@ -201,52 +217,33 @@ func (e *Exporter) addSource(entry *Addon, a *addon.Addon) error {
 	return nil
 }
 
-// withoutQuery is a source as it may be shown.
-func withoutQuery(origin *addon.Origin) string {
-	if !source.IsAddress(origin.Source, origin.Repo) {
-		return origin.Source
-	}
-	address, _, _ := strings.Cut(origin.Source, "?")
-	return address
-}
-
-// isHidden reports whether a setting stays out of output: it is a secret, or a file has treated it as one.
-func isHidden(p *profile.Profile, a *addon.Addon, setting *addon.Setting) bool {
-	return setting.IsSecret() || p.Listed.Addons[a.Name].Settings[setting.Name] != profile.Reference{}
-}
-
-// hideValues returns the saved values of an addon's chart, with each that stays out of output replaced.
-func (e *Exporter) hideValues(ctx context.Context, a *addon.Addon, with func(chart.Path, any) any) (chart.Values, error) {
+// hideValues returns the saved values of an addon's chart, with each secret replaced.
+func (e *Exporter) hideValues(ctx context.Context, a *addon.Addon, with func(chart.Secret) any) (chart.Values, error) {
 	values, err := a.SavedChartValues(e.Profile)
 	if err != nil || len(values) == 0 || a.Chart == nil {
 		return nil, err
 	}
-	var secrets chart.Secrets
-	if archive, err := helm.New(e.Dirs, e.UI, true).ChartOf(ctx, a); err == nil {
-		secrets = archive.Secrets()
-	}
-	hidden := map[string]bool{}
-	secrets.Replace(values, func(secret chart.Edit) any {
-		hidden[secret.Path.String()] = true
-		return nil
-	})
-	shown, _ := replaceIn(nil, map[string]any(values), func(path chart.Path, value any) (any, error) {
-		if key := path.String(); hidden[key] || e.Profile.Listed.Addons[a.Name].Values[key] != (profile.Reference{}) {
-			return with(path, value), nil
-		}
-		return nil, nil
-	})
-	return shown.(map[string]any), nil
+	archive, _ := helm.New(e.Dirs, e.UI, true).ChartOf(ctx, a) // Without the chart, only its schema's marks are lacking.
+	return a.ChartSecrets(e.Profile, archive).Replace(values, with), nil
 }
 
-// reference is the one that a file gave for a secret, or else a variable named after it.
-func (e *Exporter) reference(given profile.Reference, addon, key string) map[string]any {
-	if given.File != "" {
+// reference stands for a secret: the one that a file gave, or else a variable named after it. Secrets that differ never share one.
+func (e *Exporter) reference(given profile.Reference, name, secret string) map[string]any {
+	if !given.IsSet() {
+		given.Variable = variableFor(name)
+	}
+	base := cmp.Or(given.Variable, variableFor(name))
+	for held, taken := e.references[given]; taken && held != secret; held, taken = e.references[given] {
+		e.namesakes[base]++
+		given = profile.Reference{Variable: base + "_" + strconv.Itoa(e.namesakes[base]+1)}
+	}
+	if e.references[given] = secret; given.File != "" {
 		return map[string]any{fromFile: string(e.path(given.File))}
 	}
-	if given.Variable == "" {
-		given.Variable = strings.Trim(regexp.MustCompile(`\W+`).ReplaceAllString(strings.ToUpper(addon+"_"+key), "_"), "_")
-	}
-	e.variables = append(e.variables, given.Variable)
 	return map[string]any{fromEnv: given.Variable}
+}
+
+func variableFor(name string) string {
+	words := strings.FieldsFunc(strings.ToUpper(name), func(r rune) bool { return r != '_' && (r < '0' || r > '9') && (r < 'A' || r > 'Z') })
+	return strings.Join(words, "_")
 }

@@ -41,18 +41,18 @@ type Cluster struct {
 	SSHUser      Text `yaml:"sshUser,omitempty" flag:"ssh-user"`
 	SSHKey       Text `yaml:"sshKey,omitempty" flag:"ssh-key" path:""`
 
-	ServiceClusterIPRange Text   `yaml:"serviceClusterIPRange,omitempty" flag:"service-cluster-ip-range"`
-	DNSDomain             Text   `yaml:"dnsDomain,omitempty" flag:"dns-domain"`
-	CNI                   Text   `yaml:"cni,omitempty" flag:"cni"`
-	ListenAddress         Text   `yaml:"listenAddress,omitempty" flag:"listen-address"`
-	APIServerPort         Text   `yaml:"apiServerPort,omitempty" flag:"apiserver-port"`
-	APIServerIPs          []Text `yaml:"apiServerIPs,omitempty" flag:"apiserver-ips"`
-	APIServerNames        []Text `yaml:"apiServerNames,omitempty" flag:"apiserver-names"`
-	ExtraConfig           []Text `yaml:"extraConfig,omitempty" flag:"extra-config"`
-	FeatureGates          []Text `yaml:"featureGates,omitempty" flag:"feature-gates"`
-	InsecureRegistries    []Text `yaml:"insecureRegistries,omitempty" flag:"insecure-registry"`
-	RegistryMirrors       []Text `yaml:"registryMirrors,omitempty" flag:"registry-mirror"`
-	ImageRepository       Text   `yaml:"imageRepository,omitempty" flag:"image-repository"`
+	ServiceClusterIPRange Text    `yaml:"serviceClusterIPRange,omitempty" flag:"service-cluster-ip-range"`
+	DNSDomain             Text    `yaml:"dnsDomain,omitempty" flag:"dns-domain"`
+	CNI                   Text    `yaml:"cni,omitempty" flag:"cni"`
+	ListenAddress         Text    `yaml:"listenAddress,omitempty" flag:"listen-address"`
+	APIServerPort         Text    `yaml:"apiServerPort,omitempty" flag:"apiserver-port"`
+	APIServerIPs          []Text  `yaml:"apiServerIPs,omitempty" flag:"apiserver-ips"`
+	APIServerNames        []Text  `yaml:"apiServerNames,omitempty" flag:"apiserver-names"`
+	ExtraConfig           []Extra `yaml:"extraConfig,omitempty" flag:"extra-config"`
+	FeatureGates          []Text  `yaml:"featureGates,omitempty" flag:"feature-gates"`
+	InsecureRegistries    []Text  `yaml:"insecureRegistries,omitempty" flag:"insecure-registry"`
+	RegistryMirrors       []Text  `yaml:"registryMirrors,omitempty" flag:"registry-mirror"`
+	ImageRepository       Text    `yaml:"imageRepository,omitempty" flag:"image-repository"`
 
 	AutoPause         Text `yaml:"autoPause,omitempty" flag:"auto-pause"`
 	AutoPauseInterval Text `yaml:"autoPauseInterval,omitempty" flag:"auto-pause-interval"`
@@ -93,6 +93,8 @@ type File struct {
 	// name is as the user gave it, and dir is the absolute folder that paths start from.
 	name, dir string
 	root      *yaml.Node
+	// secrets are what its references have led to so far.
+	secrets []string
 }
 
 // Read reads the file of this name, or stdin for "-".
@@ -125,7 +127,7 @@ func Read(name string, stdin io.Reader) (*File, error) {
 	if f.APIVersion != APIVersion {
 		return nil, f.at(badVersion())
 	}
-	return f, nil
+	return f, f.readExtras()
 }
 
 func badVersion() error {
@@ -180,7 +182,7 @@ func textsOf(v reflect.Value) (texts []string) {
 		return []string{v.String()}
 	}
 	for _, item := range v.Seq2() {
-		texts = append(texts, item.String())
+		texts = append(texts, fmt.Sprint(item))
 	}
 	return texts
 }

@@ -16,8 +16,22 @@ const (
 	fromFile = "fromFile"
 )
 
+// Secrets returns the values that the file has read by reference. f may be nil.
+func (f *File) Secrets() []string {
+	if f == nil {
+		return nil
+	}
+	return f.secrets
+}
+
 // follow reads the value that {key: target} refers to.
 func (f *File) follow(key, target string) (string, profile.Reference, error) {
+	text, reference, err := f.readReference(key, target)
+	f.secrets = append(f.secrets, text)
+	return text, reference, err
+}
+
+func (f *File) readReference(key, target string) (string, profile.Reference, error) {
 	switch {
 	case key != fromEnv && key != fromFile:
 		return "", profile.Reference{}, textfile.UnknownKey(key, []string{fromEnv, fromFile})

@@ -10,6 +10,8 @@ type Listed struct {
 	// Flags names the flags of start that it stood in for.
 	Flags  []string               `json:",omitempty"`
 	Addons map[string]ListedAddon `json:",omitempty"`
+	// ExtraConfig holds the components' flags that it gave by reference, keyed by COMPONENT.FLAG.
+	ExtraConfig map[string]Reference `json:",omitempty"`
 }
 
 // ListedAddon is what a cluster file said of one addon.
@@ -29,8 +31,11 @@ type Reference struct {
 	File     string `json:",omitempty"`
 }
 
+// IsSet reports whether the value was kept out of the file, which makes it a secret.
+func (r Reference) IsSet() bool { return r != Reference{} }
+
 func (l Listed) clone() Listed {
-	l.Flags, l.Addons = slices.Clone(l.Flags), maps.Clone(l.Addons)
+	l.Flags, l.Addons, l.ExtraConfig = slices.Clone(l.Flags), maps.Clone(l.Addons), maps.Clone(l.ExtraConfig)
 	for name, a := range l.Addons {
 		a.Settings, a.Values, a.Images = maps.Clone(a.Settings), maps.Clone(a.Values), slices.Clone(a.Images)
 		l.Addons[name] = a

@@ -18,11 +18,11 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/dozekube/dozekube/pkg/autopause/internal/agent"
-	"github.com/dozekube/dozekube/pkg/autopause/internal/freezer"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/keepready"
 	"github.com/dozekube/dozekube/pkg/internal/base/kubeapi"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
+	"github.com/dozekube/dozekube/pkg/internal/onnode/freezer"
 )
 
 // apiTimeout bounds a call to an API server or a runtime that may be broken.

@@ -25,7 +25,6 @@ import (
 	"github.com/dozekube/dozekube/pkg/autopause/internal/agent"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/audit"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/countdown"
-	"github.com/dozekube/dozekube/pkg/autopause/internal/freezer"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/keepready"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/link"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/release"
@@ -33,6 +32,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/kubeapi"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
+	"github.com/dozekube/dozekube/pkg/internal/onnode/freezer"
 )
 
 // savedFile carries the counters and the known controllers over a restart of the daemon.

@@ -16,9 +16,9 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/dozekube/dozekube/pkg/autopause/internal/freezer"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
+	"github.com/dozekube/dozekube/pkg/internal/onnode/freezer"
 )
 
 const usage = `Usage:

@@ -8,10 +8,10 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/autopause/internal/agent"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/countdown"
-	"github.com/dozekube/dozekube/pkg/autopause/internal/freezer"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/memory"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/release"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
+	"github.com/dozekube/dozekube/pkg/internal/onnode/freezer"
 )
 
 var (

@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/dozekube/dozekube/pkg/autopause/internal/agent"
-	"github.com/dozekube/dozekube/pkg/autopause/internal/freezer"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/link"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/release"
 	"github.com/dozekube/dozekube/pkg/internal/base/kubeapi"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
+	"github.com/dozekube/dozekube/pkg/internal/onnode/freezer"
 )
 
 // worker has no timer. It reports activity and does as the control plane says.

@@ -96,7 +96,7 @@ func (c *convergence) syncNode(ctx context.Context, n *session.Node, conn driver
 	if err != nil {
 		return err
 	}
-	node := setup.Node{Node: *n.Node, Profile: c.Profile, Dirs: c.Dirs, PKI: c.PKI, APIHost: c.apiHost(), Parts: parts.kubernetes, Programs: parts.programs}
+	node := setup.Node{Node: *n.Node, Profile: c.Profile, Dirs: c.Dirs, PKI: c.PKI, APIHost: c.apiHost(), Parts: parts.kubernetes, Program: parts.program}
 	if err := node.Sync(ctx, conn); err != nil {
 		return err
 	}

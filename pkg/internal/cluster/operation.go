@@ -118,7 +118,7 @@ func (o *operation) open(p *profile.Profile, opts container.Options) {
 	env := o.target.Env
 	var d driver.Driver
 	if p.Driver == profile.SSH {
-		d = sshhost.New(sshhost.Options{Dirs: env.Dirs, UI: env.UI, Passphrase: env.Passphrase, Profile: p})
+		d = sshhost.New(sshhost.Options{Dirs: env.Dirs, UI: env.UI, Offline: env.Offline, Passphrase: env.Passphrase, Profile: p})
 	} else {
 		opts.Dirs, opts.UI, opts.Profile = env.Dirs, env.UI, p
 		d = container.New(opts)

@@ -21,8 +21,9 @@ type partsSource struct {
 }
 
 type nodeParts struct {
-	bundle               *bundle.Bundle
-	kubernetes, programs []bundle.Part
+	bundle     *bundle.Bundle
+	kubernetes []bundle.Part
+	program    bundle.Part
 }
 
 func (s *partsSource) forNode(ctx context.Context, arch string) (*nodeParts, error) {
@@ -49,14 +50,14 @@ func (s *partsSource) forNode(ctx context.Context, arch string) (*nodeParts, err
 	for i := range b.Parts {
 		b.Parts[i].Fixed = b.Parts[i].Fixed && !o.replacesParts
 	}
-	programs, err := nodebin.Parts(ctx, o.Dirs, o.UI, arch, o.Offline)
+	program, err := nodebin.Part(ctx, o.Dirs, o.UI, arch, o.Offline)
 	if err != nil {
 		return nil, err
 	}
 	if s.byArch == nil {
 		s.byArch = map[string]*nodeParts{}
 	}
-	s.byArch[arch] = &nodeParts{bundle: b, kubernetes: b.Parts, programs: programs}
+	s.byArch[arch] = &nodeParts{bundle: b, kubernetes: b.Parts, program: program}
 	return s.byArch[arch], nil
 }
 

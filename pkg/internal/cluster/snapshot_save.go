@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -190,6 +191,13 @@ func (c *capture) storeFrozen(ctx context.Context) (err error) {
 			})
 		}},
 		step{"freeze the pods and the control plane", freeze(snapshot.Data)},
+		step{"find the volumes", func(ctx context.Context) error {
+			leftOut, err := snapshot.FindVolumes(ctx, c.nodes.nodes)
+			if len(leftOut) > 0 {
+				c.UI.Warn("volumes use these system paths or folders of your own, which the snapshot leaves out: %s", strings.Join(leftOut, ", "))
+			}
+			return err
+		}},
 		step{"store the data", func(ctx context.Context) error {
 			return c.nodes.each(func(i int, n *snapshot.Node) (err error) {
 				c.snap.Nodes[i].Data, err = n.Save(ctx, snapshot.Data)

@@ -45,7 +45,7 @@ func (n *Node) Conn(ctx context.Context) (driver.Conn, error) {
 // AsGuest makes Conn a login as the docker user, on a node that dozekube has given one.
 func (n *Node) AsGuest(ctx context.Context) (driver.Conn, error) {
 	conn, err := n.Conn(ctx)
-	if err != nil || conn.Run(ctx, remote.Cmd{Script: "[ -e " + layout.ConfigDir + "/guest ] && id docker"}) != nil {
+	if err != nil || conn.Run(ctx, remote.Cmd{Script: "[ -e " + layout.UnitDir + "/" + layout.GuestUnit + " ] && id docker"}) != nil {
 		return conn, err
 	}
 	n.Disconnect()

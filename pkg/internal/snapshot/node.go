@@ -8,20 +8,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
+	"slices"
 	"strings"
+	"time"
 
-	"github.com/dozekube/dozekube/deploy"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/node/fileset"
+	"github.com/dozekube/dozekube/pkg/internal/node/program"
 	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
-)
-
-const (
-	toolsDir   = layout.OptDir + "/snapshot"
-	nodeScript = toolsDir + "/snapshot"
+	"github.com/dozekube/dozekube/pkg/internal/parts/nodebin"
 )
 
 // Layer is one of the two parts of a node's files.
@@ -33,7 +30,7 @@ const (
 	Data   Layer = "data"
 )
 
-// Node is a machine with the tools for snapshots on it. deploy/node/snapshot does the work there.
+// Node is a machine with the tools for snapshots on it. Package onnode/layers does the work there.
 type Node struct {
 	store *Store
 	conn  remote.Runner
@@ -49,41 +46,70 @@ func (s *Store) Node(ctx context.Context, conn remote.Runner, arch, id string) (
 	if err != nil {
 		return nil, err
 	}
-	script, err := fs.ReadFile(deploy.Node(), "snapshot/snapshot")
-	if err != nil {
-		return nil, err
+	own, err := nodebin.Part(ctx, parts.Dirs, parts.UI, arch, parts.Offline)
+	if err == nil {
+		err = program.Install(ctx, conn, own)
 	}
-	_, err = fileset.Sync(ctx, conn, fileset.Set{Name: "snapshot", Files: []fileset.File{
-		{Path: nodeScript, Mode: 0o755, Data: script}, tool("restic", restic),
-	}})
+	if err == nil {
+		_, err = fileset.Sync(ctx, conn, fileset.Set{Name: "snapshot", Files: []fileset.File{tool("restic", restic)}})
+	}
 	return &Node{store: s, conn: conn, id: id}, err
 }
 
 func tool(name string, part bundle.Part) fileset.File {
-	return fileset.File{Path: toolsDir + "/" + name, Mode: part.Mode, Source: part.Source, Digest: part.Digest}
+	return fileset.File{Path: layout.SnapshotTools + "/" + name, Mode: part.Mode, Source: part.Source, Digest: part.Digest}
 }
 
-func command(args ...string) string { return "exec " + nodeScript + " " + remote.Quote(args...) }
+func command(args ...string) string { return program.Command(append([]string{"snapshot"}, args...)...) }
 
-func (n *Node) run(ctx context.Context, args ...string) (string, error) {
-	out, err := remote.Output(ctx, n.conn, command(args...))
-	return strings.TrimSpace(string(out)), explain(err)
+// run does a step on the node. Its answer, if it has one, is JSON.
+func (n *Node) run(ctx context.Context, stdin io.Reader, answer any, args ...string) error {
+	var out bytes.Buffer
+	if err := n.conn.Run(ctx, remote.Cmd{Script: command(args...), Stdin: stdin, Stdout: &out}); err != nil || answer == nil {
+		return explain(err)
+	}
+	return json.Unmarshal(out.Bytes(), answer)
 }
 
 func explain(err error) error {
 	if exit, ok := errors.AsType[*remote.ExitError](err); ok {
-		return fault.SnapshotFailed.New("%s", lastLines(exit.Error()))
+		return failedOnNode(exit.Error())
 	}
 	return err
 }
 
-// Halt stops all that a node has begun to start since it booted. It needs no tools, and so comes in time.
-func Halt(ctx context.Context, conn remote.Runner) error {
-	script, err := fs.ReadFile(deploy.Node(), "snapshot/snapshot")
-	if err != nil {
-		return err
+// failedOnNode blames the disk only if it is full.
+func failedOnNode(said string) error {
+	failure := fault.SnapshotFailed.New("%s", lastLines(said))
+	if lower := strings.ToLower(said); strings.Contains(lower, "no space left") || strings.Contains(lower, "quota exceeded") {
+		return failure.Next("The node's disk is full. Free some of it, and run the command again.")
 	}
-	return explain(conn.Run(ctx, remote.Cmd{Script: "set -- halt\n" + string(script)}))
+	return failure.Next("Correct the cause, and run the command again.")
+}
+
+// Halt stops all that a node runs. It comes in time for one that has just booted, and may lack the tools.
+func Halt(ctx context.Context, conn remote.Runner) error {
+	const withoutTools = "cd " + layout.UnitDir + "/" + layout.Target + ".wants 2>/dev/null || exit 0\n" +
+		"systemctl stop " + layout.Target + " kubepods.slice * || [ $? = 5 ]"
+	return explain(conn.Run(ctx, remote.Cmd{Script: program.IfInstalled("halt") + withoutTools}))
+}
+
+// FindVolumes comes between the freeze of Data and its Save. It tells each of a cluster's nodes, of which the
+// first is the control plane, what host paths the volumes use. It returns those that the snapshot leaves out.
+func FindVolumes(ctx context.Context, nodes []*Node) (leftOut []string, err error) {
+	var used json.RawMessage
+	if err := nodes[0].run(ctx, nil, &used, "list-volumes"); err != nil {
+		return nil, err
+	}
+	for _, n := range nodes {
+		var paths []string
+		if err := n.run(ctx, bytes.NewReader(used), &paths, "note-volumes"); err != nil {
+			return nil, err
+		}
+		leftOut = append(leftOut, paths...)
+	}
+	slices.Sort(leftOut)
+	return slices.Compact(leftOut), nil
 }
 
 // Preload stores the node's files while they change, so that Save has little left to read.
@@ -121,7 +147,7 @@ func (n *Node) backUp(ctx context.Context, verb string, layer Layer) (tree Tree,
 		}
 	}
 	if _, exited := errors.AsType[*remote.ExitError](err); exited && problems != nil || err == nil && !digestPattern.MatchString(tree.ID) {
-		return Tree{}, fault.SnapshotFailed.New("%s", lastLines(strings.Join(problems, "\n")))
+		return Tree{}, failedOnNode(strings.Join(problems, "\n"))
 	}
 	return tree, explain(err)
 }
@@ -165,32 +191,50 @@ func (f *Freezer) Thaw() error {
 
 // Holds reports whether the node has all the files of this restore, staged or in place.
 func (n *Node) Holds(ctx context.Context, restore string) (bool, error) {
-	held, err := n.run(ctx, "holds")
+	var held string
+	err := n.run(ctx, nil, &held, "holds")
 	return held == restore, err
 }
 
-// Stage puts a snapshot's files beside those in use. Seal completes it.
+// Stage puts a snapshot's files beside those in use, or frees all that it has staged. Seal completes it.
 func (n *Node) Stage(ctx context.Context, data NodeData) error {
-	if err := explain(n.store.serve(ctx, n.conn, command("stage", string(Images), data.Images.ID), nil)); err != nil {
+	stage := func(step string) error {
+		if err := n.store.serve(ctx, n.conn, command(step, string(Images), data.Images.ID), nil); err != nil {
+			return err
+		}
+		return n.store.serve(ctx, n.conn, command(step, string(Data), data.Data.ID), nil)
+	}
+	// A copy of the present files saves fetching most of them, but restic cannot turn every kind of file into every other.
+	err := stage("stage")
+	if exit, ok := errors.AsType[*remote.ExitError](err); ok && exit.Code == layout.ExitTryUnseeded {
+		err = stage("stage-unseeded")
+	}
+	return explain(err)
+}
+
+// RenewEtcd makes the staged database one that no client has seen. etcd is the
+// snapshot's version of the program. foreign says that it is another cluster's.
+func (n *Node) RenewEtcd(ctx context.Context, etcd bundle.Part, foreign bool) error {
+	if _, err := fileset.Sync(ctx, n.conn, fileset.Set{Name: "snapshot-etcd", Files: []fileset.File{tool("etcd", etcd)}}); err != nil {
 		return err
 	}
-	return explain(n.store.serve(ctx, n.conn, command("stage", string(Data), data.Data.ID), nil))
+	// The clock is ahead of every revision so far, those of earlier restores too: etcd makes far fewer than one a microsecond.
+	return n.run(ctx, nil, nil, "renew-etcd", fmt.Sprint(time.Now().UnixMicro()), fmt.Sprint(foreign))
 }
 
 // Seal marks what is staged as all that this restore needs.
 func (n *Node) Seal(ctx context.Context, restore string) error {
-	_, err := n.run(ctx, "seal", restore)
-	return err
+	return n.run(ctx, nil, nil, "seal", restore)
 }
 
 // Discard removes what is staged on a node.
 func Discard(ctx context.Context, conn remote.Runner) error {
-	return conn.Run(ctx, remote.Cmd{Script: command("discard")})
+	return conn.Run(ctx, remote.Cmd{Script: program.IfInstalled("snapshot", "discard")})
 }
 
 // Swap ends all that the node runs and puts the staged files in use. It can be run again
 // from any point. A node that had been set up must then be stopped, to lose what its pods left behind.
 func (n *Node) Swap(ctx context.Context) (mustStop bool, err error) {
-	out, err := n.run(ctx, "swap")
-	return out == "stop", err
+	err = n.run(ctx, nil, &mustStop, "swap")
+	return mustStop, err
 }

@@ -76,10 +76,8 @@ func TestDeb(t *testing.T) {
 		run(t, root, nil, "grep", "-q", "dozekube", "usr/share/"+completion)
 	}
 	for _, arch := range []string{"amd64", "arm64"} {
-		for _, program := range []string{"auto-pause", "pod-reaper", "addon-controller"} {
-			digest := strings.Fields(run(t, checkout, nil, "sha256sum", "bin/linux_"+arch+"/"+program))[0]
-			run(t, root, nil, "grep", "-qF", digest, binary)
-		}
+		digest := strings.Fields(run(t, checkout, nil, "sha256sum", "bin/linux_"+arch+"/dozekube-node"))[0]
+		run(t, root, nil, "grep", "-qF", digest, binary)
 	}
 
 	prefix := t.TempDir()
@@ -93,7 +91,7 @@ func TestDeb(t *testing.T) {
 	}
 
 	check(t, os.RemoveAll(checkout))
-	if said := mainJob(t, binary, version); strings.Contains(said, "Building auto-pause") {
+	if said := mainJob(t, binary, version); strings.Contains(said, "Building dozekube-node") {
 		t.Errorf("the package does not carry the node's programs:\n%s", said)
 	}
 }
@@ -108,7 +106,7 @@ func TestGoInstall(t *testing.T) {
 	}, "go", "install", module+"/cmd/dozekube@"+version)
 
 	check(t, os.RemoveAll(checkout))
-	if said := mainJob(t, filepath.Join(bin, "dozekube"), version); !strings.Contains(said, "Building auto-pause") {
+	if said := mainJob(t, filepath.Join(bin, "dozekube"), version); !strings.Contains(said, "Building dozekube-node") {
 		t.Errorf("the node's programs were not built from the module:\n%s", said)
 	}
 }

@@ -18,10 +18,10 @@ import (
 	"time"
 
 	"github.com/dozekube/dozekube/pkg/autopause/internal/countdown"
-	"github.com/dozekube/dozekube/pkg/autopause/internal/freezer"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/traffic"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/workload"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
+	"github.com/dozekube/dozekube/pkg/internal/onnode/freezer"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/dozekube/dozekube/pkg/autopause/internal/freezer"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/workload"
+	"github.com/dozekube/dozekube/pkg/internal/onnode/freezer"
 )
 
 func TestLoadIsAReasonForABoundedTime(t *testing.T) {

@@ -12,9 +12,9 @@ import (
 	"slices"
 
 	"github.com/dozekube/dozekube/pkg/autopause/internal/apiqueue"
-	"github.com/dozekube/dozekube/pkg/autopause/internal/freezer"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/traffic"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+	"github.com/dozekube/dozekube/pkg/internal/onnode/freezer"
 )
 
 var (

@@ -8,6 +8,10 @@ const (
 	BinDir    = OptDir + "/bin"
 	CNIDir    = OptDir + "/cni"
 	ImagesDir = OptDir + "/images"
+	// Program is dozekube's own program on the node.
+	Program = BinDir + "/dozekube-node"
+	// SnapshotTools holds restic, and the etcd of a snapshot that is being restored.
+	SnapshotTools = OptDir + "/snapshot"
 
 	ConfigDir = "/etc/dozekube"
 	PKIDir    = ConfigDir + "/pki"
@@ -18,6 +22,8 @@ const (
 	// ResolvConf names the upstream name servers that pods can reach.
 	ResolvConf = ConfigDir + "/resolv.conf"
 	UnitDir    = "/etc/systemd/system"
+	// Claim marks an SSH host as a node, and notes how it was before.
+	Claim = ConfigDir + "/host"
 
 	DataDir    = "/var/lib/dozekube"
 	VolumesDir = DataDir + "/volumes"
@@ -34,7 +40,12 @@ const (
 	Target = "dozekube.target"
 	// Slice holds what is frozen when the cluster sleeps.
 	Slice = "kube.slice"
+	// GuestUnit is on container nodes only.
+	GuestUnit = "dozekube-guest.service"
 )
+
+// ExitTryUnseeded is Program's exit code when a snapshot may yet be staged without a copy of the present files.
+const ExitTryUnseeded = 75
 
 // The cluster's network. The port, the Service range and the domain are only defaults: see Network.
 const (

@@ -1,7 +1,9 @@
 package fileset
 
 import (
+	"io/fs"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 )
@@ -91,4 +93,17 @@ func (inv *inventory) String() string {
 		line("staging")
 	}
 	return b.String()
+}
+
+// Installed lists the files of all sets, for a program on the node that has their inventories in a folder.
+func Installed(dir string) []string {
+	all, folder := newInventory(), os.DirFS(dir)
+	sets, _ := fs.Glob(folder, "[^.]*")
+	for _, set := range sets {
+		text, _ := fs.ReadFile(folder, set) // The set may just have gone.
+		for line := range strings.SplitSeq(string(text), "\n") {
+			all.parseLine(line)
+		}
+	}
+	return slices.Sorted(maps.Keys(all.files))
 }

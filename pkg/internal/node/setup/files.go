@@ -12,10 +12,8 @@ import (
 	"github.com/dozekube/dozekube/deploy"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/node/fileset"
-	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
-	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
 
 // configs are the templates in deploy/node/config, where each goes, and who must reread it.
@@ -47,8 +45,6 @@ type templateData struct {
 	ControllerManagerPort, SchedulerPort int
 	// Reserved is the part of the machine that pods may not count on.
 	Reserved resources
-	// Mounts are the node's ends of the folders that the user shares.
-	Mounts []string
 }
 
 // Anchors are the instances of anchor.slice that the host needs, one in each class of pods.
@@ -68,7 +64,7 @@ func (n Node) fileSet(h host) (fileset.Set, error) {
 		Host:    h,
 		Network: n.Profile.Network(), PodCIDR: layout.PodCIDR, SandboxImage: bundle.SandboxImage,
 		ControllerManagerPort: layout.ControllerManagerPort, SchedulerPort: layout.SchedulerPort,
-		Reserved: h.Capacity.beyond(n.Profile), Mounts: spec.MountPoints(n.Profile.Mounts),
+		Reserved: h.Capacity.beyond(n.Profile),
 	})
 	if err != nil {
 		return fileset.Set{}, err
@@ -90,7 +86,7 @@ func (n Node) fileSet(h host) (fileset.Set, error) {
 }
 
 func renderTemplates(data templateData) ([]fileset.File, error) {
-	templates, err := template.New("").Funcs(template.FuncMap{"shell": remote.Quote}).Option("missingkey=error").ParseFS(deploy.Node(), "units/*", "config/*")
+	templates, err := template.New("").Option("missingkey=error").ParseFS(deploy.Node(), "units/*", "config/*")
 	if err != nil {
 		return nil, err
 	}
@@ -126,7 +122,6 @@ func renderTemplates(data templateData) ([]fileset.File, error) {
 		render("crictl.yaml", layout.BinDir, 0o644, nil)
 	} else {
 		render("crictl.yaml", "/etc", 0o644, nil)
-		render("guest", layout.ConfigDir, 0o755, []string{guest})
 	}
 	return files, err
 }

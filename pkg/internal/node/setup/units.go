@@ -12,7 +12,7 @@ import (
 // The units of a node.
 const (
 	network           = "dozekube-network.service"
-	guest             = "dozekube-guest.service"
+	guest             = layout.GuestUnit
 	images            = "dozekube-images.service"
 	containerd        = "containerd.service"
 	etcd              = "etcd.service"

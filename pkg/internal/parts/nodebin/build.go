@@ -40,19 +40,19 @@ func isVersion(version string) bool {
 }
 
 // build cross-compiles the program, once for each CLI.
-func (s supplier) build(ctx context.Context, name string) (string, error) {
+func (s supplier) build(ctx context.Context) (string, error) {
 	key := s.source.version
 	if !isVersion(key) {
 		key = fingerprint(s.executable)
 	}
-	path := s.path(name, key)
+	path := s.path(key)
 	return path, s.fill(ctx, path, func() error {
 		step := s.ui.Step("Building %s for %s", name, "linux/"+s.arch)
-		return step.End(s.compile(ctx, name, path))
+		return step.End(s.compile(ctx, path))
 	})
 }
 
-func (s supplier) compile(ctx context.Context, name, path string) error {
+func (s supplier) compile(ctx context.Context, path string) error {
 	scratch, err := os.MkdirTemp("", "dozekube-build-")
 	if err != nil {
 		return err

@@ -1,4 +1,4 @@
-// Package nodebin supplies dozekube's own programs for a node, which is Linux
+// Package nodebin supplies dozekube's own program for a node, which is Linux
 // whatever the CLI runs on.
 package nodebin
 
@@ -32,28 +32,29 @@ import (
 //go:embed embedded
 var embedded embed.FS
 
-var programs = []string{"auto-pause", "pod-reaper", "addon-controller"}
+// name is that of the program, and of its folder in cmd.
+const name = "dozekube-node"
 
-// Parts returns the node programs for arch. They are those embedded in the CLI,
-// or else those beside it, or else are built from the CLI's own source. With
+// Part returns the node's program for arch. It is the one embedded in the CLI,
+// or else the one beside it, or else is built from the CLI's own source. With
 // offline, a build uses only the modules that Go already has.
-func Parts(ctx context.Context, dirs home.Dirs, u *ui.UI, arch string, offline bool) ([]bundle.Part, error) {
+func Part(ctx context.Context, dirs home.Dirs, u *ui.UI, arch string, offline bool) (bundle.Part, error) {
 	executable, err := os.Executable()
 	if err == nil {
 		executable, err = filepath.EvalSymlinks(executable)
 	}
 	if err != nil {
-		return nil, fault.NodePrograms.Wrap(err, "cannot get the node programs for %s", arch)
+		return bundle.Part{}, fault.NodePrograms.Wrap(err, "cannot get the node programs for %s", arch)
 	}
 	s := supplier{
 		dir: filepath.Join(dirs.Cache, "node-programs"), ui: u, arch: arch, offline: offline,
 		embedded: embedded, executable: executable, source: ownSource(),
 	}
-	return s.parts(ctx)
+	return s.part(ctx)
 }
 
 type supplier struct {
-	// dir is the cache's folder for these programs.
+	// dir is the cache's folder for the program.
 	dir        string
 	ui         *ui.UI
 	arch       string
@@ -63,33 +64,29 @@ type supplier struct {
 	source     source
 }
 
-func (s supplier) parts(ctx context.Context) ([]bundle.Part, error) {
-	var parts []bundle.Part
-	for _, name := range programs {
-		path, err := s.unpack(ctx, name)
-		if path == "" && err == nil {
-			path, err = s.copyBeside(ctx, name)
-		}
-		if path == "" && err == nil {
-			path, err = s.build(ctx, name)
-		}
-		if err != nil {
-			return nil, fault.NodePrograms.Wrap(err, "cannot get the node programs for %s", s.arch)
-		}
-		digest, _ := cache.Digest(path)
-		parts = append(parts, bundle.Part{NodePath: layout.BinDir + "/" + name, Source: path, Digest: digest, Mode: 0o755})
+func (s supplier) part(ctx context.Context) (bundle.Part, error) {
+	path, err := s.unpack(ctx)
+	if path == "" && err == nil {
+		path, err = s.copyBeside(ctx)
 	}
-	return parts, nil
+	if path == "" && err == nil {
+		path, err = s.build(ctx)
+	}
+	if err != nil {
+		return bundle.Part{}, fault.NodePrograms.Wrap(err, "cannot get the node programs for %s", s.arch)
+	}
+	digest, _ := cache.Digest(path)
+	return bundle.Part{NodePath: layout.Program, Source: path, Digest: digest, Mode: 0o755}, nil
 }
 
 // unpack caches the embedded program. The path is empty if there is none.
-func (s supplier) unpack(ctx context.Context, name string) (string, error) {
-	stem := "embedded/" + s.platformName(name)
+func (s supplier) unpack(ctx context.Context) (string, error) {
+	stem := "embedded/" + s.platformName()
 	digest, err := fs.ReadFile(s.embedded, stem+".sum")
 	if err != nil {
 		return "", nil
 	}
-	path := s.path(name, strings.TrimSpace(string(digest)))
+	path := s.path(strings.TrimSpace(string(digest)))
 	return path, s.fill(ctx, path, func() error {
 		file, err := s.embedded.Open(stem + ".gz")
 		if err != nil {
@@ -105,23 +102,23 @@ func (s supplier) unpack(ctx context.Context, name string) (string, error) {
 }
 
 // copyBeside caches the program from the CLI's folder. The path is empty if there is none.
-func (s supplier) copyBeside(ctx context.Context, name string) (string, error) {
+func (s supplier) copyBeside(ctx context.Context) (string, error) {
 	dir := filepath.Dir(s.executable)
 	// The last is where `GOOS=linux go install` puts a program for another platform.
-	for _, candidate := range []string{s.platformName(name), name, filepath.Join("linux_"+s.arch, name)} {
+	for _, candidate := range []string{s.platformName(), name, filepath.Join("linux_"+s.arch, name)} {
 		found := filepath.Join(dir, candidate)
-		if !s.suits(found, name) {
+		if !s.suits(found) {
 			continue
 		}
-		path := s.path(name, fingerprint(found))
+		path := s.path(fingerprint(found))
 		return path, s.fill(ctx, path, func() error { return copyIn(found, path) })
 	}
 	return "", nil
 }
 
-// suits reports whether a file is that program of dozekube's, for the node's
-// platform and from the CLI's version. minikube has an auto-pause too.
-func (s supplier) suits(path, name string) bool {
+// suits reports whether a file is the program, for the node's
+// platform and from the CLI's version.
+func (s supplier) suits(path string) bool {
 	info, err := buildinfo.ReadFile(path)
 	if err != nil || info.Path != s.source.module+"/cmd/"+name {
 		return false
@@ -133,12 +130,12 @@ func (s supplier) suits(path, name string) bool {
 		slices.Contains(info.Settings, debug.BuildSetting{Key: "GOARCH", Value: s.arch})
 }
 
-func (s supplier) platformName(name string) string { return name + "-linux-" + s.arch }
+func (s supplier) platformName() string { return name + "-linux-" + s.arch }
 
 // path is the program's place in the cache, where CLIs of several versions may each have theirs.
-func (s supplier) path(name, key string) string {
+func (s supplier) path(key string) string {
 	sum := sha256.Sum256([]byte(key))
-	return filepath.Join(s.dir, hex.EncodeToString(sum[:8]), s.platformName(name))
+	return filepath.Join(s.dir, hex.EncodeToString(sum[:8]), s.platformName())
 }
 
 // fill is cache.Fill, which also drops what other versions left long ago.

@@ -20,12 +20,10 @@ import (
 
 const module = "example.test/dozekube"
 
-// sourceTree is a module with the same commands as the real one, but quick to build.
+// sourceTree is a module with the same command as the real one, but quick to build.
 var sourceTree = fstest.MapFS{
-	"go.mod":                       {Data: []byte("module " + module + "\n")},
-	"cmd/auto-pause/main.go":       {Data: []byte(`package main; func main() { println("auto-pause from source") }`)},
-	"cmd/addon-controller/main.go": {Data: []byte(`package main; func main() { println("addon-controller from source") }`)},
-	"cmd/pod-reaper/main.go":       {Data: []byte(`package main; func main() { println("pod-reaper from source") }`)},
+	"go.mod":                    {Data: []byte("module " + module + "\n")},
+	"cmd/dozekube-node/main.go": {Data: []byte(`package main; func main() { println("dozekube-node from source") }`)},
 }
 
 func newSupplier(t *testing.T) supplier {
@@ -42,26 +40,21 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// wantParts checks that each part has its digest and holds its name followed by suffix.
-func wantParts(t *testing.T, s supplier, suffix string) {
+// wantPart checks that the part has its digest and holds its name followed by suffix.
+func wantPart(t *testing.T, s supplier, suffix string) {
 	t.Helper()
-	parts, err := s.parts(t.Context())
+	part, err := s.part(t.Context())
 	check(t, err)
-	if len(parts) != len(programs) {
-		t.Fatalf("got %v", parts)
-	}
-	for i, name := range programs {
-		data, err := os.ReadFile(parts[i].Source)
-		check(t, err)
-		if parts[i].NodePath != "/opt/dozekube/bin/"+name || parts[i].Digest != fmt.Sprintf("%x", sha256.Sum256(data)) || !bytes.Contains(data, []byte(name+suffix)) {
-			t.Errorf("%+v is not %s%s", parts[i], name, suffix)
-		}
+	data, err := os.ReadFile(part.Source)
+	check(t, err)
+	if part.NodePath != "/opt/dozekube/bin/"+name || part.Digest != fmt.Sprintf("%x", sha256.Sum256(data)) || !bytes.Contains(data, []byte(name+suffix)) {
+		t.Errorf("%+v is not %s%s", part, name, suffix)
 	}
 }
 
 func wantNone(t *testing.T, s supplier) {
 	t.Helper()
-	if _, err := s.parts(t.Context()); !fault.Is(err, fault.NodePrograms) || !strings.Contains(err.Error(), s.arch) {
+	if _, err := s.part(t.Context()); !fault.Is(err, fault.NodePrograms) || !strings.Contains(err.Error(), s.arch) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -71,17 +64,15 @@ func TestEmbedded(t *testing.T) {
 	// A newer CLI shares the cache with an older one.
 	for _, suffix := range []string{" version 1", " version 2", " version 1"} {
 		files := fstest.MapFS{}
-		for _, name := range programs {
-			var zipped bytes.Buffer
-			w := gzip.NewWriter(&zipped)
-			fmt.Fprint(w, name+suffix)
-			check(t, w.Close())
-			stem := "embedded/" + name + "-linux-" + s.arch
-			files[stem+".gz"] = &fstest.MapFile{Data: zipped.Bytes()}
-			files[stem+".sum"] = &fstest.MapFile{Data: fmt.Appendf(nil, "%x\n", sha256.Sum256([]byte(name+suffix)))}
-		}
+		var zipped bytes.Buffer
+		w := gzip.NewWriter(&zipped)
+		fmt.Fprint(w, name+suffix)
+		check(t, w.Close())
+		stem := "embedded/" + name + "-linux-" + s.arch
+		files[stem+".gz"] = &fstest.MapFile{Data: zipped.Bytes()}
+		files[stem+".sum"] = &fstest.MapFile{Data: fmt.Appendf(nil, "%x\n", sha256.Sum256([]byte(name+suffix)))}
 		s.embedded = files
-		wantParts(t, s, suffix)
+		wantPart(t, s, suffix)
 	}
 	s.arch = "other"
 	wantNone(t, s)
@@ -96,7 +87,7 @@ func TestBesideTheCLI(t *testing.T) {
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	wantParts(t, s, " from source")
+	wantPart(t, s, " from source")
 
 	otherArch, namesake := s, s
 	otherArch.arch, namesake.source.module = "other", "example.test/another"
@@ -109,10 +100,10 @@ func TestBuiltFromTheCheckout(t *testing.T) {
 	s.source.dir = t.TempDir()
 	wantNone(t, s)
 	check(t, os.CopyFS(s.source.dir, sourceTree))
-	wantParts(t, s, " from source")
+	wantPart(t, s, " from source")
 
 	t.Setenv("PATH", "")
-	wantParts(t, s, " from source")
+	wantPart(t, s, " from source")
 	// Another CLI builds its own, and here has no Go to do it with.
 	check(t, os.WriteFile(s.executable, []byte("rebuilt"), 0o755))
 	wantNone(t, s)
@@ -144,7 +135,7 @@ func TestBuiltFromTheModuleVersion(t *testing.T) {
 	s.offline = true
 	wantNone(t, s)
 	s.offline = false
-	wantParts(t, s, " from source")
+	wantPart(t, s, " from source")
 }
 
 func TestOwnSourceIsTheModuleRoot(t *testing.T) {

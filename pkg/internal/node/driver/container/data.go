@@ -7,26 +7,33 @@ import (
 	"errors"
 	"io"
 	"os"
-	"strings"
+	"path"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
 
-// These paths are also in deploy/node/config/guest, which keeps /data on the node's volume.
-const (
-	dataMoved   = "/data/.dozekube-moved"
-	dataArchive = "/var/dozekube-data.tar"
-)
+// keepTmp is for a running node whose guest unit is not yet the program's, and so has /tmp in memory.
+const keepTmp = "grep -qs " + layout.Program + " " + layout.UnitDir + "/" + layout.GuestUnit +
+	" || tar -cf " + layout.Rescued + "-tmp.tar --one-file-system --numeric-owner -C / tmp || [ $? = 1 ]"
 
-// rescueData leaves on the volume, for the next container to unpack, a /data that only the stopped container c holds.
-// That is so on a node which last booted under a release that did not keep the folder.
-func (d *containerDriver) rescueData(ctx context.Context, c *instance) error {
-	if _, err := d.engine.Output(ctx, "cp", c.ID+":"+dataMoved, "-"); err == nil {
+// retire stops a container that is to be removed, and leaves on the volume all data that only it holds. The next one unpacks that.
+func (d *containerDriver) retire(ctx context.Context, c *instance) error {
+	if c.running() {
+		if _, err := d.engine.Output(ctx, "exec", c.ID, "sh", "-c", keepTmp); err != nil {
+			return err
+		}
+	}
+	if err := d.halt(ctx, c); err != nil {
+		return err
+	}
+	if _, err := d.engine.Output(ctx, "cp", c.ID+":"+layout.AllKept, "-"); err == nil {
 		return nil
 	}
 	archive, err := os.CreateTemp(d.Dirs.Profile(d.Profile.Name), "data-*.tar")
 	if err != nil {
-		return fault.LocalFile.Wrap(err, "cannot save %s", "/data")
+		return fault.LocalFile.Wrap(err, "cannot write %s", d.Dirs.Profile(d.Profile.Name))
 	}
 	defer func() { _, _ = archive.Close(), os.Remove(archive.Name()) }()
 
@@ -37,36 +44,40 @@ func (d *containerDriver) rescueData(ctx context.Context, c *instance) error {
 		failure <- d.engine.Stream(ctx, nil, writer, "export", c.ID)
 		_ = writer.Close()
 	}()
-	found, err := copyFolder(archive, exported, "data/")
+	err = copyData(archive, exported, spec.MountPoints(d.Profile.Mounts))
 	_, _ = io.Copy(io.Discard, exported)
 	if err != nil {
-		err = fault.LocalFile.Wrap(err, "cannot save %s", "/data")
+		err = fault.LocalFile.Wrap(err, "cannot write %s", archive.Name())
 	}
-	if err = cmp.Or(<-failure, err); err == nil && found {
-		_, err = d.engine.Output(ctx, "cp", archive.Name(), c.ID+":"+dataArchive)
+	if err = cmp.Or(<-failure, err); err == nil {
+		_, err = d.engine.Output(ctx, "cp", archive.Name(), c.ID+":"+layout.Rescued+"-"+digest(c.ID)+".tar")
 	}
 	return err
 }
 
-// copyFolder copies the entries of one folder from a tar archive to another.
-func copyFolder(to io.Writer, from io.Reader, folder string) (found bool, err error) {
+// copyData copies workloads' data from an archive of a container, and the inventories that say which files in it are addons'.
+func copyData(to io.Writer, from io.Reader, shared []string) error {
+	wanted := func(name string) bool {
+		p := path.Join("/", name)
+		return layout.IsData(p) && !layout.Within(p, append(shared, "/var")...) || layout.Within(p, layout.SetsDir)
+	}
 	in, out := tar.NewReader(from), tar.NewWriter(to)
 	for {
 		header, err := in.Next()
 		if errors.Is(err, io.EOF) {
-			return found, out.Close()
+			return out.Close()
 		} else if err != nil {
-			return false, err
+			return err
 		}
-		if !strings.HasPrefix(header.Name, folder) {
+		// A second name of a system file is no data.
+		if !wanted(header.Name) || header.Typeflag == tar.TypeLink && !wanted(header.Linkname) {
 			continue
 		}
-		found = true
 		if err := out.WriteHeader(header); err != nil {
-			return false, err
+			return err
 		}
 		if _, err := io.Copy(out, in); err != nil {
-			return false, err
+			return err
 		}
 	}
 }

@@ -125,19 +125,17 @@ func (d *containerDriver) replace(ctx context.Context, old *instance, node *prof
 		return err
 	}
 	if old != nil {
-		d.UI.Info("Node %s gets a new container. It keeps /var and /data, and its pods start again.", node.Name)
+		d.UI.Info("Node %s gets a new container. It keeps its data, and its pods start again.", node.Name)
 	}
 	const tries = 3
 	for try := 1; ; try++ {
 		if old != nil {
-			if err := d.halt(ctx, old); err != nil {
-				return err
+			retire := d.retire
+			if try > 1 {
+				retire = d.halt // After the first try, old is a new container, with no data.
 			}
-			// After the first try, old is a new container, with no data.
-			if try == 1 {
-				if err := d.rescueData(ctx, old); err != nil {
-					return err
-				}
+			if err := retire(ctx, old); err != nil {
+				return err
 			}
 			if err := removeContainers(ctx, d.engine, old.ID); err != nil {
 				return err

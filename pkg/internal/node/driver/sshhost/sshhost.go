@@ -12,10 +12,13 @@ import (
 	"sync"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/base/ui"
 	"github.com/dozekube/dozekube/pkg/internal/node/driver"
+	"github.com/dozekube/dozekube/pkg/internal/node/program"
 	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 	"github.com/dozekube/dozekube/pkg/internal/node/ssh"
+	"github.com/dozekube/dozekube/pkg/internal/parts/nodebin"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
@@ -28,18 +31,21 @@ var (
 	inspectScript string
 	//go:embed scripts/claim.sh
 	claimScript string
-	//go:embed scripts/halt.sh
-	haltScript string
 	//go:embed scripts/remove-sets.sh
 	removeSetsScript string
 	//go:embed scripts/wipe.sh
 	wipeScript string
 )
 
+// leaveScript ends all that dozekube runs. The program is installed before the first unit, and removed with the last.
+const leaveScript = "[ ! -x " + layout.Program + " ] || " + layout.Program + " leave || exit\n"
+
 // Options are what the driver needs.
 type Options struct {
 	Dirs home.Dirs
 	UI   *ui.UI
+	// Offline is for a CLI that has to build the node's program.
+	Offline bool
 	// Passphrase asks for a key's passphrase. It may be nil.
 	Passphrase func(keyPath string) ([]byte, error)
 	Profile    *profile.Profile
@@ -219,7 +225,7 @@ if [ -L $units/multi-user.target.wants/dozekube.target ]; then echo Running; els
 
 // Stop leaves no process, mount, route or packet rule of dozekube's on the host.
 func (d *Driver) Stop(ctx context.Context, node *profile.Node) error {
-	return d.runOnOwnHost(ctx, node, d.script(node, haltScript))
+	return d.runOnOwnHost(ctx, node, d.script(node, leaveScript))
 }
 
 // Delete leaves the host as Up found it.
@@ -240,6 +246,16 @@ func (d *Driver) runOnOwnHost(ctx context.Context, node *profile.Node, cmd remot
 	if state == driver.Nonexistent {
 		return nil
 	}
+	// A host that an earlier release set up lacks the program.
+	if client.Run(ctx, remote.Cmd{Script: "[ -x " + layout.Program + " ] || [ ! -e " + layout.UnitDir + "/" + layout.Target + " ]"}) != nil {
+		part, err := nodebin.Part(ctx, d.opts.Dirs, d.opts.UI, node.Arch, d.opts.Offline)
+		if err == nil {
+			err = program.Install(ctx, client, part)
+		}
+		if err != nil {
+			return err
+		}
+	}
 	return client.Run(ctx, cmd)
 }
 
@@ -256,7 +272,7 @@ func (d *Driver) owner(node *profile.Node) string {
 }
 
 func (d *Driver) uninstall(node *profile.Node) remote.Cmd {
-	return d.script(node, "ours || exit\n"+haltScript+removeSetsScript+wipeScript)
+	return d.script(node, "ours || exit\n"+leaveScript+removeSetsScript+wipeScript)
 }
 
 func (d *Driver) script(node *profile.Node, body string) remote.Cmd {

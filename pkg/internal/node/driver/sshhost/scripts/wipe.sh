@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2154
-# Removes what is left after halt.sh and remove-sets.sh, and last of all the claim.
+# Removes what is left after `dozekube-node leave` and remove-sets.sh, and last of all the claim.
 for dir in $own_dirs $shared_dirs; do
   if ! was dir "$dir"; then
     # Other software may have come to keep its namespaces there.

@@ -189,11 +189,13 @@ func (f *Freezer) freeze(ctx context.Context, plan Plan) error {
 }
 
 // stop freezes cgroups, and waits for them to settle.
-func stop(ctx context.Context, dirs ...string) error {
+func stop(ctx context.Context, dirs ...string) error { return stopWithin(ctx, settleTime, dirs...) }
+
+func stopWithin(ctx context.Context, limit time.Duration, dirs ...string) error {
 	if err := set(true, dirs...); err != nil {
 		return err
 	}
-	deadline := time.Now().Add(settleTime)
+	deadline := time.Now().Add(limit)
 	for _, dir := range dirs {
 		for !stopped(dir) && time.Now().Before(deadline) && ctx.Err() == nil {
 			time.Sleep(500 * time.Microsecond)

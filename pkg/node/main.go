@@ -1,0 +1,69 @@
+//go:build linux
+
+// Package node is the program on a node: the daemons, and the commands through which the CLI stops it and takes its snapshots.
+package node
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path"
+
+	"github.com/dozekube/dozekube/pkg/autopause"
+	"github.com/dozekube/dozekube/pkg/controller"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+	"github.com/dozekube/dozekube/pkg/internal/onnode/guest"
+	"github.com/dozekube/dozekube/pkg/internal/onnode/halt"
+	"github.com/dozekube/dozekube/pkg/internal/onnode/layers"
+	"github.com/dozekube/dozekube/pkg/internal/onnode/machine"
+	"github.com/dozekube/dozekube/pkg/reaper"
+)
+
+const (
+	usage = `Usage:
+  dozekube-node auto-pause|pod-reaper|addon-controller ...   run a daemon, or one of its commands
+  dozekube-node guest-up HOST_IP | guest-down                make a container's data last, at boot and at shutdown
+  dozekube-node stop                                         stop Kubernetes, and give pods time to save their data
+  dozekube-node halt                                         end Kubernetes and the pods at once
+  dozekube-node leave                                        halt, and take mounts and networking back from an SSH host
+  dozekube-node snapshot STEP ...                            do a step of saving or restoring a snapshot`
+	exitUsage = 14
+)
+
+// Main runs a command on the process's own streams, and returns its exit code.
+// The command's name may be the path of a script that has this program as its interpreter.
+func Main(command []string) int {
+	m, args := machine.This(), command[1:]
+	var err error
+	switch name := path.Base(command[0]); {
+	case name == "auto-pause":
+		return autopause.Main(args, os.Stdin, os.Stdout, os.Stderr)
+	case name == "pod-reaper":
+		return reaper.Main(args, os.Stdout, os.Stderr)
+	case name == "addon-controller":
+		return controller.Main(args, os.Stderr)
+	case name == "guest-up" && len(args) == 1:
+		err = guest.Up(m, args[0])
+	case name == "guest-down" && len(args) == 0:
+		err = guest.Down(m)
+	case name == "stop" && len(args) == 0:
+		err = halt.Stop(m)
+	case name == "halt" && len(args) == 0:
+		err = halt.Halt(m)
+	case name == "leave" && len(args) == 0:
+		err = halt.Leave(m)
+	case name == "snapshot":
+		err = layers.Run(m, args)
+	default:
+		fmt.Fprintln(os.Stderr, usage)
+		return exitUsage
+	}
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(os.Stderr, err)
+	if errors.As(err, new(layers.SeedError)) {
+		return layout.ExitTryUnseeded
+	}
+	return 1
+}

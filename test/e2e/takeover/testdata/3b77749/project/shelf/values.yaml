@@ -1,0 +1,2 @@
+label: plain
+password: ""

@@ -38,22 +38,30 @@ linters:
           files: ["**/pkg/internal/host/**"]
           deny:
             - &cluster {pkg: github.com/dozekube/dozekube/pkg/internal/cluster, desc: an import points down}
+        snapshot:
+          files: ["**/pkg/internal/snapshot/**"]
+          deny:
+            - *cluster
+            - &host {pkg: github.com/dozekube/dozekube/pkg/internal/host, desc: an import points down}
         addon:
           files: ["**/pkg/internal/addon/**"]
           deny:
             - *cluster
-            - &host {pkg: github.com/dozekube/dozekube/pkg/internal/host, desc: an import points down}
+            - *host
+            - &snapshot {pkg: github.com/dozekube/dozekube/pkg/internal/snapshot, desc: an import points down}
         session:
           files: ["**/pkg/internal/session/**"]
           deny:
             - *cluster
             - *host
+            - *snapshot
             - &addon {pkg: github.com/dozekube/dozekube/pkg/internal/addon, desc: an import points down}
         kube:
           files: ["**/pkg/internal/kube/**"]
           deny:
             - *cluster
             - *host
+            - *snapshot
             - *addon
             - &session {pkg: github.com/dozekube/dozekube/pkg/internal/session, desc: an import points down}
         node:
@@ -61,6 +69,7 @@ linters:
           deny:
             - *cluster
             - *host
+            - *snapshot
             - *addon
             - *session
             - &kube {pkg: github.com/dozekube/dozekube/pkg/internal/kube, desc: an import points down}
@@ -69,6 +78,7 @@ linters:
           deny:
             - *cluster
             - *host
+            - *snapshot
             - *addon
             - *session
             - *kube
@@ -78,6 +88,7 @@ linters:
           deny:
             - *cluster
             - *host
+            - *snapshot
             - *addon
             - *session
             - *kube
@@ -88,6 +99,7 @@ linters:
           deny:
             - *cluster
             - *host
+            - *snapshot
             - *addon
             - *session
             - *kube

@@ -185,6 +185,7 @@ func completeAddedAddons(_ *cobra.Command, args []string, _ string) ([]string, c
 func (a *app) removeAddon(ctx context.Context, name string) error {
 	err := cluster.RemoveAddon(ctx, a.env(), name)
 	if err == nil {
+		a.tellOfLeft(filepath.Join(a.dirs.Addons(), name))
 		a.ui.Success("Removed %s.", name)
 	}
 	return err

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/cluster"
+	"github.com/dozekube/dozekube/pkg/internal/state/home"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
@@ -42,22 +44,39 @@ func newDeleteCmd(a *app) *cobra.Command {
 				a.ui.Success("Cluster %s is deleted.", name)
 				a.tellOfSnapshots(name, purge)
 			}
-			if err = errors.Join(errs...); err == nil && len(deleted) == 0 {
+			if err := errors.Join(errs...); err != nil {
+				return err
+			} else if purge {
+				return a.purge(cmd.Context())
+			} else if len(deleted) == 0 {
 				a.ui.Info("There was nothing to delete.")
 			}
-			if err != nil || !purge {
-				return err
+			for _, name := range names {
+				a.tellOfLeft(a.dirs.Profile(name))
 			}
-			if err = cluster.Purge(a.env()); err == nil {
-				a.ui.Success("Removed the settings, addons, snapshots and keys in %s. The downloads in %s stay, as other homes may use them.", a.dirs.Home, a.dirs.Cache)
-			}
-			return err
+			return nil
 		},
 	}
 	cmd.Flags().BoolVar(&all, "all", false, i18n.T("Delete every profile"))
 	cmd.Flags().BoolVar(&force, "force", false, i18n.T("Forget the profile even if its machines cannot be reached"))
-	cmd.Flags().BoolVar(&purge, "purge", false, i18n.T("Also remove the home folder, with your settings, addons and snapshots"))
+	cmd.Flags().BoolVar(&purge, "purge", false, i18n.T("Also remove the settings, addons, cached images and snapshots that dozekube wrote in the home"))
 	return cmd
+}
+
+func (a *app) purge(ctx context.Context) error {
+	if err := cluster.Purge(ctx, a.env()); err != nil {
+		return err
+	}
+	a.tellOfLeft(a.dirs.Home)
+	a.ui.Success("Removed what dozekube had written in %s. The downloads in %s stay, as other homes may use them.", a.dirs.Home, a.dirs.Cache)
+	return nil
+}
+
+// tellOfLeft names what a removal has left in a folder.
+func (a *app) tellOfLeft(dir string) {
+	if left := home.Left(dir); left != nil {
+		a.ui.Info("These stay in %s, since they hold what dozekube is not known to have written: %s", dir, strings.Join(left, ", "))
+	}
 }
 
 // refuseOtherProfiles keeps --purge from taking the keys of clusters that stay.

@@ -10,6 +10,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/base/ui"
 	"github.com/dozekube/dozekube/pkg/internal/base/value"
+	"github.com/dozekube/dozekube/pkg/internal/cluster"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
@@ -123,6 +124,9 @@ func (a *app) prepare(cmd *cobra.Command) error {
 		return nil
 	}
 	cmd.SetContext(profile.WithCommand(cmd.Context(), cmd.CommandPath()))
+	if err == nil {
+		cluster.Tidy(cmd.Context(), cluster.Env{Dirs: a.dirs, UI: a.ui})
+	}
 	return err
 }
 

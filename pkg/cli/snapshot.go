@@ -168,7 +168,7 @@ func (a *app) tellOfSnapshots(profile string, purge bool) {
 	switch names := strings.Join(a.snapshotNames(profile), ", "); {
 	case names == "":
 	case purge:
-		a.ui.Info("Its snapshots go with the home folder: %s", names)
+		a.ui.Info("Its snapshots go too: %s", names)
 	default:
 		a.ui.Info("Its snapshots are kept: %s\nBring one back with: dozekube start -p %s --from-snapshot NAME\nRemove one with: dozekube snapshot delete -p %[2]s NAME", names, profile)
 	}

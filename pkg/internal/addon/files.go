@@ -59,11 +59,5 @@ func (c *Catalog) Adopt(ctx context.Context, name string, files Files) error {
 	for path, file := range files {
 		sources = append(sources, &source{name: path, data: file.Data, executable: file.Executable})
 	}
-	return c.change(ctx, name, func(installed, staging string) error {
-		fresh := filepath.Join(staging, "new")
-		if err := writeSources(fresh, sources); err != nil {
-			return err
-		}
-		return os.Rename(fresh, installed)
-	})
+	return c.put(ctx, name, sources)
 }

@@ -6,10 +6,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/filelock"
+	"github.com/dozekube/dozekube/pkg/internal/state/home"
 )
 
 const (
@@ -31,16 +33,71 @@ func (c *Catalog) Install(ctx context.Context, a *Addon) error {
 	if err != nil {
 		return broken(a.Name, err)
 	}
-	return c.change(ctx, a.Name, func(installed, staging string) error {
-		fresh, old := filepath.Join(staging, "new"), filepath.Join(staging, replacedDir, a.Name)
-		if err := writeSources(fresh, slices.Concat(content.all(), content.chart, []*source{a.spec.source}, a.originSources())); err != nil {
+	return c.put(ctx, a.Name, slices.Concat(content.all(), content.chart, a.originSources(), []*source{a.spec.source}))
+}
+
+// put makes sources the addon of this name. Other files in its folder stay.
+func (c *Catalog) put(ctx context.Context, name string, sources []*source) error {
+	return c.change(ctx, name, func(installed, staging string) error {
+		fresh, old := filepath.Join(staging, "new"), filepath.Join(staging, replacedDir, name)
+		if err := writeSources(fresh, sources); err != nil {
 			return err
 		}
-		if err := os.Rename(installed, old); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		own, alone := c.ownFiles(name)
+		if alone {
+			if err := os.Rename(installed, old); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+			return os.Rename(fresh, installed)
+		}
+		for _, name := range append(home.Left(fresh), manifestsDir, unitsDir, filesDir, templatesDir) {
+			if _, err := os.Lstat(filepath.Join(installed, name)); err == nil && own == nil {
+				return fault.BadFile.New("dozekube did not write %s", filepath.Join(installed, name)).Next("Move it away, or give the addon another name.")
+			}
+		}
+		// The files that are about to be replaced stay until then, so that a kill loses none.
+		own = slices.DeleteFunc(own, func(pattern string) bool {
+			return slices.ContainsFunc(sources, func(s *source) bool { return regexp.QuoteMeta(s.name) == pattern })
+		})
+		if err := home.Sweep(installed, own...); err != nil {
 			return err
 		}
-		return os.Rename(fresh, installed)
+		return writeSources(installed, sources)
 	})
+}
+
+func hasSpec(dir string) bool {
+	_, err := os.Lstat(filepath.Join(dir, SpecFile))
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// ownFiles returns what an installed addon is made of, as patterns for home.Sweep.
+// alone says that its folder can go whole: it holds nothing else, or is a link.
+func (c *Catalog) ownFiles(name string) (own []string, alone bool) {
+	dir := filepath.Join(c.userDir, name)
+	if info, err := os.Lstat(dir); err != nil || info.Mode()&fs.ModeSymlink != 0 {
+		return nil, true
+	} else if !hasSpec(dir) {
+		return nil, false
+	}
+	own = []string{regexp.QuoteMeta(SpecFile), regexp.QuoteMeta(originFile)}
+	a, err := c.loader(name, diskFolder(dir))()
+	var held *content
+	if err == nil {
+		held, err = a.content()
+	}
+	if err != nil {
+		return append(own, manifestsDir+"/", unitsDir+"/", filesDir+"/", templatesDir+"/"), false
+	}
+	for _, s := range slices.Concat(held.all(), held.chart) {
+		own = append(own, regexp.QuoteMeta(s.name))
+	}
+	return own, fs.WalkDir(os.DirFS(dir), ".", func(path string, e fs.DirEntry, err error) error {
+		if err == nil && !e.IsDir() && !slices.Contains(own, regexp.QuoteMeta(path)) {
+			return fs.ErrExist
+		}
+		return err
+	}) == nil
 }
 
 // CheckRemovable fails unless name is an addon that the user added, broken or not.
@@ -55,14 +112,48 @@ func (c *Catalog) CheckRemovable(name string) error {
 	return nil
 }
 
-// Remove deletes one of the user's addons. If that is a link, its target stays.
+// Remove deletes one of the user's addons. Other files in its folder stay, and so does the target of a link.
 func (c *Catalog) Remove(ctx context.Context, name string) error {
 	if err := c.CheckRemovable(name); err != nil {
 		return err
 	}
+	if _, original := c.provenance(name); original {
+		return fault.BadFile.New("dozekube did not write %s", filepath.Join(c.userDir, name)).Next("The addon was added from this very folder. To remove it, move the folder away.")
+	}
 	return c.change(ctx, name, func(installed, staging string) error {
+		if own, alone := c.ownFiles(name); !alone {
+			return home.Sweep(installed, own...)
+		}
 		return os.Rename(installed, filepath.Join(staging, "old"))
 	})
+}
+
+// provenance tells by an addon's record whether its folder is a copy that Install made, or the user's original.
+func (c *Catalog) provenance(name string) (copied, original bool) {
+	dir := filepath.Join(c.userDir, name)
+	origin, _ := (&Addon{Dir: dir}).Origin()
+	if origin == nil || origin.Source == "" || origin.Digest == "" {
+		return false, false
+	}
+	here, _ := os.Lstat(dir)
+	source, err := os.Stat(origin.Source)
+	original = err == nil && os.SameFile(here, source)
+	return !original, original
+}
+
+// Purge removes every addon that is known to be a copy. One with no record may have been written in its folder.
+func (c *Catalog) Purge(ctx context.Context) error {
+	if err := c.clearStaging(); err != nil {
+		return err
+	}
+	for _, name := range slices.DeleteFunc(c.Names(), c.IsBuiltIn) {
+		if copied, _ := c.provenance(name); copied {
+			if err := c.Remove(ctx, name); err != nil {
+				return err
+			}
+		}
+	}
+	return home.Sweep(c.userDir, `\.lock`)
 }
 
 // change runs swap alone, with an empty staging folder. Addons come and go by
@@ -102,7 +193,7 @@ func (c *Catalog) clearStaging() error {
 			}
 		}
 	}
-	return os.RemoveAll(filepath.Join(c.userDir, stagingDir))
+	return home.Sweep(filepath.Join(c.userDir, stagingDir), "new|old|"+replacedDir+"/", "old")
 }
 
 // added returns the folder of each of the user's addons.
@@ -112,7 +203,7 @@ func (c *Catalog) added() map[string]string {
 		// A home with no readable addons folder still has the built-in addons.
 		entries, _ := os.ReadDir(parent)
 		for _, e := range entries {
-			if name := e.Name(); !e.Type().IsRegular() && ValidateName(name) == nil {
+			if name := e.Name(); !e.Type().IsRegular() && ValidateName(name) == nil && (!e.IsDir() || hasSpec(filepath.Join(parent, name))) {
 				dirs[name] = filepath.Join(parent, name)
 			}
 		}

@@ -37,13 +37,13 @@ func TestABrokenAddonHarmsNoOther(t *testing.T) {
 		"empty/README":       "",
 		"stray-file":         "",
 	}.write(t, t.TempDir()))
-	if got, want := c.Names(), []string{"bad", "base", "empty", "good", "renamed"}; !slices.Equal(got, want) {
+	if got, want := c.Names(), []string{"bad", "base", "good", "renamed"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	if all := c.All(); len(all) != 2 || !all[0].BuiltIn || all[1].Name != "good" || !slices.Equal(c.PublishedPorts(), []int{81}) {
 		t.Errorf("got %+v", all)
 	}
-	for _, name := range []string{"bad", "renamed", "empty"} {
+	for _, name := range []string{"bad", "renamed"} {
 		_, err := c.Get(name)
 		wantFault(t, err, fault.BrokenAddon, name+"/addon.yaml")
 	}

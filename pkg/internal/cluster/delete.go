@@ -39,7 +39,8 @@ type deletion struct {
 
 func (d *deletion) salvage(ctx context.Context) error {
 	d.unreadable = d.load(ctx)
-	if d.existed = !fault.Is(d.unreadable, fault.NoProfile); fault.Is(d.unreadable, fault.NewerFormat) {
+	d.existed = !fault.Is(d.unreadable, fault.NoProfile) && (profile.IsOurs(d.target.Dirs, d.target.Name) || fault.Is(d.unreadable, fault.LocalFile))
+	if d.existed && fault.Is(d.unreadable, fault.NewerFormat) {
 		return d.unreadable
 	}
 	if d.unreadable != nil {

@@ -1,28 +1,36 @@
 package cluster
 
 import (
-	"errors"
-	"io/fs"
-	"os"
+	"context"
 
-	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/host/imagecache"
+	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
+	"github.com/dozekube/dozekube/pkg/internal/snapshot"
 	"github.com/dozekube/dozekube/pkg/internal/state/config"
+	"github.com/dozekube/dozekube/pkg/internal/state/home"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
-// Purge removes what dozekube keeps in a home that has no profile left, and then
+// Purge removes what dozekube has written in a home that has no profile left, and then
 // the folder if that is all. DOZEKUBE_HOME may name a folder that holds other things too.
-func Purge(env Env) error {
+func Purge(ctx context.Context, env Env) error {
 	dirs := env.Dirs
-	for _, path := range []string{
-		dirs.Profile(""), dirs.Addons(), dirs.Certs(), dirs.Files(), dirs.Snapshots(), imagecache.Dir(dirs), config.Path(dirs), config.Path(dirs) + ".lock",
+	for _, purge := range []func() error{
+		func() error { return snapshot.Open(bundle.Options{Dirs: dirs}).Purge(ctx) },
+		func() error { return addon.Open(dirs).Purge(ctx) },
+		func() error { return imagecache.Purge(dirs) },
+		func() error { return profile.Purge(dirs) },
+		func() error { return config.Purge(dirs) },
 	} {
-		if err := os.RemoveAll(path); err != nil {
-			return fault.LocalFile.Wrap(err, "cannot remove %s", path)
+		if err := purge(); err != nil {
+			return err
 		}
 	}
-	if err := os.Remove(dirs.Home); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		env.UI.Info("%s holds other files, which are left as they are.", dirs.Home)
-	}
-	return nil
+	return home.Sweep(dirs.Home)
+}
+
+// Tidy removes what a killed command has left in the home. Every command begins with it.
+func Tidy(ctx context.Context, env Env) {
+	snapshot.Open(bundle.Options{Dirs: env.Dirs, UI: env.UI}).Tidy(ctx)
 }

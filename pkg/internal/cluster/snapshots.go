@@ -132,6 +132,7 @@ func (t Target) ImportSnapshot(ctx context.Context, path, name string, replace b
 				return store.Put(t.Name, name, snap)
 			}},
 		),
+		step{"drop what the store had already", o.pruneSnapshots},
 	)
 	return name, err
 }

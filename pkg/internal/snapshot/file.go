@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -24,35 +25,55 @@ const (
 	maxDescription  = 256 << 20
 )
 
-// scratch is an empty repository, for the caller to remove.
-func (s *Store) scratch() (repository, error) {
-	dir, err := os.MkdirTemp(s.tmp(), "")
-	if err == nil {
-		err = repository(dir).create(s.tmp())
+// notePrefix begins the name of a file in the store that holds the path of a folder to remove, whose name ends with the file's.
+const notePrefix = "dozekube-export-"
+
+// workshop is a folder on the disk of path, for done to remove. If the command is killed, Tidy does that.
+func (s *Store) workshop(path string) (dir string, done func(), err error) {
+	note := filepath.Join(s.tmp(), notePrefix+rand.Text())
+	dir, _ = filepath.Abs(filepath.Join(filepath.Dir(path), "."+filepath.Base(note))) // Mkdir reports what is wrong.
+	_ = os.WriteFile(note, []byte(dir), 0o600)                                        // An export to another disk must work when this one is full.
+	err = os.Mkdir(dir, 0o700)
+	// On the store's own disk, nothing need lie among the user's files.
+	if inside := filepath.Join(s.tmp(), filepath.Base(dir)); err == nil && os.Rename(dir, inside) == nil {
+		dir = inside
 	}
-	return repository(dir), writeError(err, s.dir)
+	return dir, func() { _, _ = os.RemoveAll(dir), os.Remove(note) }, err
 }
 
 // Export writes a snapshot to a file that only the user can read. The file appears whole or not at all.
 func (s *Store) Export(ctx context.Context, snap *Snapshot, path string) error {
-	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
+	dir, done, err := s.workshop(path)
+	defer done()
 	if err != nil {
 		return fault.BadFile.Wrap(cause(err), "cannot write %s", path).Next("Name a file in a folder that you can write to.")
 	}
-	defer os.Remove(file.Name())
-	defer file.Close()
-	only, err := s.scratch()
+	only := repository(dir)
+	if err := only.create(dir); err != nil {
+		return writeError(err, path)
+	}
+	args := []string{"copy", "--no-lock", "--from-repo", s.data().location(), "--from-insecure-no-password"}
+	for _, tree := range snap.trees() {
+		args = append(args, tree.ID)
+	}
+	if err := s.restic(ctx, only.location(), dir, args...); err != nil {
+		return err
+	}
+	// restic gives its copies new IDs. With one key for all, the originals serve as well.
+	for _, tree := range snap.trees() {
+		data, err := os.ReadFile(s.data().path(treeFiles, tree.ID))
+		if err != nil {
+			return damaged(snap.Name, err)
+		}
+		if err := only.write(dir, treeFiles, tree.ID, bytes.NewReader(data)); err != nil {
+			return writeError(err, path)
+		}
+	}
+	file, err := os.CreateTemp(dir, "")
 	if err != nil {
-		return err
+		return writeError(err, path)
 	}
-	defer os.RemoveAll(string(only))
-	if err := s.copyTrees(ctx, snap, s.data(), only); err != nil {
-		return err
-	}
-	if err = pack(ctx, file, snap, only); err == nil {
-		err = errors.Join(file.Sync(), file.Close())
-	}
-	if err == nil {
+	if err = errors.Join(pack(ctx, file, snap, only), file.Sync(), file.Close()); err == nil {
 		err = os.Rename(file.Name(), path)
 	}
 	return writeError(err, path)
@@ -66,6 +87,7 @@ func cause(err error) error {
 	return err
 }
 
+// pack empties the repository as it goes, so that the disk never holds the data twice.
 func pack(ctx context.Context, out io.Writer, snap *Snapshot, from repository) error {
 	hash := sha256.New()
 	archive := tar.NewWriter(io.MultiWriter(out, hash))
@@ -93,7 +115,7 @@ func pack(ctx context.Context, out io.Writer, snap *Snapshot, from repository) e
 			if err != nil {
 				return err
 			}
-			if err := errors.Join(add(kind+"/"+e.Name, e.Size, file), file.Close()); err != nil {
+			if err := errors.Join(add(kind+"/"+e.Name, e.Size, file), file.Close(), os.Remove(file.Name())); err != nil {
 				return err
 			}
 		}
@@ -142,27 +164,45 @@ func broken(path string, err error) error {
 	return damaged(path, err)
 }
 
-// Import checks all of the file that snap describes, and only then adds its data to the store. Put gives it a name.
+// Import checks all of the file that snap describes, and only then moves its data into the store. Put gives it a name.
+// The store may then hold some data twice, or data with no name, until Prune or the next Tidy.
 func (s *Store) Import(ctx context.Context, path string, snap *Snapshot) error {
-	only, err := s.scratch()
+	dir, err := os.MkdirTemp(s.tmp(), "")
 	if err != nil {
-		return err
+		return writeError(err, s.dir)
 	}
-	defer os.RemoveAll(string(only))
+	defer os.RemoveAll(dir)
+	only := repository(dir)
+	if err := only.create(dir); err != nil {
+		return writeError(err, s.dir)
+	}
 	if err := s.unpack(ctx, path, only); err != nil {
 		return err
 	}
 	for _, tree := range snap.trees() {
-		if _, err := os.Stat(only.path(treeFiles, tree.ID)); err != nil {
+		if !exists(only.path(treeFiles, tree.ID)) {
 			return damaged(path, fault.DamagedSnapshot.New("%s is missing or not valid", treeFiles+"/"+tree.ID))
 		}
 	}
-	if err := s.restic(ctx, only, "check", "--no-lock"); fault.Is(err, fault.SnapshotFailed) {
+	// Other snapshots will share these pieces, so each must be what its name says.
+	if err := s.restic(ctx, only.location(), dir, "check", "--read-data", "--no-lock"); fault.Is(err, fault.SnapshotFailed) && !errors.Is(err, errFull) {
 		return damaged(path, err)
 	} else if err != nil {
 		return err
 	}
-	return s.copyTrees(ctx, snap, only, s.data())
+	err = os.WriteFile(s.unpruned(), nil, 0o600)
+	for _, kind := range contentKinds {
+		var entries []entry
+		if err == nil {
+			entries, err = only.list(kind)
+		}
+		for _, e := range entries {
+			if err == nil {
+				err = s.data().take(only.path(kind, e.Name), kind, e.Name)
+			}
+		}
+	}
+	return writeError(err, s.dir)
 }
 
 func (s *Store) unpack(ctx context.Context, path string, to repository) error {
@@ -191,14 +231,14 @@ func (s *Store) unpack(ctx context.Context, path string, to repository) error {
 			return writeError(err, s.dir)
 		}
 	}
-	switch digest, err := io.ReadAll(io.LimitReader(file, sha256.Size+1)); {
+	switch sum, err := io.ReadAll(io.LimitReader(file, sha256.Size+1)); {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case err != nil:
 		return broken(path, err)
-	case len(digest) < sha256.Size:
+	case len(sum) < sha256.Size:
 		return broken(path, io.EOF)
-	case !bytes.Equal(digest, hash.Sum(nil)):
+	case !bytes.Equal(sum, hash.Sum(nil)):
 		return broken(path, errDigest)
 	}
 	return nil

@@ -1,12 +1,12 @@
 package snapshot
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -14,14 +14,17 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
+	"github.com/dozekube/dozekube/pkg/internal/base/child"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
+	"github.com/dozekube/dozekube/pkg/internal/state/home"
 )
 
-// Every repository has this key and this configuration, so their files can be moved
-// from one to another. The key is no secret, and its password is empty: file modes protect
-// a store. One from `restic init` takes half a second to open, for which a cluster would stay frozen.
+// This key and this configuration are part of format 1: an exported file has neither, and its
+// files move into any store as they are. The key is no secret, and its password is empty: file modes
+// protect a store. One from `restic init` takes half a second to open, for which a cluster would stay frozen.
 const (
 	publicKey    = `{"kdf":"scrypt","N":2,"r":1,"p":1,"salt":"AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA==","data":"O9bZjgpwZO0EUPDWr8RrnyKUdKj1Ae2c3h+UmyA2gFLVcceBnPSkwxakmmROyoxvIvu8TR2OHs8axGlO4SC/4/3+rECtfC5v27mHzafiXmTOUj1PjFAbkO8yeej0vZYJBTpMaWJfdrH2lKYY9nyOAkLnw9/X4xKE5oTYMfmrWW5M71LyRnqxiG/ZqApg7HNPRr+zHzk8bPTKOCeU422dQg=="}`
 	publicConfig = "W500b8ORZ4vF7FWnmSZcYCIThIOQoUpIvd0EV5YpBXJfoplMswrteJtcHty5QUR8swKCaArx0fTX3dSnK2fZ5SUfcHfhNC3KIZLUjcZwtBHzsZYHJwta1+WzsiP1rxOvc9Kh2pj1sn+qdepO9oZ5dc7xuFX0AyWZ0stnChxkg2f+thzeLvuaCwTawohLnM4Rq/vqssoZqyTENIA="
@@ -39,6 +42,15 @@ const (
 // contentKinds are what differs between repositories. A file refers only to those of an earlier kind.
 var contentKinds = []string{packFiles, indexFiles, treeFiles}
 
+const digest = "[0-9a-f]{64}"
+
+// repositoryFiles are all that a repository holds, in an order in which none outlives what it refers to.
+// restic adds to a file's name while it writes it.
+var repositoryFiles = []string{
+	treeFiles + "|" + indexFiles + "|locks/" + digest + ".*", packFiles + "/[0-9a-f]{2}/" + digest + ".*",
+	configFile + "|dozekube-stale-index", keyFiles + "/" + digest,
+}
+
 // repository is the folder of a restic repository. Each file but the configuration is named after its SHA-256.
 type repository string
 
@@ -49,20 +61,29 @@ func (r repository) path(kind, name string) string {
 	return filepath.Join(string(r), kind, name)
 }
 
+func (r repository) location() string { return "local:" + string(r) }
+
+func keyName() string { return fmt.Sprintf("%x", sha256.Sum256([]byte(publicKey))) }
+
+// exists is false for a repository that is not dozekube's.
+func (r repository) exists() bool { return exists(r.path(keyFiles, keyName())) }
+
 // create does nothing to a repository that exists.
 func (r repository) create(tmp string) error {
-	if _, err := os.Stat(r.path(configFile, "")); err == nil {
+	if exists(r.path(configFile, "")) {
 		return nil
 	}
-	config, err := base64.StdEncoding.DecodeString(publicConfig)
-	if err != nil {
+	if err := r.write(tmp, keyFiles, keyName(), strings.NewReader(publicKey)); err != nil {
 		return err
 	}
-	digest := sha256.Sum256([]byte(publicKey))
-	if err := r.write(tmp, keyFiles, hex.EncodeToString(digest[:]), strings.NewReader(publicKey)); err != nil {
-		return err
+	return r.write(tmp, configFile, "", base64.NewDecoder(base64.StdEncoding, strings.NewReader(publicConfig)))
+}
+
+func (r repository) remove() error {
+	if !r.exists() {
+		return nil
 	}
-	return r.write(tmp, configFile, "", bytes.NewReader(config))
+	return home.Sweep(string(r), repositoryFiles...)
 }
 
 var errDigest = errors.New("the content does not match its checksum")
@@ -84,10 +105,15 @@ func (r repository) write(tmp, kind, name string, content io.Reader) error {
 	if kind != configFile && hex.EncodeToString(hash.Sum(nil)) != name {
 		return errDigest
 	}
+	return r.take(file.Name(), kind, name)
+}
+
+// take moves a file of the same disk in.
+func (r repository) take(path, kind, name string) error {
 	if err := os.MkdirAll(filepath.Dir(r.path(kind, name)), 0o700); err != nil {
 		return err
 	}
-	return os.Rename(file.Name(), r.path(kind, name))
+	return os.Rename(path, r.path(kind, name))
 }
 
 // entry is a file, as restic's REST protocol lists it.
@@ -113,20 +139,32 @@ func (r repository) list(kind string) ([]entry, error) {
 	return entries, err
 }
 
-// restic runs the program on this machine.
-func (s *Store) restic(ctx context.Context, r repository, args ...string) error {
+// size counts the packs that can be listed.
+func (r repository) size() (total int64) {
+	packs, _ := r.list(packFiles)
+	for _, pack := range packs {
+		total += pack.Size
+	}
+	return total
+}
+
+// restic runs the program on this machine. tmp is a folder for its own use.
+func (s *Store) restic(ctx context.Context, location, tmp string, args ...string) error {
 	program, err := bundle.Restic(ctx, s.parts)
 	if err != nil {
 		return err
 	}
-	cmd := exec.CommandContext(ctx, program, append([]string{"--repo", "local:" + string(r), "--insecure-no-password", "--no-cache", "--quiet"}, args...)...)
+	cmd := exec.CommandContext(ctx, program, append([]string{"--insecure-no-password", "--no-cache", "--quiet"}, args...)...)
 	// The user may have restic set up for their own backups.
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "RESTIC_") })
-	cmd.Env = append(cmd.Env, "TMPDIR="+s.tmp())
+	cmd.Env = append(cmd.Env, "RESTIC_REPOSITORY="+location, "TMPDIR="+tmp)
+	cmd.SysProcAttr = child.EndWithParent(syscall.SIGKILL)
 	out, err := cmd.CombinedOutput()
 	switch {
 	case err == nil || ctx.Err() != nil:
-		return ctx.Err()
+		return context.Cause(ctx)
+	case saysFull(string(out)):
+		return diskFull(fault.SnapshotFailed.Wrap(errFull, "%s", "restic "+args[0]))
 	case len(out) > 0:
 		err = errors.New(lastLines(string(out)))
 	}
@@ -137,26 +175,4 @@ func (s *Store) restic(ctx context.Context, r repository, args ...string) error 
 func lastLines(text string) string {
 	lines := strings.Split(strings.TrimSpace(text), "\n")
 	return strings.Join(lines[max(0, len(lines)-4):], "\n")
-}
-
-// copyTrees gives one repository the data of a snapshot that it lacks.
-func (s *Store) copyTrees(ctx context.Context, snap *Snapshot, from, to repository) error {
-	args := []string{"copy", "--no-lock", "--from-repo", "local:" + string(from), "--from-insecure-no-password"}
-	for _, tree := range snap.trees() {
-		args = append(args, tree.ID)
-	}
-	if err := s.restic(ctx, to, args...); err != nil {
-		return err
-	}
-	// restic gives its copies new IDs. With one key for all, the originals serve as well.
-	for _, tree := range snap.trees() {
-		data, err := os.ReadFile(from.path(treeFiles, tree.ID))
-		if err != nil {
-			return damaged(snap.Name, err)
-		}
-		if err := to.write(s.tmp(), treeFiles, tree.ID, bytes.NewReader(data)); err != nil {
-			return writeError(err, string(to))
-		}
-	}
-	return nil
 }

@@ -54,6 +54,8 @@ type bufferedConn struct {
 func (c bufferedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
 
 // restHandler lets a node read the store and add to it, but neither change nor remove a file.
+// rest-server's handler would need as much around it: it only logs a full disk, keeps
+// locks as files, and leaves among the packs the temporary files of a command that is killed.
 type restHandler struct {
 	store *Store
 	// fail ends the script at once, where restic would retry for minutes.

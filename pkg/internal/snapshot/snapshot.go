@@ -47,7 +47,7 @@ type Tree struct {
 
 var (
 	namePattern   = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,62}$`)
-	digestPattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
+	digestPattern = regexp.MustCompile("^" + digest + "$")
 )
 
 // ValidateName accepts the names that work as a file's on every OS.

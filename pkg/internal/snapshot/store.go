@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -8,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +19,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/safefile"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
+	"github.com/dozekube/dozekube/pkg/internal/state/home"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
@@ -28,9 +31,9 @@ const (
 
 // Store is the snapshots of all profiles in a home:
 //
-//	snapshots/PROFILE/NAME.json   a Snapshot, written when all its data is stored
-//	snapshots/.data               a restic repository
-//	snapshots/.tmp                what commands are working on
+//	snapshots/PROFILE/NAME.json    a Snapshot, written when all its data is stored
+//	snapshots/.data                a restic repository
+//	snapshots/.data/dozekube-tmp   what commands are working on
 //
 // Whoever changes a profile's snapshots holds the profile's lock.
 type Store struct {
@@ -45,7 +48,9 @@ func Open(parts bundle.Options) *Store {
 
 func (s *Store) data() repository { return repository(filepath.Join(s.dir, ".data")) }
 
-func (s *Store) tmp() string { return filepath.Join(s.dir, ".tmp") }
+const tmpName = "dozekube-tmp"
+
+func (s *Store) tmp() string { return s.data().path(tmpName, "") }
 
 func (s *Store) path(owner, name string) string { return filepath.Join(s.dir, owner, name+".json") }
 
@@ -55,18 +60,41 @@ func (s *Store) lock() *flock.Flock {
 
 const lockPoll = 50 * time.Millisecond
 
+// errFull is the cause of every failure for lack of space.
+var errFull = errors.New("no space left on device")
+
+// saysFull knows the words of Unix and of Windows, as this program and restic quote them.
+var saysFull = regexp.MustCompile(`no space left on device|quota exceeded|not enough space on the disk`).MatchString
+
 func writeError(err error, path string) error {
 	if err == nil {
 		return nil
+	} else if saysFull(err.Error()) {
+		return diskFull(fault.LocalFile.Wrap(errFull, "cannot write %s", path))
 	}
 	return fault.LocalFile.Wrap(err, "cannot write %s", path)
 }
 
+func diskFull(err *fault.Error) error {
+	return err.Next("Free some space and run the command again. This works even on a full disk: dozekube snapshot delete NAME")
+}
+
 // Use makes the store ready to take and give data, and keeps Prune out until release.
 func (s *Store) Use(ctx context.Context) (release func(), err error) {
+	if exists(s.data().path(configFile, "")) && !s.data().exists() {
+		return nil, fault.BadFile.New("dozekube did not write %s", string(s.data())).Next("Move it away, or set DOZEKUBE_HOME to another folder.")
+	}
 	lock := s.lock()
 	if err = os.MkdirAll(s.dir, 0o700); err == nil {
 		_, err = lock.TryRLockContext(ctx, lockPoll)
+	}
+	if err == nil && exists(s.staleIndex()) && s.data().exists() {
+		// A save would leave out the data that the index wrongly lists.
+		_ = lock.Close()
+		if err := s.alone(ctx, true, func() error { return s.mendIndex(ctx) }); err != nil {
+			return nil, err
+		}
+		return s.Use(ctx)
 	}
 	if err == nil {
 		err = os.MkdirAll(s.tmp(), 0o700)
@@ -122,12 +150,21 @@ func (s *Store) Rename(owner, from, to string) error {
 
 // Remove leaves the snapshot's data for Prune.
 func (s *Store) Remove(owner, name string) error {
+	if isForeign(s.path(owner, name)) {
+		return missing(owner, name)
+	}
 	if err := os.Remove(s.path(owner, name)); errors.Is(err, fs.ErrNotExist) {
 		return missing(owner, name)
 	} else if err != nil {
 		return fault.LocalFile.Wrap(err, "cannot delete %s", s.path(owner, name))
 	}
-	return nil
+	return home.Sweep(filepath.Join(s.dir, owner))
+}
+
+// isForeign holds for a whole JSON file that is nothing like a description, which another program has put in the home.
+func isForeign(path string) bool {
+	data, _ := os.ReadFile(path)
+	return !bytes.Contains(data, []byte(`"Version"`)) && !bytes.Contains(data, []byte(`"Nodes"`)) && json.Valid(data)
 }
 
 // EndRestore drops what a restore of this profile was holding.
@@ -158,7 +195,7 @@ func (s *Store) all() (refs []Ref, err error) {
 		var files []fs.DirEntry
 		files, err = os.ReadDir(filepath.Join(s.dir, owner.Name()))
 		for _, file := range files {
-			if name, ok := strings.CutSuffix(file.Name(), ".json"); ok {
+			if name, ok := strings.CutSuffix(file.Name(), ".json"); ok && !file.IsDir() && !isForeign(s.path(owner.Name(), name)) {
 				refs = append(refs, Ref{owner.Name(), name})
 			}
 		}
@@ -191,57 +228,4 @@ func (s *Store) Find(asking, text string) (*Snapshot, error) {
 		return s.Get(ref.Profile, ref.Name)
 	}
 	return nil, fault.BadValue.New("several profiles have a snapshot %q", text).Next("Use one of: %s", strings.Join(found, ", "))
-}
-
-// Prune frees the space that no snapshot needs. While another command uses the
-// store it waits if told to, and otherwise leaves that to a later call.
-func (s *Store) Prune(ctx context.Context, wait bool) error {
-	lock := s.lock()
-	defer lock.Close()
-	locked, err := lock.TryLock()
-	if err == nil && !locked && wait {
-		locked, err = lock.TryLockContext(ctx, lockPoll)
-	}
-	if !locked {
-		return writeError(err, s.dir)
-	}
-	refs, err := s.all()
-	if err != nil {
-		return err
-	}
-	// Any lock of restic's own is that of a command that was killed.
-	if err := errors.Join(os.RemoveAll(s.tmp()), os.RemoveAll(s.data().path("locks", ""))); err != nil {
-		return writeError(err, s.dir)
-	}
-	if len(refs) == 0 {
-		// The index must not outlive the data that it lists.
-		err := os.Rename(string(s.data()), s.tmp())
-		if err == nil || errors.Is(err, fs.ErrNotExist) {
-			err = os.RemoveAll(s.tmp())
-		}
-		return writeError(err, s.dir)
-	}
-	needed := map[string]bool{}
-	for _, ref := range refs {
-		snap, err := s.Get(ref.Profile, ref.Name)
-		if err != nil {
-			return err // Nobody knows what data it needs.
-		}
-		for _, tree := range snap.trees() {
-			needed[tree.ID] = true
-		}
-	}
-	trees, err := s.data().list(treeFiles)
-	for _, tree := range trees {
-		if err == nil && !needed[tree.Name] {
-			err = os.Remove(s.data().path(treeFiles, tree.Name))
-		}
-	}
-	if err == nil {
-		err = os.Mkdir(s.tmp(), 0o700)
-	}
-	if err != nil {
-		return writeError(err, s.dir)
-	}
-	return s.restic(ctx, s.data(), "prune")
 }

@@ -4,11 +4,7 @@
 package takeover
 
 import (
-	"encoding/json"
-	"errors"
-	"os"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"testing"
 
@@ -20,19 +16,16 @@ import (
 const (
 	// format1 is the commit of the release that wrote testdata/format-1.
 	format1 = "8c2d24a"
-	token   = "open sesame: 42"
+	// withSnapshots is that of the release that brought snapshots, charts and the cluster file.
+	withSnapshots = "3b77749"
+	token         = "open sesame: 42"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
 func TestAHomeOfFormat1(t *testing.T) {
-	h := harness.New(t)
-	h.Profile = "format-one"
-	if err := os.CopyFS(h.Home, os.DirFS("testdata/format-1")); err != nil {
-		t.Fatal(err)
-	}
-	// It has no cluster to delete, and its engine need not be this machine's.
-	defer os.RemoveAll(h.Home)
+	t.Parallel()
+	h := copyOf(t, "testdata/format-1", "format-one")
 
 	h.Step("the profile and the addon open whole", func(t *testing.T, h *harness.H) {
 		contains(t, h.Must("addons", "show", "vault"), "enabled", "********", "red,green")
@@ -54,42 +47,46 @@ func TestAHomeOfFormat1(t *testing.T) {
 		}
 	})
 
-	h.Step("saving it loses nothing", func(t *testing.T, h *harness.H) {
-		before, after := readProfile(t, "testdata/format-1"), readProfile(t, h.Home)
-		delete(after["Addons"].(map[string]any), "registry")
-		for field, value := range before {
-			if !reflect.DeepEqual(after[field], value) {
-				t.Errorf("%s was %v, and is %v", field, value, after[field])
-			}
-		}
+	h.Step("saving it loses nothing", func(t *testing.T, h *harness.H) { lostNothing(t, h, "testdata/format-1") })
+}
+
+// inPod waits until the pod db runs a script with success.
+func inPod(h *harness.H, script string) (out string) {
+	h.T.Helper()
+	harness.Eventually(h.T, "the pod to run "+script, func() error {
+		r := h.TryKubectl("exec", "db", "--", "sh", "-c", script)
+		out = r.Stdout
+		return r.Err()
 	})
+	return out
 }
 
-func readProfile(t *testing.T, home string) (fields map[string]any) {
-	t.Helper()
-	data, err := os.ReadFile(filepath.Join(home, "profiles", "format-one", "config.json"))
-	if err := errors.Join(err, json.Unmarshal(data, &fields)); err != nil {
-		t.Fatal(err)
+func TestAClusterOfEachRelease(t *testing.T) {
+	t.Parallel()
+	for _, release := range []string{format1, withSnapshots} {
+		t.Run(release, func(t *testing.T) {
+			t.Parallel()
+			takeOver(t, release)
+		})
 	}
-	return fields
 }
 
-const workload = `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}
----
-{apiVersion: v1, kind: Pod, metadata: {name: db}, spec: {terminationGracePeriodSeconds: 1, volumes: [{name: data, persistentVolumeClaim: {claimName: data}}],
-  containers: [{name: db, image: "` + harness.Busybox + `", command: [sleep, 1d], volumeMounts: [{name: data, mountPath: /data}]}]}}`
-
-func TestAClusterOfFormat1(t *testing.T) {
+func takeOver(t *testing.T, release string) {
 	h := harness.New(t)
 	old := h.With(t)
-	old.Binary = harness.Released(t, format1)
+	old.Binary = harness.Released(t, release)
 	addon, _ := filepath.Abs("testdata/format-1/addons/vault")
+	workload, _ := filepath.Abs("testdata/" + withSnapshots + "/project/workload.yaml")
 	old.Start("--auto-pause-interval=1h")
 	old.Must("addons", "add", addon)
 	old.Must("addons", "enable", "vault", "--set", "token="+token, "--set", "labels=red,green")
-	old.Apply(workload)
-	old.Kubectl("wait", "--for=condition=Ready", "--timeout=5m", "pod/db")
-	old.Kubectl("exec", "db", "--", "sh", "-c", "echo precious >/data/file")
+	old.Kubectl("apply", "-f", workload)
+	const write, read = "tee /claim/file /host/file", "cat /claim/file /host/file"
+	if release == withSnapshots {
+		inPod(old, "echo saved | "+write)
+		old.Must("snapshot", "save", "filled")
+	}
+	inPod(old, "echo precious | "+write)
 
 	identity := func(h *harness.H) string {
 		return h.Kubectl("get", "job/vault-install", "pod/db", "pvc/data", "-o", "jsonpath={.items[*].metadata.uid}") +
@@ -101,7 +98,7 @@ func TestAClusterOfFormat1(t *testing.T) {
 			t.Errorf("the cluster had:\n%s\nand has:\n%s", before, after)
 		}
 		contains(t, h.Kubectl("get", "secret/vault", "-o", "go-template={{.data.token | base64decode}}"), token)
-		harness.Eventually(t, "the pod to read its volume", func() error { return h.TryKubectl("exec", "db", "--", "grep", "precious", "/data/file").Err() })
+		contains(t, inPod(h, read), "precious\nprecious\n")
 		if status := h.Status(); status.Code != 0 || status.AutoPause.Interval != "1h0m0s" || status.AutoPause.Scope != "control-plane" {
 			t.Errorf("the status is %+v", status)
 		}
@@ -110,13 +107,13 @@ func TestAClusterOfFormat1(t *testing.T) {
 	h.Step("commands work on it before any start", func(t *testing.T, h *harness.H) {
 		h.Must("addons", "configure", "auto-pause", "--set", "interval=2h")
 		h.Must("addons", "configure", "auto-pause", "--set", "interval=1h")
-		h.Must("addons", "enable", "storage-provisioner") // It runs a program that the release did not have.
+		h.Must("addons", "enable", "storage-provisioner") // It runs a program that the release had in another form, or not at all.
 		whole(t, h)
 	})
 	h.Step("start takes it over while it runs", func(t *testing.T, h *harness.H) {
 		h.Start()
 		whole(t, h)
-		if _, runs := h.Status().Addons["load-balancer"]; runs {
+		if _, runs := h.Status().Addons["load-balancer"]; runs && release == format1 {
 			t.Error("it gained an addon that only new clusters get")
 		}
 	})
@@ -128,6 +125,12 @@ func TestAClusterOfFormat1(t *testing.T) {
 		h.WaitFrozen()
 		contains(t, h.Kubectl("get", "pod/db", "-o", "name"), "pod/db")
 	})
+	if release == withSnapshots {
+		h.Step("the release's snapshot is restored", func(t *testing.T, h *harness.H) {
+			h.Must("snapshot", "restore", "filled")
+			contains(t, inPod(h, read), "saved\nsaved\n")
+		})
+	}
 	h.Step("the release's inventory says what to remove", func(t *testing.T, h *harness.H) {
 		h.Must("addons", "disable", "vault")
 		if left := h.Kubectl("get", "secret/vault", "job/vault-install", "--ignore-not-found", "-o", "name") + h.SSH("ls /etc/vault 2>/dev/null || true"); left != "" {

@@ -18,6 +18,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/dozekube/dozekube/pkg/internal/base/child"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/ui"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
@@ -100,7 +101,7 @@ func (p *Program) run(ctx context.Context, c call) ([]byte, error) {
 	cmd := exec.CommandContext(ctx, path, c.args...)
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), redirectsHelm), c.env...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(c.input), &stdout, &stderr
-	cmd.SysProcAttr, cmd.WaitDelay = endWithParent(), stopTime
+	cmd.SysProcAttr, cmd.WaitDelay = child.EndWithParent(syscall.SIGTERM), stopTime
 	cmd.Cancel = func() error {
 		if cmd.Process.Signal(syscall.SIGTERM) != nil {
 			return cmd.Process.Kill() // Windows has no such signal.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/safefile"
+	"github.com/dozekube/dozekube/pkg/internal/state/home"
 )
 
 // Records returns how each addon last worked, which belongs with a copy of the cluster's data.
@@ -23,7 +24,7 @@ func (m *Manager) Records(names []string) map[string]json.RawMessage {
 // SetRecords replaces all records with those that Records returned.
 func (m *Manager) SetRecords(records map[string]json.RawMessage) error {
 	dir := filepath.Dir(m.recordPath("any"))
-	err := os.RemoveAll(dir)
+	err := home.Sweep(dir, `.+\.json`)
 	for name, data := range records {
 		if err == nil {
 			err = safefile.WritePrivate(m.recordPath(name), data)

@@ -4,10 +4,12 @@ package imagecache
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -28,21 +30,49 @@ type Entry struct {
 // Dir is the folder of the cache. Each file is an archive, named for its image.
 func Dir(dirs home.Dirs) string { return filepath.Join(dirs.Home, "images") }
 
+// fileName always has an escape in it, which tells the file from one that the user has saved in that folder.
+func fileName(name string) string {
+	escaped := url.QueryEscape(name)
+	if escaped == name {
+		escaped = fmt.Sprintf("%%%02X%s", name[0], name[1:])
+	}
+	return escaped + ".tar"
+}
+
+func (e Entry) isOurs() bool { return filepath.Base(e.Path) == fileName(e.Name) }
+
 // List returns the cached images, sorted by name.
 func List(dirs home.Dirs) ([]Entry, error) {
+	entries, err := scan(dirs)
+	slices.SortStableFunc(entries, func(a, b Entry) int { return strings.Compare(a.FullName, b.FullName) })
+	entries = slices.CompactFunc(entries, func(a, b Entry) bool { return a.FullName == b.FullName })
+	slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
+	return entries, err
+}
+
+// scan also finds the plain NAME.tar of earlier releases, if it holds the image of that name.
+func scan(dirs home.Dirs) ([]Entry, error) {
 	files, err := os.ReadDir(Dir(dirs))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fault.LocalFile.Wrap(err, "cannot read %s", Dir(dirs))
 	}
-	var entries []Entry
+	var ours, plain []Entry
 	for _, file := range files {
 		escaped, isArchive := strings.CutSuffix(file.Name(), ".tar")
 		name, _ := url.QueryUnescape(escaped)
-		if full, err := image.FullName(name); isArchive && err == nil {
-			entries = append(entries, Entry{name, full, filepath.Join(Dir(dirs), file.Name())})
+		full, err := image.FullName(name)
+		if !isArchive || err != nil || file.IsDir() {
+			continue
+		}
+		if entry := (Entry{name, full, filepath.Join(Dir(dirs), file.Name())}); entry.isOurs() {
+			ours = append(ours, entry)
+		} else if archive, err := image.Open(dirs, entry.Path); err == nil {
+			if archive.Close(); slices.Contains(archive.Names, full) {
+				plain = append(plain, entry)
+			}
 		}
 	}
-	return entries, nil
+	return append(ours, plain...), nil
 }
 
 // Find returns the entry of an image, however its name was spelt.
@@ -63,8 +93,8 @@ func Find(dirs home.Dirs, name string) (Entry, error) {
 
 // Add keeps an archive under a name, in place of any earlier one.
 func Add(dirs home.Dirs, name string, archive *image.Archive) error {
-	path := filepath.Join(Dir(dirs), url.QueryEscape(name)+".tar")
-	if earlier, err := Find(dirs, name); err == nil {
+	path := filepath.Join(Dir(dirs), fileName(name))
+	if earlier, err := Find(dirs, name); err == nil && earlier.isOurs() {
 		path = earlier.Path
 	}
 	if err := os.MkdirAll(Dir(dirs), 0o700); err != nil {
@@ -88,18 +118,30 @@ func Save(path string, archive *image.Archive) error {
 
 // Remove forgets images. It changes nothing unless all are cached.
 func Remove(dirs home.Dirs, names []string) error {
-	var paths []string
+	var unwanted []string
 	for _, name := range names {
 		entry, err := Find(dirs, name)
 		if err != nil {
 			return err
 		}
-		paths = append(paths, entry.Path)
+		unwanted = append(unwanted, entry.FullName)
 	}
-	for _, path := range paths {
-		if err := os.RemoveAll(path); err != nil {
-			return fault.LocalFile.Wrap(err, "cannot remove %s", path)
+	return remove(dirs, func(e Entry) bool { return slices.Contains(unwanted, e.FullName) })
+}
+
+// Purge forgets every image whose file can only be dozekube's.
+func Purge(dirs home.Dirs) error { return remove(dirs, Entry.isOurs) }
+
+func remove(dirs home.Dirs, unwanted func(Entry) bool) error {
+	entries, err := scan(dirs)
+	if err != nil {
+		return err
+	}
+	patterns := []string{`\.tmp-.*%.*\.tar\d+`}
+	for _, entry := range entries {
+		if unwanted(entry) {
+			patterns = append(patterns, regexp.QuoteMeta(filepath.Base(entry.Path)))
 		}
 	}
-	return nil
+	return home.Sweep(Dir(dirs), patterns...)
 }

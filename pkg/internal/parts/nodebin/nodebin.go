@@ -145,7 +145,7 @@ func (s supplier) fill(ctx context.Context, path string, fill func() error) erro
 		for _, entry := range entries {
 			dir := filepath.Join(s.dir, entry.Name())
 			if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > keepFor && dir != filepath.Dir(path) {
-				_ = os.RemoveAll(dir) // Its CLI makes it again if it is still wanted.
+				_ = home.Sweep(dir, `[a-z-]+-linux-[a-z0-9]+(\.(sum|lock|new))?`) // Its CLI makes it again if it is still wanted.
 			}
 		}
 		return fill()

@@ -82,3 +82,12 @@ func Update(ctx context.Context, dirs home.Dirs, change func(Settings) error) er
 	}
 	return nil
 }
+
+// Purge removes the settings, unless the file is not one that dozekube wrote.
+func Purge(dirs home.Dirs) error {
+	var file stored
+	if data, err := textfile.Read(Path(dirs)); err != nil || json.Unmarshal(data, &file) != nil || file.Version != formatVersion || file.Settings == nil {
+		return nil
+	}
+	return home.Sweep(dirs.Home, `config\.json(\.lock)?|\.tmp-config\.json\d+`)
+}

@@ -47,7 +47,9 @@ func Load(dirs home.Dirs, name string) (*Profile, error) {
 		return nil, fault.NoProfile.New("profile %q does not exist", name)
 	}
 	damaged := fault.DamagedProfile.Wrap(err, "profile %q is damaged", name).WithKind(fault.DamagedProfile)
-	if spareErr != nil {
+	if !IsOurs(dirs, name) {
+		return nil, damaged.Next("dozekube did not write this file. Use another profile with -p, or move the file away.")
+	} else if spareErr != nil {
 		return nil, damaged.Next("Correct the file, or remove the cluster with: dozekube delete -p %s", name)
 	}
 	return nil, damaged.Next("Correct the file, or restore the last good copy with: cp %s %s", shellescape.Quote(spare), shellescape.Quote(path))
@@ -82,7 +84,7 @@ func List(dirs home.Dirs) ([]string, error) {
 	var names []string
 	for _, entry := range entries {
 		name := entry.Name()
-		if ValidateName(name) == nil && (exists(Path(dirs, name)) || exists(copyPath(dirs, name))) {
+		if ValidateName(name) == nil && (exists(Path(dirs, name)) || exists(copyPath(dirs, name))) && IsOurs(dirs, name) {
 			names = append(names, name)
 		}
 	}

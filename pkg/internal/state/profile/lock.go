@@ -102,26 +102,6 @@ func (l *Lock) Save(p *Profile) error {
 	return nil
 }
 
-// Remove deletes the profile's whole folder. The profile vanishes in one step.
-func (l *Lock) Remove() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if err := l.writable(); err != nil {
-		return err
-	}
-	dir, trash := l.dirs.Profile(l.name), l.sidePath("removed")
-	err := os.RemoveAll(trash)
-	if err == nil && exists(dir) {
-		if err = os.Rename(dir, trash); err == nil {
-			err = os.RemoveAll(trash)
-		}
-	}
-	if err != nil {
-		return fault.LocalFile.Wrap(err, "cannot remove %s", dir)
-	}
-	return nil
-}
-
 // writable guards a newer release's file, whatever the caller made of Load's error.
 func (l *Lock) writable() error {
 	if l.file == nil {

@@ -54,7 +54,7 @@ func (d *containerDriver) hasImage(ctx context.Context, ref string) (bool, error
 
 // buildOnce builds under a lock, so that of several first starts only one does the work.
 func (d *containerDriver) buildOnce(ctx context.Context, info engine.Info, r *recipe, ref string) error {
-	dir := filepath.Join(d.Dirs.Cache, "node-image")
+	dir := filepath.Join(d.Dirs.Cache, "dozekube-node-image")
 	if err := os.MkdirAll(d.Dirs.Cache, 0o755); err != nil {
 		return fault.LocalFile.Wrap(err, "cannot write %s", d.Dirs.Cache)
 	}

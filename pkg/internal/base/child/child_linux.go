@@ -1,0 +1,9 @@
+// Package child ties the programs that a command runs to its own life.
+package child
+
+import "syscall"
+
+// EndWithParent keeps a program whose command was killed from racing with the next command.
+func EndWithParent(signal syscall.Signal) *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Pdeathsig: signal}
+}

@@ -16,6 +16,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/safefile"
 	"github.com/dozekube/dozekube/pkg/internal/base/version"
 	"github.com/dozekube/dozekube/pkg/internal/cluster"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/access"
 )
 
 func newUpdateContextCmd(a *app) *cobra.Command {
@@ -24,7 +25,7 @@ func newUpdateContextCmd(a *app) *cobra.Command {
 		Short: i18n.T("Repair the kubeconfig context, and make it the current one"),
 		Args:  noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			wasStale, err := a.target().UpdateContext(cmd.Context())
+			wasStale, err := access.UpdateContext(cmd.Context(), a.target())
 			if err != nil {
 				return err
 			}
@@ -41,7 +42,7 @@ func newSSHKeyCmd(a *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "ssh-key", Short: i18n.T("Print the path of the key that logs in to a node"), Args: noArgs}
 	node := nodeFlag(a, cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		path, err := a.target().SSHKey(cmd.Context(), *node)
+		path, err := access.SSHKey(a.target(), *node)
 		if err == nil {
 			_, err = fmt.Fprintln(a.stdout, path)
 		}
@@ -55,7 +56,7 @@ func newSSHHostCmd(a *app) *cobra.Command {
 	node := nodeFlag(a, cmd)
 	appendKnown := cmd.Flags().Bool("append-known", false, i18n.T("Add it to ~/.ssh/known_hosts instead"))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		line, err := a.target().KnownHost(cmd.Context(), *node)
+		line, err := access.KnownHost(cmd.Context(), a.target(), *node)
 		if err != nil {
 			return err
 		}

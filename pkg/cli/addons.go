@@ -12,6 +12,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/base/value"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/addons"
 	"github.com/dozekube/dozekube/pkg/internal/host/tunnel"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
@@ -161,7 +162,7 @@ func (a *app) changeAddons(ctx context.Context, change manager.Change, opts addo
 	if opts.dryRun {
 		return a.showAddonChange(ctx, change)
 	}
-	outcome, err := a.target().ChangeAddons(ctx, change, time.Duration(opts.timeout))
+	outcome, err := addons.Change(ctx, a.target(), change, time.Duration(opts.timeout))
 	switch off := outcome.Dormant; {
 	case err != nil:
 		return err
@@ -176,7 +177,7 @@ func (a *app) changeAddons(ctx context.Context, change manager.Change, opts addo
 }
 
 func (a *app) showAddonChange(ctx context.Context, change manager.Change) error {
-	diff, err := a.target().PreviewAddons(ctx, change)
+	diff, err := addons.Preview(ctx, a.target(), change)
 	if err != nil {
 		return err
 	}

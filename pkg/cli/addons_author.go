@@ -13,7 +13,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/addon/source"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
-	"github.com/dozekube/dozekube/pkg/internal/cluster"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/addons"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
 )
 
@@ -183,7 +183,7 @@ func completeAddedAddons(_ *cobra.Command, args []string, _ string) ([]string, c
 }
 
 func (a *app) removeAddon(ctx context.Context, name string) error {
-	err := cluster.RemoveAddon(ctx, a.env(), name)
+	err := addons.Remove(ctx, a.env(), name)
 	if err == nil {
 		a.tellOfLeft(filepath.Join(a.dirs.Addons(), name))
 		a.ui.Success("Removed %s.", name)

@@ -18,6 +18,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/base/redact"
 	"github.com/dozekube/dozekube/pkg/internal/base/ui"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/addons"
 	"github.com/dozekube/dozekube/pkg/internal/host/tunnel"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
@@ -183,7 +184,7 @@ func newAddonsImagesCmd(a *app) *cobra.Command {
 			// An addon that gives its images keys has listed them.
 			var ofChart []string
 			if shown.Chart != nil && len(shown.Images) == 0 {
-				if ofChart, err = a.target().ChartImages(cmd.Context(), shown); err != nil {
+				if ofChart, err = addons.ChartImages(cmd.Context(), a.target(), shown); err != nil {
 					return err
 				}
 			}

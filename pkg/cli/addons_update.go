@@ -10,6 +10,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/addon/source"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/addons"
 )
 
 func newAddonsUpdateCmd(a *app) *cobra.Command {
@@ -55,7 +56,7 @@ func (a *app) updateAddon(ctx context.Context, name, version string, opts addonO
 		a.ui.Success("%s is up to date at %s.", name, describeOrigin(to))
 		return nil
 	}
-	diff, err := a.target().PreviewUpdate(ctx, installed, read.Addon)
+	diff, err := addons.PreviewUpdate(ctx, a.target(), installed, read.Addon)
 	if err != nil {
 		return err
 	}
@@ -66,7 +67,7 @@ func (a *app) updateAddon(ctx context.Context, name, version string, opts addonO
 	if err := a.warnOfReach(read.Addon); err != nil {
 		return err
 	}
-	outcome, err := a.target().UpdateAddon(ctx, installed, read.Addon, time.Duration(opts.timeout))
+	outcome, err := addons.Update(ctx, a.target(), installed, read.Addon, time.Duration(opts.timeout))
 	switch {
 	case err != nil:
 		return err

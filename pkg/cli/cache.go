@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
-	"github.com/dozekube/dozekube/pkg/internal/cluster"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/images"
 	"github.com/dozekube/dozekube/pkg/internal/host/imagecache"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
@@ -59,7 +59,7 @@ func (a *app) cacheImages(ctx context.Context, names []string, everywhere, again
 		}
 	}
 	for _, name := range profiles {
-		if err := (cluster.Target{Env: a.env(), Name: name}).CacheImages(ctx, names, again); err != nil {
+		if err := images.Cache(ctx, a.targetNamed(name), names, again); err != nil {
 			return err
 		}
 	}

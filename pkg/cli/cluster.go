@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
-	"github.com/dozekube/dozekube/pkg/internal/cluster"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
 )
 
 func clusterCommands(a *app) []*cobra.Command {
@@ -17,10 +17,14 @@ func clusterCommands(a *app) []*cobra.Command {
 }
 
 // target is the profile that the command works on.
-func (a *app) target() cluster.Target { return cluster.Target{Env: a.env(), Name: a.profileName} }
+func (a *app) target() operation.Target { return a.targetNamed(a.profileName) }
 
-func (a *app) env() cluster.Env {
-	env := cluster.Env{Dirs: a.dirs, UI: a.ui, Offline: a.offline}
+func (a *app) targetNamed(name string) operation.Target {
+	return operation.Target{Env: a.env(), Name: name}
+}
+
+func (a *app) env() operation.Env {
+	env := operation.Env{Dirs: a.dirs, UI: a.ui, Offline: a.offline}
 	env.Program, _ = os.Executable() // What needs it says so.
 	if a.interactive() {
 		env.Passphrase = func(keyPath string) ([]byte, error) {

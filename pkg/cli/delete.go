@@ -34,7 +34,7 @@ func newDeleteCmd(a *app) *cobra.Command {
 			var deleted []string
 			var errs []error
 			for _, name := range names {
-				existed, err := cluster.Target{Env: a.env(), Name: name}.Delete(cmd.Context(), force)
+				existed, err := cluster.Delete(cmd.Context(), a.targetNamed(name), force)
 				if errs = append(errs, err); err == nil && existed {
 					deleted = append(deleted, name)
 				}

@@ -13,6 +13,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/base/ui"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/access"
 	"github.com/dozekube/dozekube/pkg/internal/host/dockerenv"
 )
 
@@ -43,7 +44,7 @@ func newDockerEnvCmd(a *app) *cobra.Command {
 			if unset {
 				return a.printVariables(dockerenv.Unset(), shell, output, "")
 			}
-			endpoint, err := a.target().DockerEnv(cmd.Context(), []string{cmd.Name(), "--" + relayFlag, "--profile", a.profileName})
+			endpoint, err := access.DockerEnv(cmd.Context(), a.target(), []string{cmd.Name(), "--" + relayFlag, "--profile", a.profileName})
 			if err != nil {
 				if output == "" && ui.Columns(a.stdout) == 0 {
 					fmt.Fprint(a.stdout, shell.Failure(fault.From(err).Kind.Exit))
@@ -72,7 +73,7 @@ func newDockerEnvCmd(a *app) *cobra.Command {
 // relayDocker prints one line: the address, or why there is none.
 func (a *app) relayDocker(ctx context.Context) error {
 	say := sync.Once{}
-	err := a.target().RelayDocker(ctx, func(address string) { say.Do(func() { fmt.Fprintln(a.stdout, address) }) })
+	err := access.RelayDocker(ctx, a.target(), func(address string) { say.Do(func() { fmt.Fprintln(a.stdout, address) }) })
 	say.Do(func() { fmt.Fprintln(a.stdout, err) })
 	return err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/status"
 	"github.com/dozekube/dozekube/pkg/internal/host/doctor"
 )
 
@@ -23,7 +24,7 @@ func newDoctorCmd(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		findings, err := a.target().Doctor(cmd.Context(), driver)
+		findings, err := status.Doctor(cmd.Context(), a.target(), driver)
 		if err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/access"
 	"github.com/dozekube/dozekube/pkg/internal/host/mount"
 )
 
@@ -15,7 +16,9 @@ func newCopyCmd(a *app) *cobra.Command {
 		Short:   i18n.T("Copy a file to a node, from one, or between two"),
 		Example: "  dozekube cp setup.sh /home/docker/\n  dozekube cp dozekube:/etc/hosts hosts.txt\n  dozekube cp a.txt m02:/tmp/a.txt",
 		Args:    exactArgs(2),
-		RunE:    func(cmd *cobra.Command, args []string) error { return a.target().Copy(cmd.Context(), args[0], args[1]) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return access.Copy(cmd.Context(), a.target(), args[0], args[1])
+		},
 	}
 }
 
@@ -40,7 +43,7 @@ func newMountCmd(a *app) *cobra.Command {
 					a.ui.Info("%s is an option of 9p, which this mount does not use.", option)
 				}
 			}
-			return a.target().Mount(cmd.Context(), m, func() { a.ui.Info("%s is mounted at %s until you press Ctrl-C.", m.Host, m.Node) })
+			return access.Mount(cmd.Context(), a.target(), m, func() { a.ui.Info("%s is mounted at %s until you press Ctrl-C.", m.Host, m.Node) })
 		},
 	}
 	cmd.Flags().StringVar(&user, "uid", "docker", i18n.T("User that owns the files on the node"))

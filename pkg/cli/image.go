@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
-	"github.com/dozekube/dozekube/pkg/internal/cluster"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/images"
 	"github.com/dozekube/dozekube/pkg/internal/node/image"
 )
 
@@ -26,8 +26,8 @@ func newImageLoadCmd(a *app) *cobra.Command {
 		Example: "  dozekube image load app:dev\n  dozekube image load app.tar\n  docker save app:dev | dozekube image load -",
 		Args:    minArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			request := cluster.Loading{Sources: args, Stdin: a.stdin, Remote: remote || pull, Keep: !overwrite}
-			return a.showLoaded(a.target().LoadImages(cmd.Context(), request))
+			request := images.Loading{Sources: args, Stdin: a.stdin, Remote: remote || pull, Keep: !overwrite}
+			return a.showLoaded(images.Load(cmd.Context(), a.target(), request))
 		},
 	}
 	cmd.Flags().BoolVar(&remote, "remote", false, i18n.T("Take a name from its registry, even if this machine has the image"))
@@ -57,7 +57,7 @@ func newImageBuildCmd(a *app) *cobra.Command {
 			if err := build.Check(); err != nil {
 				return err
 			}
-			names, err := a.target().BuildImage(cmd.Context(), build)
+			names, err := images.Build(cmd.Context(), a.target(), build)
 			if err == nil && push {
 				return a.pushImages(cmd.Context(), names)
 			}
@@ -87,7 +87,7 @@ func newImageRemoveCmd(a *app) *cobra.Command {
 		Args:              minArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := a.target().RemoveImages(cmd.Context(), args); err != nil {
+			if err := images.Remove(cmd.Context(), a.target(), args); err != nil {
 				return err
 			}
 			a.ui.Success("Removed %s.", strings.Join(args, ", "))

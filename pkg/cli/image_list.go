@@ -12,6 +12,7 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/images"
 	"github.com/dozekube/dozekube/pkg/internal/node/image"
 )
 
@@ -41,11 +42,11 @@ func newImageListCmd(a *app) *cobra.Command {
 			if !slices.Contains(formats, format) {
 				return fault.BadValue.New("%q is not valid", format).Next("Use one of: %s", strings.Join(formats, ", "))
 			}
-			images, err := a.target().Images(cmd.Context())
+			byNode, err := images.List(cmd.Context(), a.target())
 			if err != nil {
 				return err
 			}
-			return a.printImages(mergeImages(images), format)
+			return a.printImages(mergeImages(byNode), format)
 		},
 	}
 	cmd.Flags().StringVarP(&format, "format", "o", formats[0], i18n.T("Output format: short, table, json or yaml"))

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/images"
 )
 
 func newImagePullCmd(a *app) *cobra.Command {
@@ -16,7 +17,7 @@ func newImagePullCmd(a *app) *cobra.Command {
 		Args:              minArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.showLoaded(args, a.target().PullImages(cmd.Context(), args))
+			return a.showLoaded(args, images.Pull(cmd.Context(), a.target(), args))
 		},
 	}
 }
@@ -32,7 +33,7 @@ func newImagePushCmd(a *app) *cobra.Command {
 }
 
 func (a *app) pushImages(ctx context.Context, names []string) error {
-	err := a.target().PushImages(ctx, names)
+	err := images.Push(ctx, a.target(), names)
 	if err == nil {
 		a.ui.Success("Pushed %s.", strings.Join(names, ", "))
 	}
@@ -46,7 +47,7 @@ func newImageTagCmd(a *app) *cobra.Command {
 		Args:              exactArgs(2),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.target().TagImage(cmd.Context(), args[0], args[1])
+			return images.Tag(cmd.Context(), a.target(), args[0], args[1])
 		},
 	}
 }
@@ -64,7 +65,7 @@ func newImageSaveCmd(a *app) *cobra.Command {
 		if *remote && len(args) == 1 {
 			return a.pushImages(cmd.Context(), args)
 		}
-		err := a.target().SaveImage(cmd.Context(), args[0], strings.Join(args[1:], ""), a.stdout)
+		err := images.Save(cmd.Context(), a.target(), args[0], strings.Join(args[1:], ""), a.stdout)
 		if err == nil {
 			a.ui.Success("Saved %s.", args[0])
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/access"
 )
 
 func newKubectlCmd(a *app) *cobra.Command {
@@ -40,7 +41,7 @@ func newKubectlCmd(a *app) *cobra.Command {
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx := cmd.Context()
-			path, err := a.target().Kubectl(ctx)
+			path, err := access.Kubectl(ctx, a.target())
 			if err != nil {
 				return err
 			}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/access"
 )
 
 func newLogsCmd(a *app) *cobra.Command {
@@ -24,9 +25,9 @@ func newLogsCmd(a *app) *cobra.Command {
 			if follow && file != "" {
 				return fault.Usage.New("%s and %s cannot be used together", "--follow", "--file")
 			} else if follow {
-				return a.target().FollowLogs(cmd.Context(), node, int(lines), a.stdout)
+				return access.FollowLogs(cmd.Context(), a.target(), node, int(lines), a.stdout)
 			}
-			text, err := a.target().Logs(cmd.Context(), node, int(lines))
+			text, err := access.Logs(cmd.Context(), a.target(), node, int(lines))
 			if err != nil {
 				return err
 			}

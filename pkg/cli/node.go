@@ -6,7 +6,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/base/value"
-	"github.com/dozekube/dozekube/pkg/internal/cluster"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/nodes"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
@@ -28,7 +28,7 @@ func newNodeAddCmd(a *app) *cobra.Command {
 			if r.err != nil {
 				return r.err
 			}
-			name, err := a.target().AddNode(cmd.Context(), login)
+			name, err := nodes.Add(cmd.Context(), a.target(), login)
 			if err == nil {
 				a.ui.Success("Node %s is ready.", name)
 			}
@@ -50,15 +50,15 @@ func newNodeListCmd(a *app) *cobra.Command {
 	}
 	output := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		nodes, err := a.target().Nodes(cmd.Context())
+		all, err := nodes.List(cmd.Context(), a.target())
 		if err != nil {
 			return err
 		}
 		if output.JSON {
-			return a.ui.JSON(nodes)
+			return a.ui.JSON(all)
 		}
 		var rows [][]string
-		for _, n := range nodes {
+		for _, n := range all {
 			rows = append(rows, []string{n.Name, n.IP, string(n.Role), string(n.Host)})
 		}
 		a.ui.Table([]string{i18n.T("NAME"), "IP", i18n.T("ROLE"), i18n.T("STATUS")}, rows)
@@ -68,7 +68,7 @@ func newNodeListCmd(a *app) *cobra.Command {
 }
 
 func newNodeDeleteCmd(a *app) *cobra.Command {
-	var opts cluster.NodeDeletion
+	var opts nodes.Deletion
 	cmd := &cobra.Command{
 		Use:     "delete NAME",
 		Aliases: []string{"rm"},
@@ -76,14 +76,14 @@ func newNodeDeleteCmd(a *app) *cobra.Command {
 		Example: "  dozekube node delete m02",
 		Args:    exactArgs(1),
 	}
-	cmd.Flags().BoolVar(&opts.Force, "force", false, i18n.T("Do not wait for the pods, and forget a machine that cannot be reached"))
+	cmd.Flags().BoolVar(&opts.Force, "force", false, i18n.T("Give up the node's volumes, do not wait for the pods, and forget a machine that cannot be reached"))
 	timeout := cmd.Flags().String("timeout", "5m", i18n.T("How long to wait for the pods to leave"))
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if opts.Timeout, err = value.ParseDuration(*timeout); err != nil {
 			return fault.BadValue.Wrap(err, "%s", "--timeout")
 		}
 		opts.Name = args[0]
-		name, err := a.target().DeleteNode(cmd.Context(), opts)
+		name, err := nodes.Delete(cmd.Context(), a.target(), opts)
 		if err == nil {
 			a.ui.Success("Deleted node %s.", name)
 		}
@@ -100,7 +100,7 @@ func newNodeStartCmd(a *app) *cobra.Command {
 		Args:              exactArgs(1),
 		ValidArgsFunction: a.completeNodes(0),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			name, err := a.target().StartNode(cmd.Context(), args[0])
+			name, err := nodes.Start(cmd.Context(), a.target(), args[0])
 			if err == nil {
 				a.ui.Success("Node %s is ready.", name)
 			}
@@ -118,7 +118,7 @@ func newNodeStopCmd(a *app) *cobra.Command {
 		Args:              exactArgs(1),
 		ValidArgsFunction: a.completeNodes(0),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			name, err := a.target().StopNode(cmd.Context(), args[0])
+			name, err := nodes.Stop(cmd.Context(), a.target(), args[0])
 			if err == nil {
 				a.ui.Success("Node %s is stopped.", name)
 			}

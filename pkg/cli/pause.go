@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/nodes"
 )
 
 func newPauseCmd(a *app) *cobra.Command {
@@ -13,7 +14,7 @@ func newPauseCmd(a *app) *cobra.Command {
 		Short: i18n.T("Freeze Kubernetes until you unpause it"),
 		Args:  noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			err := a.target().Pause(cmd.Context(), pods)
+			err := nodes.Pause(cmd.Context(), a.target(), pods)
 			if err == nil {
 				a.ui.Success("Cluster %s is paused. Resume it with: dozekube unpause", a.profileName)
 			}
@@ -31,7 +32,7 @@ func newUnpauseCmd(a *app) *cobra.Command {
 		Short:   i18n.T("Resume a paused cluster"),
 		Args:    noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			err := a.target().Unpause(cmd.Context())
+			err := nodes.Unpause(cmd.Context(), a.target())
 			if err == nil {
 				a.ui.Success("Cluster %s is running.", a.profileName)
 			}

@@ -11,9 +11,8 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/base/value"
-	"github.com/dozekube/dozekube/pkg/internal/cluster"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/status"
 	"github.com/dozekube/dozekube/pkg/internal/state/config"
-	"github.com/dozekube/dozekube/pkg/internal/state/kubeconfig"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
@@ -68,7 +67,7 @@ func (a *app) switchProfile(ctx context.Context, name string) error {
 	a.warnIfOverridden("profile")
 	var switched bool
 	if p != nil {
-		if switched, err = kubeconfig.Use(name, p.ID); err != nil {
+		if switched, err = a.env().Kubeconfigs().Use(name, p.ID); err != nil {
 			a.ui.Warn("%s", err)
 		}
 	}
@@ -144,7 +143,7 @@ func (a *app) listProfiles(ctx context.Context) (profileListing, error) {
 	for i, p := range profiles {
 		asked.Go(func() {
 			listing.Valid[i] = profileSummary{
-				Name: p.Name, Status: cluster.Summary(ctx, a.env(), p), Active: p.Name == a.profileName,
+				Name: p.Name, Status: status.Summary(ctx, a.env(), p), Active: p.Name == a.profileName,
 				Driver: p.Driver, KubernetesVersion: p.KubernetesVersion, IP: p.Nodes[0].IP, Nodes: len(p.Nodes),
 			}
 		})

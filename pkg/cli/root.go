@@ -125,7 +125,7 @@ func (a *app) prepare(cmd *cobra.Command) error {
 	}
 	cmd.SetContext(profile.WithCommand(cmd.Context(), cmd.CommandPath()))
 	if err == nil {
-		cluster.Tidy(cmd.Context(), cluster.Env{Dirs: a.dirs, UI: a.ui})
+		cluster.Tidy(cmd.Context(), a.env())
 	}
 	return err
 }

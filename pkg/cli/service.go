@@ -10,7 +10,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
-	"github.com/dozekube/dozekube/pkg/internal/cluster"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/access"
 	"github.com/dozekube/dozekube/pkg/internal/host/tunnel"
 )
 
@@ -26,13 +26,13 @@ func (o *openOptions) flags(cmd *cobra.Command) {
 	cmd.Flags().IntSliceVar(&o.ports, "port", nil, i18n.T("Serve it on this local `port` until Ctrl-C. Repeat it for further ports"))
 }
 
-func (o *openOptions) opening() (cluster.Opening, error) {
+func (o *openOptions) opening() (access.Opening, error) {
 	for _, port := range o.ports {
 		if port < 0 || port > math.MaxUint16 {
-			return cluster.Opening{}, fault.BadValue.Wrap(fault.BadValue.New("%q is not valid", strconv.Itoa(port)), "%s", "--port")
+			return access.Opening{}, fault.BadValue.Wrap(fault.BadValue.New("%q is not valid", strconv.Itoa(port)), "%s", "--port")
 		}
 	}
-	return cluster.Opening{HTTPS: o.https, Browse: !o.urlOnly, Ports: o.ports}, nil
+	return access.Opening{HTTPS: o.https, Browse: !o.urlOnly, Ports: o.ports}, nil
 }
 
 func newServiceCmd(a *app) *cobra.Command {
@@ -68,7 +68,7 @@ func newServiceCmd(a *app) *cobra.Command {
 				how.Show = func(r *tunnel.Route) string { return r.Service + " " + show(r) }
 			}
 			want.Names, want.Wait = args, time.Duration(seconds)*time.Second
-			return a.target().OpenService(cmd.Context(), want, how)
+			return access.OpenService(cmd.Context(), a.target(), want, how)
 		},
 	}
 	opts.flags(cmd)
@@ -96,7 +96,7 @@ func newAddonsOpenCmd(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.target().OpenAddon(cmd.Context(), target, how)
+			return access.OpenAddon(cmd.Context(), a.target(), target, how)
 		},
 	}
 	opts.flags(cmd)

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/access"
 	"github.com/dozekube/dozekube/pkg/internal/host/tunnel"
 )
 
@@ -26,7 +27,7 @@ func newServiceListCmd(a *app, format *urlFormat) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		listings, err := a.target().Services(cmd.Context(), *namespace)
+		listings, err := access.Services(cmd.Context(), a.target(), *namespace)
 		if err != nil {
 			return err
 		}

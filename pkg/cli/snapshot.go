@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
-	"github.com/dozekube/dozekube/pkg/internal/cluster"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/snapshots"
 )
 
 func newSnapshotCmd(a *app) *cobra.Command {
@@ -28,7 +28,7 @@ func newSnapshotSaveCmd(a *app) *cobra.Command {
 	}
 	force := cmd.Flags().Bool("force", false, i18n.T("Replace a snapshot of that name"))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		err := a.target().SaveSnapshot(cmd.Context(), args[0], *force)
+		err := snapshots.Save(cmd.Context(), a.target(), args[0], *force)
 		if err == nil {
 			a.ui.Success("Saved snapshot %s.", args[0])
 		}
@@ -45,7 +45,7 @@ func newSnapshotRestoreCmd(a *app) *cobra.Command {
 		Args:              exactArgs(1),
 		ValidArgsFunction: a.completeSnapshots,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			err := a.target().RestoreSnapshot(cmd.Context(), args[0])
+			err := snapshots.Restore(cmd.Context(), a.target(), args[0])
 			if err == nil {
 				a.ui.Success("Restored snapshot %s. To undo that, run: dozekube snapshot restore before-restore", args[0])
 			}
@@ -64,18 +64,18 @@ func newSnapshotListCmd(a *app) *cobra.Command {
 	all := cmd.Flags().Bool("all", false, i18n.T("List those of every profile, deleted ones too"))
 	output := outputFlag(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
-		snapshots, err := a.target().Snapshots(*all)
+		saved, err := snapshots.List(a.target(), *all)
 		switch {
 		case err != nil:
 			return err
 		case output.JSON:
-			return a.ui.JSON(snapshots)
-		case len(snapshots) == 0:
+			return a.ui.JSON(saved)
+		case len(saved) == 0:
 			a.ui.Info("There are no snapshots. Make one with: dozekube snapshot save NAME")
 			return nil
 		}
 		var rows [][]string
-		for _, s := range snapshots {
+		for _, s := range saved {
 			row := []string{s.Name, s.Profile, s.Created.Local().Format(time.DateTime), s.KubernetesVersion, strconv.Itoa(s.Nodes), units.BytesSize(float64(s.SizeBytes))}
 			if s.Error != "" {
 				a.ui.Warn("%s", s.Error)
@@ -97,7 +97,7 @@ func newSnapshotDeleteCmd(a *app) *cobra.Command {
 		Args:              exactArgs(1),
 		ValidArgsFunction: a.completeSnapshots,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			err := a.target().DeleteSnapshot(cmd.Context(), args[0])
+			err := snapshots.Delete(cmd.Context(), a.target(), args[0])
 			if err == nil {
 				a.ui.Success("Deleted snapshot %s.", args[0])
 			}
@@ -121,7 +121,7 @@ func newSnapshotExportCmd(a *app) *cobra.Command {
 	}
 	force := cmd.Flags().Bool("force", false, i18n.T("Replace a file of that name"))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		err := a.target().ExportSnapshot(cmd.Context(), args[0], args[1], *force)
+		err := snapshots.Export(cmd.Context(), a.target(), args[0], args[1], *force)
 		if err == nil {
 			a.ui.Success("Wrote %s. It holds the cluster's secrets and all its data, so keep it private.", args[1])
 		}
@@ -139,7 +139,7 @@ func newSnapshotImportCmd(a *app) *cobra.Command {
 	name := cmd.Flags().String("name", "", i18n.T("Name for the snapshot (default: the one it had)"))
 	force := cmd.Flags().Bool("force", false, i18n.T("Replace a snapshot of that name"))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		name, err := a.target().ImportSnapshot(cmd.Context(), args[0], *name, *force)
+		name, err := snapshots.Import(cmd.Context(), a.target(), args[0], *name, *force)
 		if err == nil {
 			a.ui.Success("Imported snapshot %s.", name)
 		}
@@ -156,8 +156,8 @@ func (a *app) completeSnapshots(cmd *cobra.Command, args []string, _ string) (na
 }
 
 func (a *app) snapshotNames(profile string) (names []string) {
-	snapshots, _ := cluster.Target{Env: a.env(), Name: profile}.Snapshots(false) // It is only for hints.
-	for _, s := range snapshots {
+	saved, _ := snapshots.List(a.targetNamed(profile), false) // It is only for hints.
+	for _, s := range saved {
 		names = append(names, s.Name)
 	}
 	return names

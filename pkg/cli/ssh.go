@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
-	"github.com/dozekube/dozekube/pkg/internal/cluster"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/access"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
@@ -21,7 +21,7 @@ func newSSHCmd(a *app) *cobra.Command {
 	node := nodeFlag(a, cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		// As with ssh itself, the node's shell reads the words joined by spaces.
-		code, err := a.target().Shell(cmd.Context(), *node, strings.Join(args, " "), a.asMinikube, cluster.Streams{Stdin: a.stdin, Stdout: a.stdout, Stderr: a.stderr})
+		code, err := access.Shell(cmd.Context(), a.target(), *node, strings.Join(args, " "), a.asMinikube, access.Streams{Stdin: a.stdin, Stdout: a.stdout, Stderr: a.stderr})
 		if code != 0 {
 			return exitCode(code)
 		}
@@ -34,7 +34,7 @@ func newIPCmd(a *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "ip", Short: i18n.T("Print a node's address"), Args: noArgs}
 	node := nodeFlag(a, cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		ip, err := a.target().NodeIP(cmd.Context(), *node)
+		ip, err := access.NodeIP(cmd.Context(), a.target(), *node)
 		if err == nil {
 			_, err = fmt.Fprintln(a.stdout, ip)
 		}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/base/value"
+	"github.com/dozekube/dozekube/pkg/internal/cluster"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
 	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
@@ -70,7 +71,7 @@ func (a *app) runStart(cmd *cobra.Command) error {
 	if dryRun {
 		return a.previewStart(cmd.Context(), request, file)
 	}
-	if err := a.target().Start(cmd.Context(), request, file); err != nil {
+	if err := cluster.Start(cmd.Context(), a.target(), request, file); err != nil {
 		return err
 	}
 	if request.KeepContext.Value {

@@ -12,6 +12,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/addon/source"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/cluster"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/clusterfile"
 	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
@@ -63,7 +64,7 @@ func (a *app) fetchFileAddons(ctx context.Context) (*clusterfile.Request, error)
 }
 
 func (a *app) previewStart(ctx context.Context, request spec.Start, file *clusterfile.Request) error {
-	plan, err := a.target().PreviewStart(ctx, request, file)
+	plan, err := cluster.PreviewStart(ctx, a.target(), request, file)
 	if err != nil {
 		return err
 	}
@@ -114,7 +115,7 @@ func (a *app) exportProfile(ctx context.Context, name string) (err error) {
 			return err
 		}
 	}
-	text, variables, err := a.target().Export(ctx, dir)
+	text, variables, err := cluster.Export(ctx, a.target(), dir)
 	if err != nil {
 		return err
 	}

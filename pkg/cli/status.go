@@ -12,7 +12,7 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
-	"github.com/dozekube/dozekube/pkg/internal/cluster"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/status"
 )
 
 func newStatusCmd(a *app) *cobra.Command {
@@ -31,11 +31,11 @@ func newStatusCmd(a *app) *cobra.Command {
 }
 
 // showStatus keeps minikube's labels and states, which scripts look for, in English.
-func (a *app) showStatus(s *cluster.Status) {
+func (a *app) showStatus(s *status.Status) {
 	rows := [][2]string{
 		{"host", string(s.Host)}, {"kubelet", string(s.Kubelet)}, {"apiserver", string(s.APIServer)}, {"kubeconfig", string(s.Kubeconfig)},
 	}
-	if s.Kubelet != cluster.Stopped || s.AutoPause.Enabled {
+	if s.Kubelet != status.Stopped || s.AutoPause.Enabled {
 		rows = append(rows, autoPauseRows(s.AutoPause)...)
 	}
 	if a.ui.Verbose {
@@ -87,7 +87,7 @@ func autoPauseRows(s sleepstate.Status) [][2]string {
 	default:
 		state = i18n.T("awake")
 	}
-	rows := [][2]string{{cluster.AutoPauseAddon, state}}
+	rows := [][2]string{{sleepstate.Addon, state}}
 	if !s.Enabled {
 		return rows
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/base/value"
-	"github.com/dozekube/dozekube/pkg/internal/cluster"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/status"
 	"github.com/dozekube/dozekube/pkg/internal/host/dockerenv"
 )
 
@@ -50,22 +50,22 @@ func (a *app) runStatus(ctx context.Context, o statusOptions, asJSON bool) error
 		}
 	}
 	for {
-		status, err := a.target().NodeStatus(ctx, o.node)
+		s, err := status.Of(ctx, a.target(), o.node)
 		switch {
 		case err != nil && o.watch != "" && ctx.Err() != nil:
 			return nil
 		case err != nil:
 			return err
 		case asJSON:
-			err = a.ui.JSON(status)
+			err = a.ui.JSON(s)
 		case o.format != "":
-			for _, fields := range fieldsOf(status) {
+			for _, fields := range fieldsOf(s) {
 				fmt.Fprint(a.stdout, fill(fields))
 			}
 		default:
-			a.showStatus(status)
+			a.showStatus(s)
 		}
-		if code := status.ExitCode(); err == nil && code != 0 && o.watch == "" {
+		if code := s.ExitCode(); err == nil && code != 0 && o.watch == "" {
 			return exitCode(code)
 		} else if err != nil || o.watch == "" {
 			return err
@@ -78,7 +78,7 @@ func (a *app) runStatus(ctx context.Context, o statusOptions, asJSON bool) error
 	}
 }
 
-func fieldsOf(s *cluster.Status) (all []nodeFields) {
+func fieldsOf(s *status.Status) (all []nodeFields) {
 	const irrelevant = "Irrelevant"
 	for _, n := range s.Nodes {
 		fields := nodeFields{Name: n.Name, Host: string(n.Host), Kubelet: string(n.Kubelet), APIServer: irrelevant, Kubeconfig: irrelevant, Worker: n.Worker}

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
-	"github.com/dozekube/dozekube/pkg/internal/cluster"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/nodes"
 )
 
 func newStopCmd(a *app) *cobra.Command {
@@ -22,7 +22,7 @@ func newStopCmd(a *app) *cobra.Command {
 			names, err := a.chosenProfiles(cmd, all)
 			var stopped []string
 			for _, name := range names {
-				if failure := (cluster.Target{Env: a.env(), Name: name}).Stop(cmd.Context()); failure != nil {
+				if failure := nodes.StopAll(cmd.Context(), a.targetNamed(name)); failure != nil {
 					err = errors.Join(err, failure)
 				} else {
 					stopped = append(stopped, name)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/access"
 )
 
 func newTunnelCmd(a *app) *cobra.Command {
@@ -24,7 +25,7 @@ func newTunnelCmd(a *app) *cobra.Command {
 		if err != nil {
 			return fault.BadValue.Wrap(fault.BadValue.New("%q is not valid", *bind), "%s", "--bind-address").Next("Give --bind-address an address of this machine.")
 		}
-		return a.target().Tunnel(cmd.Context(), address)
+		return access.Tunnel(cmd.Context(), a.target(), address)
 	}
 	return cmd
 }
@@ -40,7 +41,7 @@ func newDashboardCmd(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.target().OpenDashboard(cmd.Context(), how)
+			return access.OpenDashboard(cmd.Context(), a.target(), how)
 		},
 	}
 	opts.flags(cmd)

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
 	"github.com/dozekube/dozekube/pkg/internal/host/imagecache"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
 	"github.com/dozekube/dozekube/pkg/internal/snapshot"
@@ -14,7 +15,7 @@ import (
 
 // Purge removes what dozekube has written in a home that has no profile left, and then
 // the folder if that is all. DOZEKUBE_HOME may name a folder that holds other things too.
-func Purge(ctx context.Context, env Env) error {
+func Purge(ctx context.Context, env operation.Env) error {
 	dirs := env.Dirs
 	for _, purge := range []func() error{
 		func() error { return snapshot.Open(bundle.Options{Dirs: dirs}).Purge(ctx) },
@@ -31,6 +32,6 @@ func Purge(ctx context.Context, env Env) error {
 }
 
 // Tidy removes what a killed command has left in the home. Every command begins with it.
-func Tidy(ctx context.Context, env Env) {
+func Tidy(ctx context.Context, env operation.Env) {
 	snapshot.Open(bundle.Options{Dirs: env.Dirs, UI: env.UI}).Tidy(ctx)
 }

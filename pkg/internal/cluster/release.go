@@ -6,6 +6,7 @@ import (
 	"regexp"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
 	"github.com/dozekube/dozekube/pkg/internal/parts/download"
 )
@@ -14,7 +15,7 @@ import (
 const latestRelease = "api.github.com/repos/dozekube/dozekube/releases/latest"
 
 // LatestVersion asks for the version of dozekube's newest release.
-func LatestVersion(ctx context.Context, env Env) (string, error) {
+func LatestVersion(ctx context.Context, env operation.Env) (string, error) {
 	if env.Offline {
 		return "", fault.Download.New("cannot download %s", latestRelease).Next("Leave out --offline.")
 	}

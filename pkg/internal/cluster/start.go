@@ -1,86 +1,136 @@
+// Package cluster starts and deletes clusters. The packages in it hold the other operations, and what they all share.
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
+	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
-	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/clusterfile"
-	"github.com/dozekube/dozekube/pkg/internal/node/driver/container"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/converge"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/machines"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/status"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/step"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/transaction"
 	"github.com/dozekube/dozekube/pkg/internal/node/engine"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
+	"github.com/dozekube/dozekube/pkg/internal/session"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
 
 // Start creates the cluster, or starts and repairs it. It returns when a pod can run and resolve a Service's name.
-// file is the cluster file that has gone into the request, or nil.
-func (t Target) Start(ctx context.Context, request spec.Start, file *clusterfile.Request) error {
-	s := &start{operation: t.operation(), request: request, file: file}
-	defer s.close()
-	err := s.run(ctx,
-		step{"lock the profile", s.acquire},
-		step{"decide what the cluster is to be", s.decide},
-		step{"take in the snapshot", s.takeInSnapshot},
-		step{"upgrade Kubernetes", s.upgradeFirst},
-		step{"install the addons of the cluster file", s.installFileAddons},
-		step{"converge", func(ctx context.Context) error { return s.converge(ctx, s.goal()) }},
-	)
-	if s.original != nil && s.original.path != "" {
-		_ = s.pruneSnapshots(ctx) // No snapshot in the store stands for the file's data.
-	}
-	if s.Session != nil {
-		t.explain(ctx, s.Profile.Driver, err)
+// What the request leaves out has its default. file is the cluster file that has gone into the request, or nil.
+func Start(ctx context.Context, t operation.Target, request spec.Start, file *clusterfile.Request) error {
+	s := &start{Target: t, request: request, file: file}
+	err := machines.Transact(ctx, t, func(tx *transaction.Transaction) error {
+		s.tx = tx
+		return step.Run(ctx, t.UI, s.steps()...)
+	})
+	if s.next != nil {
+		status.Explain(ctx, t, s.next.Driver, err)
 	}
 	return err
 }
 
+// StartPlan is what a start would do.
+type StartPlan struct {
+	IsNew       bool
+	Differences []clusterfile.Difference
+}
+
+// PreviewStart is the dry run of Start.
+func PreviewStart(ctx context.Context, t operation.Target, request spec.Start, file *clusterfile.Request) (plan StartPlan, err error) {
+	s := &start{Target: t, request: request, file: file}
+	err = machines.Rehearse(ctx, t, func(tx *transaction.Transaction) error {
+		s.tx = tx
+		if err := step.DryRun(ctx, t.UI, s.steps()...); err != nil {
+			return err
+		}
+		if len(s.versions) > 0 {
+			s.next.KubernetesVersion = s.versions[len(s.versions)-1]
+		} else if s.options().AnyVersion && t.Offline {
+			s.next.KubernetesVersion = bundle.CachedDefault(t.Dirs)
+		}
+		before := clusterfile.Exporter{Dirs: t.Dirs, UI: t.UI, Catalog: addon.Open(t.Dirs), Profile: tx.Profile}
+		after := clusterfile.Exporter{Dirs: t.Dirs, UI: t.UI, Catalog: s.catalog, Profile: s.next}
+		plan = StartPlan{IsNew: tx.Profile == nil, Differences: clusterfile.Compare(ctx, before, after)}
+		return nil
+	})
+	return plan, err
+}
+
 type start struct {
-	*operation
+	operation.Target
 	request spec.Start
 	file    *clusterfile.Request
-	isNew   bool
+	tx      *transaction.Transaction
+
+	// next is what the cluster is to be, and catalog has the addons as they will be.
+	next    *profile.Profile
+	catalog *addon.Catalog
 	// original is what a new cluster is a copy of, if anything.
 	original *original
 	// versions are those that an upgrade goes through.
 	versions []string
 }
 
-func (s *start) goal() goal {
-	return goal{useContext: !s.request.KeepContext.Value, timeout: s.request.WaitTimeout.Value, wait: s.request.Wait.Value, blank: s.isNew && s.original == nil}
+func (s *start) steps() []step.Step {
+	return []step.Step{
+		step.Look("fit the limits to the machine", s.lowerLimits),
+		step.Look("decide what the cluster is to be", s.decide),
+		step.Look("check the kubeconfig", func(context.Context) error { return s.Kubeconfigs().Check(s.Name, s.next.ID) }),
+		step.Look("look at what the new lists leave out", s.checkDropped),
+		step.Do("take in the snapshot", s.takeInSnapshot),
+		step.Do("make ready for an upgrade", s.prepareUpgrade),
+		step.Look("list what depends on a removed API", s.warnOfRemovedAPIs),
+		step.Do("upgrade Kubernetes", s.upgrade),
+		step.Do("install the addons of the cluster file", s.installFileAddons),
+		step.Do("converge", func(ctx context.Context) error { return s.tx.Apply(ctx, s.next, s.options()) }),
+	}
 }
 
-// decide checks the request and puts it in the profile in memory. It changes nothing else.
+// isNew is true of a cluster that takes the defaults for new ones, which must not undo a snapshot's choices.
+func (s *start) isNew() bool { return s.tx.Profile == nil && s.original == nil }
+
+func (s *start) options() converge.Options {
+	return converge.Options{
+		Timeout: s.request.WaitTimeout.Value, Wait: s.request.Wait.Value, UseContext: !s.request.KeepContext.Value,
+		AnyVersion: s.isNew() && s.request.KubernetesVersion.Source == spec.FromDefault,
+	}
+}
+
+// decide checks the request and makes next of it.
 func (s *start) decide(ctx context.Context) error {
-	return s.run(ctx,
-		step{"fit the limits to the machine", s.lowerLimits},
-		step{"put the request in the profile", s.recordRequest},
-		step{"take the settings of a snapshot", s.recordSnapshot},
-		step{"choose the versions", s.chooseVersions},
-		step{"check this machine", s.checkThisMachine},
-		step{"choose the addons", s.recordAddons},
+	s.catalog = addon.Open(s.Dirs)
+	return step.Run(ctx, s.UI,
+		step.Look("put the request in the profile", s.recordRequest),
+		step.Look("take the settings of a snapshot", s.recordSnapshot),
+		step.Look("choose the versions", s.chooseVersions),
+		step.Look("check this machine", s.checkThisMachine),
+		step.Look("choose the addons", s.recordAddons),
 	)
 }
 
-// recordRequest changes the profile only in memory, so that a start that is refused leaves it as it was.
-func (s *start) recordRequest(ctx context.Context) error {
-	err := s.load(ctx)
-	if s.isNew = fault.Is(err, fault.NoProfile); err == nil {
+func (s *start) recordRequest(ctx context.Context) (err error) {
+	if s.tx.Profile != nil {
+		s.next = s.tx.Profile.Clone()
+		s.next.Retune(s.tx.Tuning())
 		if err := s.followFile(); err != nil {
 			return err
 		}
-		return s.request.Update(s.Profile)
-	} else if !s.isNew {
-		return err
+		return s.request.Update(s.next)
 	}
-	p, err := s.request.NewProfile(s.target.Name)
+	p, err := s.request.NewProfile(s.Name)
 	if err != nil {
 		return err
 	}
-	p.Parts = bundle.CurrentParts
-	s.anyVersion = s.request.KubernetesVersion.Source == spec.FromDefault && s.request.FromSnapshot.Value == ""
-	if p.Driver != profile.SSH {
+	p.KubernetesVersion, p.Parts = cmp.Or(p.KubernetesVersion, bundle.DefaultKubernetesVersion), bundle.CurrentParts
+	if p.Driver.Can().OwnMachines {
 		e, err := engine.Detect(ctx, p.Driver)
 		if err != nil {
 			return err
@@ -88,39 +138,48 @@ func (s *start) recordRequest(ctx context.Context) error {
 		p.Driver = e.Name
 	}
 	s.catalog.ChooseForNew(p)
-	s.open(p, container.Options{})
+	s.next = p
 	return nil
 }
 
-// recordAddons checks the cluster file's addons, --addons and the auto-pause flags, and puts them in the profile in memory.
+// recordAddons checks the cluster file's addons, --addons and the auto-pause flags, and puts them in next.
 func (s *start) recordAddons(ctx context.Context) error {
 	listed, err := s.fileChange()
 	if err != nil {
 		return err
 	}
 	var change manager.Change
-	if s.isNew || s.request.Addons.Source.Explicit() {
+	if s.isNew() || s.request.Addons.Source.Explicit() {
 		change.Enable = s.request.Addons.Value
 	}
 	if err := s.chooseAutoPause(&change, listed); err != nil {
 		return err
 	}
 	if on := s.request.AutoPause; !on.Value && on.Source.Explicit() {
-		listed.Enable = slices.DeleteFunc(listed.Enable, func(name string) bool { return name == AutoPauseAddon })
+		listed.Enable = slices.DeleteFunc(listed.Enable, func(name string) bool { return name == sleepstate.Addon })
 	}
 	change = overrule(listed, change)
 	if len(change.Enable)+len(change.Disable)+len(change.Values) == 0 && s.file == nil {
 		return nil
 	}
-	plan, err := manager.New(s.Session, s.catalog, nil).Plan(change)
+	plan, err := manager.New(session.New(s.Env, s.next, nil), s.catalog, nil).Plan(change)
 	if err == nil && s.file != nil {
 		err = plan.CheckCharts(ctx)
 	}
-	if err == nil && !s.isNew {
+	if err == nil {
 		err = s.refuseIfPaused(ctx)
 	}
 	if err == nil {
 		plan.Record(true)
 	}
 	return err
+}
+
+func (s *start) refuseIfPaused(ctx context.Context) error {
+	if s.tx.Profile == nil {
+		return nil
+	}
+	o := operation.Open(s.Env, s.next, nil)
+	defer o.Close()
+	return o.RefuseIfPaused(ctx)
 }

@@ -4,18 +4,16 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
-
-// AutoPauseAddon is the addon that the auto-pause flags of start stand for.
-const AutoPauseAddon = "auto-pause"
 
 const intervalSetting = "interval"
 
 // chooseAutoPause adds --auto-pause and --auto-pause-interval to a change. What the cluster file sets counts as saved.
 func (s *start) chooseAutoPause(change *manager.Change, file manager.Change) error {
-	return autoPauseChange(s.catalog, s.request, withValues(s.Profile.Addons[AutoPauseAddon].Values, file.Values[AutoPauseAddon]), s.isNew, change)
+	return autoPauseChange(s.catalog, s.request, withValues(s.next.Addons[sleepstate.Addon].Values, file.Values[sleepstate.Addon]), s.isNew(), change)
 }
 
 // autoPauseChange lets the flag set every recommended value. A variable stays set
@@ -29,33 +27,33 @@ func autoPauseChange(catalog *addon.Catalog, request spec.Start, saved map[strin
 		if err != nil {
 			return fault.BadValue.Wrap(err, "%s", interval.Label())
 		}
-		change.Set(AutoPauseAddon, intervalSetting, parsed)
+		change.Set(sleepstate.Addon, intervalSetting, parsed)
 	}
 	switch {
 	case on.Value && (on.Source.Explicit() || isNew):
-		autoPause, err := catalog.Get(AutoPauseAddon)
+		autoPause, err := catalog.Get(sleepstate.Addon)
 		if err != nil {
 			return err
 		}
 		for _, setting := range autoPause.Settings {
 			if _, has := saved[setting.Name]; setting.Recommended != "" && (on.Source == spec.FromFlag || !has) {
-				change.Set(AutoPauseAddon, setting.Name, profile.Value{Text: setting.Recommended})
+				change.Set(sleepstate.Addon, setting.Name, profile.Value{Text: setting.Recommended})
 			}
 		}
-		change.Enable = append(change.Enable, AutoPauseAddon)
+		change.Enable = append(change.Enable, sleepstate.Addon)
 	case !on.Value && on.Source.Explicit() && on.Source >= interval.Source:
 		if !isNew {
-			change.Disable = append(change.Disable, AutoPauseAddon)
+			change.Disable = append(change.Disable, sleepstate.Addon)
 		}
 	case interval.Source.Explicit():
-		change.Enable = append(change.Enable, AutoPauseAddon)
+		change.Enable = append(change.Enable, sleepstate.Addon)
 	}
 	return nil
 }
 
 // ParseInterval checks a value of --auto-pause-interval.
 func ParseInterval(catalog *addon.Catalog, text string) (profile.Value, error) {
-	autoPause, err := catalog.Get(AutoPauseAddon)
+	autoPause, err := catalog.Get(sleepstate.Addon)
 	if err != nil {
 		return profile.Value{}, err
 	}

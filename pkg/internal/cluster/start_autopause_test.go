@@ -6,6 +6,7 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
+	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 	"github.com/dozekube/dozekube/pkg/internal/state/spec"
@@ -38,8 +39,8 @@ func TestAutoPauseFlags(t *testing.T) {
 		if err := autoPauseChange(catalog, request, c.saved, c.isNew, &change); err != nil {
 			t.Fatal(err)
 		}
-		if slices.Contains(change.Enable, AutoPauseAddon) != c.enables || slices.Contains(change.Disable, AutoPauseAddon) != c.disables ||
-			change.Values[AutoPauseAddon]["scope"].Text != c.scope {
+		if slices.Contains(change.Enable, sleepstate.Addon) != c.enables || slices.Contains(change.Disable, sleepstate.Addon) != c.disables ||
+			change.Values[sleepstate.Addon]["scope"].Text != c.scope {
 			t.Errorf("%s: %+v", name, change)
 		}
 	}

@@ -4,11 +4,14 @@ import (
 	"context"
 	"net"
 	"net/netip"
+	"reflect"
+
+	"strings"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/node/engine"
 	"github.com/dozekube/dozekube/pkg/internal/node/setup"
-	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
 
 // lowerLimits is --force: it asks for no more than the engine has.
@@ -17,10 +20,10 @@ func (s *start) lowerLimits(ctx context.Context) error {
 	if !s.request.Force.Value || cpus.Value+memory.Value == 0 {
 		return nil
 	}
-	if p, err := profile.Load(s.target.Dirs, s.target.Name); err == nil {
+	if p := s.tx.Profile; p != nil {
 		driver = p.Driver
 	}
-	if driver == profile.SSH {
+	if !driver.Can().OwnMachines {
 		return nil
 	}
 	e, err := engine.Detect(ctx, driver)
@@ -33,7 +36,7 @@ func (s *start) lowerLimits(ctx context.Context) error {
 	}
 	lower := func(limit *int, most int, label string) {
 		if *limit > most {
-			s.target.UI.Warn("%s is lowered from %d to %d, which is all that %s has", label, *limit, most, e.Name)
+			s.UI.Warn("%s is lowered from %d to %d, which is all that %s has", label, *limit, most, e.Name)
 			*limit = most
 		}
 	}
@@ -45,18 +48,37 @@ func (s *start) lowerLimits(ctx context.Context) error {
 // checkThisMachine refuses, before anything changes, what would fail halfway through a start.
 func (s *start) checkThisMachine(ctx context.Context) error {
 	// New limits or ports take a new container, which would end a pause by hand.
-	if !s.isNew && (s.Profile.Fallback != nil || s.request.CPUs.Source.Explicit() || s.request.MemoryMiB.Source.Explicit()) {
+	if s.tx.Profile != nil && (!s.next.Tuning.Equal(s.tx.Profile.Tuning) || s.request.CPUs.Source.Explicit() || s.request.MemoryMiB.Source.Explicit()) {
 		if err := s.refuseIfPaused(ctx); err != nil {
 			return err
 		}
 	}
-	if address := s.Profile.Tuning.ListenAddress; address.IsValid() {
+	if address := s.next.Tuning.ListenAddress; address.IsValid() {
 		socket, err := net.Listen("tcp", netip.AddrPortFrom(address, 0).String())
 		if err != nil {
 			return fault.BadValue.New("%s is not an address of this machine", address).Next("Give another with --listen-address. The default is 127.0.0.1.")
 		}
 		_ = socket.Close()
 	}
-	_, err := setup.UserFiles(s.Dirs, s.Profile)
+	_, err := setup.UserFiles(s.Dirs, s.next)
 	return err
+}
+
+// checkDropped names what the cluster loses because a list replaces the saved one, and refuses what it cannot do without.
+func (s *start) checkDropped(ctx context.Context) error {
+	if s.tx.Profile == nil {
+		return nil
+	}
+	stored := s.tx.Profile.Clone()
+	err := s.tx.RefuseToDropKeys(ctx, s.next.Tuning)
+	if err == nil && !reflect.DeepEqual(stored, s.tx.Profile.Clone()) { // A node that was booted for it has got other ports.
+		err = s.decide(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	for _, d := range spec.Dropped(s.tx.Tuning(), s.next.Tuning) {
+		s.UI.Warn("the new %s replaces the saved list, and drops: %s", d.Flag, strings.Join(d.Names, ", "))
+	}
+	return nil
 }

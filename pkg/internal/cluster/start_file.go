@@ -8,8 +8,10 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
+	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/clusterfile"
-	"github.com/dozekube/dozekube/pkg/internal/node/driver/container"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/nodes"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
@@ -20,12 +22,11 @@ func (s *start) followFile() error {
 	if s.file == nil {
 		return nil
 	}
-	s.request.Tuning.Withdraw(s.Profile.Listed.Flags)
-	for s.request.Nodes.Source == spec.FromFile && s.Profile.Driver != profile.SSH && len(s.Profile.Nodes) < s.request.Nodes.Value {
-		if _, err := newWorker(s.Profile, profile.Login{}); err != nil {
+	s.request.Tuning.Withdraw(s.next.Listed.Flags)
+	for s.request.Nodes.Source == spec.FromFile && s.next.Driver.Can().OwnMachines && len(s.next.Nodes) < s.request.Nodes.Value {
+		if _, err := nodes.NewWorker(s.next, profile.Login{}); err != nil {
 			return err
 		}
-		s.open(s.Profile, container.Options{})
 	}
 	return nil
 }
@@ -36,17 +37,17 @@ func (s *start) fileChange() (manager.Change, error) {
 		return manager.Change{}, nil
 	}
 	installed := addon.Open(s.Dirs)
-	if err := s.file.CheckReplacing(installed, s.Profile); err != nil {
+	if err := s.file.CheckReplacing(installed, s.next); err != nil {
 		return manager.Change{}, err
 	}
 	s.catalog = installed.With(s.file.Fetched...)
-	change, listed, err := s.file.Change(s.catalog, s.Profile)
+	change, listed, err := s.file.Change(s.catalog, s.next)
 	if err != nil {
 		return change, err
 	}
 	s.listAutoPause(listed)
-	clusterfile.Withdraw(s.catalog, s.Profile, listed, &change, s.UI)
-	s.Profile.Listed = s.file.Listed(listed)
+	clusterfile.Withdraw(s.catalog, s.next, listed, &change, s.UI)
+	s.next.Listed = s.file.Listed(listed)
 	return change, nil
 }
 
@@ -56,14 +57,14 @@ func (s *start) listAutoPause(listed map[string]profile.ListedAddon) {
 	if (on.Source != spec.FromFile || !on.Value) && interval.Source != spec.FromFile {
 		return
 	}
-	entry := listed[AutoPauseAddon]
+	entry := listed[sleepstate.Addon]
 	if entry.Settings == nil {
 		entry.Settings = map[string]profile.Reference{}
 	}
 	if interval.Source == spec.FromFile {
 		entry.Settings[intervalSetting] = profile.Reference{}
 	}
-	listed[AutoPauseAddon] = entry
+	listed[sleepstate.Addon] = entry
 }
 
 // overrule adds what the flags ask to what the file does. The flags win.
@@ -104,19 +105,18 @@ func (s *start) installFileAddons(ctx context.Context) error {
 		}
 		others := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
 			p, err := profile.Load(s.Dirs, name)
-			return err != nil || name == s.Profile.Name || !a.Enabled(p)
+			return err != nil || name == s.next.Name || !a.Enabled(p)
 		})
 		if len(others) > 0 {
 			s.UI.Warn("these profiles also get this version of %s at their next start: %s", a.Name, strings.Join(others, ", "))
 		}
 	}
-	s.catalog = addon.Open(s.Dirs)
 	return nil
 }
 
 // Export returns the cluster file of the profile, and the variables from which it reads secrets.
 // Paths inside dir, if that is not empty, are relative to it.
-func (t Target) Export(ctx context.Context, dir string) (text []byte, variables []string, err error) {
+func Export(ctx context.Context, t operation.Target, dir string) (text []byte, variables []string, err error) {
 	p, err := profile.Load(t.Dirs, t.Name)
 	if err != nil {
 		return nil, nil, err

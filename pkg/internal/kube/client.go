@@ -29,6 +29,8 @@ var (
 	ConfigMaps      = core("configmaps")
 	Secrets         = core("secrets")
 	Events          = core("events")
+
+	PersistentVolumes = core("persistentvolumes")
 )
 
 func core(resource string) schema.GroupVersionResource {

@@ -54,7 +54,7 @@ func (c *Session) Kube() (*kube.Client, error) {
 		TLSClientConfig: rest.TLSClientConfig{CAData: admin.CA, CertData: admin.Cert, KeyData: admin.Key},
 		Proxy:           func(*http.Request) (*url.URL, error) { return nil, nil },
 	}
-	if c.Profile.Driver == profile.SSH {
+	if !c.Profile.Driver.Can().RouteToAPI {
 		// The host may sit behind a jump host or a firewall that passes only SSH.
 		config.Host = setup.Server(c.Profile, profile.ControlPlane)
 		config.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/kube"
 	"github.com/dozekube/dozekube/pkg/internal/node/driver"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
+	"github.com/dozekube/dozekube/pkg/internal/state/kubeconfig"
 	"github.com/dozekube/dozekube/pkg/internal/state/pki"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
@@ -22,10 +23,17 @@ type Env struct {
 	Dirs    home.Dirs
 	UI      *ui.UI
 	Offline bool
+	// Kubeconfig is the one file that is to know the cluster. Without it, the user's own do.
+	Kubeconfig string
 	// Passphrase asks for the passphrase of an SSH key. It may be nil.
 	Passphrase func(keyPath string) ([]byte, error)
 	// Program is the path of a dozekube binary, for the subcommands that other processes run.
 	Program string
+}
+
+// Kubeconfigs are the files that are to know the cluster.
+func (e Env) Kubeconfigs() kubeconfig.Files {
+	return kubeconfig.Files{Path: e.Kubeconfig, Home: e.Dirs.Home}
 }
 
 // Session connects to each node on first use, once. It is safe for concurrent use.

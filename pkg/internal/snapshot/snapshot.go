@@ -19,15 +19,14 @@ import (
 // FormatVersion is the version of a snapshot, in the store and as a file, that this release writes.
 const FormatVersion = 1
 
-// BeforeRestore names the state that the last restore replaced.
-const BeforeRestore = "before-restore"
-
 // Snapshot describes a cluster at one instant. It holds none of the cluster's keys.
 type Snapshot struct {
 	Version int
 	Name    string
 	Created time.Time
-	Profile *profile.Profile
+	// UndoPoint is the name under which dozekube saved it, if the user did not ask for it.
+	UndoPoint string `json:",omitempty"`
+	Profile   *profile.Profile
 	// Nodes has an entry for each of the profile's nodes, in their order.
 	Nodes []NodeData
 	// Applied is the addon manager's record of each addon.
@@ -88,6 +87,13 @@ func parse(path string, data []byte) (*Snapshot, error) {
 	if err != nil {
 		return nil, damaged(path, err)
 	}
+	// Commit 3b77749 saved a tuning that was on trial, with the one that had worked beside it.
+	var trial struct {
+		Profile struct{ Fallback *profile.Tuning }
+	}
+	if json.Unmarshal(data, &trial) == nil && trial.Profile.Fallback != nil {
+		s.Profile.Tuning = *trial.Profile.Fallback
+	}
 	return s, nil
 }
 
@@ -123,9 +129,6 @@ func (s *Snapshot) Over(have *profile.Profile) (p *profile.Profile, surplus []pr
 	p, have = s.Profile.Clone(), have.Clone()
 	p.Name, p.ID, p.Driver, p.Subnet, p.Published = have.Name, have.ID, have.Driver, have.Subnet, have.Published
 	p.CPUs, p.MemoryMiB, p.Isolated, p.Ports, p.Mounts = have.CPUs, have.MemoryMiB, have.Isolated, have.Ports, have.Mounts
-	if p.Fallback != nil {
-		p.Tuning, p.Fallback = *p.Fallback, nil
-	}
 	p.Tuning.APIPort, p.Tuning.ListenAddress = have.Tuning.APIPort, have.Tuning.ListenAddress
 	p.Tuning.APIServerIPs, p.Tuning.APIServerNames = have.Tuning.APIServerIPs, have.Tuning.APIServerNames
 

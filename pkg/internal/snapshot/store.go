@@ -23,12 +23,6 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
-// These hold a restore's snapshots until it is over. No user can choose them, and List leaves them out.
-const (
-	Incoming = ".incoming"
-	Outgoing = ".outgoing"
-)
-
 // Store is the snapshots of all profiles in a home:
 //
 //	snapshots/PROFILE/NAME.json    a Snapshot, written when all its data is stored
@@ -140,14 +134,6 @@ func (s *Store) Put(owner, name string, snap *Snapshot) error {
 	return writeError(err, s.path(owner, name))
 }
 
-// Rename replaces any snapshot named to. It does nothing if there is none named from.
-func (s *Store) Rename(owner, from, to string) error {
-	if !s.Has(owner, from) {
-		return nil
-	}
-	return writeError(os.Rename(s.path(owner, from), s.path(owner, to)), s.path(owner, to))
-}
-
 // Remove leaves the snapshot's data for Prune.
 func (s *Store) Remove(owner, name string) error {
 	if isForeign(s.path(owner, name)) {
@@ -165,11 +151,6 @@ func (s *Store) Remove(owner, name string) error {
 func isForeign(path string) bool {
 	data, _ := os.ReadFile(path)
 	return !bytes.Contains(data, []byte(`"Version"`)) && !bytes.Contains(data, []byte(`"Nodes"`)) && json.Valid(data)
-}
-
-// EndRestore drops what a restore of this profile was holding.
-func (s *Store) EndRestore(owner string) {
-	_, _ = s.Remove(owner, Incoming), s.Remove(owner, Outgoing) // They cost only space, until the next restore.
 }
 
 // Ref names a snapshot among those of all profiles.

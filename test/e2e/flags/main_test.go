@@ -33,9 +33,9 @@ func asMinikube(h *harness.H) *harness.H {
 
 // saved is the part of a profile's config.json that these tests read.
 type saved struct {
-	Tuning, Fallback json.RawMessage
-	Published        map[int]int
-	Nodes            []struct{ IP, HostIP string }
+	Tuning    json.RawMessage
+	Published map[int]int
+	Nodes     []struct{ IP, HostIP string }
 }
 
 func load(h *harness.H) (p saved) {
@@ -51,8 +51,9 @@ func isRolledBack(h *harness.H, code int, flag string, words ...string) {
 	h.T.Helper()
 	before := load(h)
 	r := h.Fails(code, []string{"start", flag}, append(words, "was undone")...)
-	if after := load(h); string(after.Tuning) != string(before.Tuning) || after.Fallback != nil || strings.Contains(r.Stderr, "is ready") {
-		h.T.Errorf("the settings %s became %s, to fall back on %s, after %s", before.Tuning, after.Tuning, after.Fallback, r)
+	journal, _ := os.ReadFile(filepath.Join(h.Home, "profiles", h.Profile, "journal.json"))
+	if after := load(h); string(after.Tuning) != string(before.Tuning) || journal != nil || strings.Contains(r.Stderr, "is ready") {
+		h.T.Errorf("the settings %s became %s, with the journal %s, after %s", before.Tuning, after.Tuning, journal, r)
 	}
 	if status := h.Status(); status.Code != 0 {
 		h.T.Errorf("the status is %+v", status)

@@ -32,6 +32,8 @@ const (
 	// RunDir is emptied by a reboot.
 	RunDir           = "/run/dozekube"
 	ContainerdSocket = "/run/containerd/containerd.sock"
+	// CountFile says how many objects there are of each kind that needs an addon.
+	CountFile = RunDir + "/count/status.json"
 )
 
 // systemd units.

@@ -159,3 +159,12 @@ type Reason struct {
 
 // Working returns a reason of the kind Work.
 func Working(name string) Reason { return Reason{Kind: Work, Name: name} }
+
+// The commands on a node that begin and end a pause by hand.
+const (
+	PauseScript   = "auto-pause hold"
+	UnpauseScript = "auto-pause release"
+)
+
+// Addon is the name of the addon that runs the daemon.
+const Addon = "auto-pause"

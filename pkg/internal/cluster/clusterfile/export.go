@@ -48,7 +48,7 @@ func (e Exporter) Export(ctx context.Context) (text []byte, variables []string, 
 			c.ExtraConfig[i].shown = map[string]any{name: e.reference(e.Profile.Listed.ExtraConfig[name], name, value)}
 		}
 	}
-	if e.Profile.Driver == profile.SSH && len(e.Profile.Nodes) > 1 {
+	if !e.Profile.Driver.Can().OwnMachines && len(e.Profile.Nodes) > 1 {
 		e.UI.Warn("the file names only the first host. Add the others with: dozekube node add")
 	}
 	c.Addons = map[string]Addon{}
@@ -101,7 +101,7 @@ func (e *Exporter) settings() Cluster {
 	if p.OwnCNI {
 		c.CNI = "false"
 	}
-	if login := p.Nodes[0].SSH; p.Driver == profile.SSH {
+	if login := p.Nodes[0].SSH; !p.Driver.Can().OwnMachines {
 		c.SSHIPAddress, c.SSHPort, c.SSHUser, c.SSHKey = Text(login.Address), unlessZero(login.Port), Text(login.User), e.path(login.Key)
 	} else {
 		c.Nodes = unlessZero(len(p.Nodes))

@@ -35,7 +35,7 @@ func ReachesContainers(ctx context.Context, p *profile.Profile) bool {
 
 // direct is the address at which this machine reaches a port of the first node with no help, if it does.
 func direct(ctx context.Context, c *session.Session, port int) string {
-	if c.Profile.Driver != profile.SSH {
+	if c.Profile.Driver.Can().OwnMachines {
 		if ReachesContainers(ctx, c.Profile) {
 			return address(c.ControlPlane().IP, port)
 		}

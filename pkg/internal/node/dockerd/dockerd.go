@@ -90,7 +90,7 @@ func (d Daemon) fileSet() (fileset.Set, error) {
 	}
 
 	ip, listen := d.Profile.Nodes[0].IP, "0.0.0.0"
-	if d.Profile.Driver == profile.SSH {
+	if !d.Profile.Driver.Can().OwnMachines {
 		listen = "127.0.0.1" // Its network is not the user's alone.
 	}
 	data := struct{ IP, Listen, Inner, Subnet, Gateway string }{

@@ -54,4 +54,13 @@ type Driver interface {
 	Cleanup(ctx context.Context) error
 	// APIAddress is the host:port at which kubectl reaches the API server.
 	APIAddress() string
+	// APIHost is the name or address for the API server's certificate. It stays while kubectl goes through a tunnel.
+	APIHost() string
+	// ChooseRoute settles APIAddress once the API server, whose authority is ca, runs. It may update the
+	// profile, which the caller then saves. It returns the command for a tunnel that the user has yet to open.
+	ChooseRoute(ctx context.Context, ca []byte) (tunnel string, err error)
+	// KeyPath is the private key that logs in to the node. It is empty if ssh's own configuration decides.
+	KeyPath(node *profile.Node) string
+	// Console is the last lines that the node's machine has printed, where they can be had without SSH.
+	Console(ctx context.Context, node *profile.Node, lines int) string
 }

@@ -44,7 +44,7 @@ func CheckName(name string) error {
 
 // engine is the cluster's own, or whichever this machine has.
 func (s Source) engine(ctx context.Context) (*engine.Engine, error) {
-	if s.Driver == profile.SSH {
+	if !s.Driver.Can().OwnMachines {
 		return engine.Detect(ctx, "")
 	}
 	return engine.Detect(ctx, s.Driver)

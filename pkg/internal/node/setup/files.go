@@ -118,7 +118,7 @@ func renderTemplates(data templateData) ([]fileset.File, error) {
 		render(config.template, config.dir, config.mode, config.restart)
 	}
 	// crictl grumbles when it has to look beside itself, but on the user's own host /etc is not ours.
-	if data.Profile.Driver == profile.SSH {
+	if !data.Profile.Driver.Can().OwnMachines {
 		render("crictl.yaml", layout.BinDir, 0o644, nil)
 	} else {
 		render("crictl.yaml", "/etc", 0o644, nil)

@@ -34,7 +34,7 @@ func EarlyUnits(role profile.Role) []string {
 
 // startedUnits adds to EarlyUnits what is only for a machine that is ours.
 func startedUnits(p *profile.Profile, role profile.Role) []string {
-	if p.Driver == profile.SSH {
+	if !p.Driver.Can().OwnMachines {
 		return EarlyUnits(role)
 	}
 	return append(EarlyUnits(role), guest)

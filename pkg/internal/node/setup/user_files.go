@@ -34,7 +34,7 @@ now=$(find /usr/local/share/ca-certificates -name '*.crt' -type f -exec sha256su
 // UserFiles is what a node gets from the home's files and certs folders.
 func UserFiles(dirs home.Dirs, p *profile.Profile) (fileset.Set, error) {
 	// A container is ours, and the user's files replace its own. An SSH host keeps what it has.
-	set := fileset.Set{Name: "files", NoWait: true, Replace: p.Driver != profile.SSH}
+	set := fileset.Set{Name: "files", NoWait: true, Replace: p.Driver.Can().OwnMachines}
 	var err error
 	if set.Files, err = readTree(dirs.Files()); err != nil {
 		return set, err
@@ -43,7 +43,7 @@ func UserFiles(dirs home.Dirs, p *profile.Profile) (fileset.Set, error) {
 		set.Files[i].Restart = readersOf(f.Path, p.Tuning)
 	}
 	authorities, err := bundle.ExtraCAs(dirs)
-	if p.Driver != profile.SSH {
+	if p.Driver.Can().OwnMachines {
 		if set.Then = updateTrust; len(authorities) > 0 {
 			set.Files = append(set.Files, fileset.File{Path: extraAuthorities, Data: authorities})
 		}

@@ -22,8 +22,19 @@ type account struct {
 
 var lookUpUser, effectiveUser = user.Lookup, os.Geteuid
 
+// Files says which kubeconfig is to know the clusters of a home.
+type Files struct {
+	// Path is the one file to use. Without it, they are those that the user's kubectl reads.
+	Path string
+	// Home is the folder of the profiles.
+	Home string
+}
+
 // self is the account that this program runs as.
-func self() account {
+func (k Files) self() account {
+	if k.Path != "" {
+		return account{paths: []string{k.Path}}
+	}
 	if paths := filepath.SplitList(os.Getenv(clientcmd.RecommendedConfigPathEnvVar)); len(paths) > 0 {
 		return account{paths: paths}
 	}
@@ -31,9 +42,9 @@ func self() account {
 }
 
 // accounts adds the user who ran sudo. It gives this program root's home, where their own kubectl does not look.
-func accounts() []account {
-	me, name := self(), os.Getenv("SUDO_USER")
-	if name == "" || effectiveUser() != 0 || os.Getenv(clientcmd.RecommendedConfigPathEnvVar) != "" {
+func (k Files) accounts() []account {
+	me, name := k.self(), os.Getenv("SUDO_USER")
+	if name == "" || k.Path != "" || effectiveUser() != 0 || os.Getenv(clientcmd.RecommendedConfigPathEnvVar) != "" {
 		return []account{me}
 	}
 	caller, err := lookUpUser(name)

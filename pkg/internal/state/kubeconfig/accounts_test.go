@@ -27,8 +27,8 @@ func underSudo(t *testing.T) (path string, uid int) {
 func TestUnderSudoBothRootAndTheCallerGetTheContext(t *testing.T) {
 	scratch(t, "", nil)
 	callers, uid := underSudo(t)
-	check(Check("dev", "id1"))
-	check(Merge(entry("dev"), true))
+	check(usual().Check("dev", "id1"))
+	check(usual().Merge(entry("dev"), true))
 	for _, path := range []string{".kube/config", callers} {
 		if !strings.Contains(contentOf(path), "current-context: dev") {
 			t.Errorf("%s lacks the context", path)
@@ -39,7 +39,7 @@ func TestUnderSudoBothRootAndTheCallerGetTheContext(t *testing.T) {
 			t.Errorf("%s belongs to %d, want %d", path, got, uid)
 		}
 	}
-	check(Remove("dev", "id1"))
+	check(usual().Remove("dev", "id1"))
 	if strings.Contains(contentOf(callers), "127.0.0.1") {
 		t.Error("the caller's file keeps the cluster")
 	}
@@ -48,7 +48,7 @@ func TestUnderSudoBothRootAndTheCallerGetTheContext(t *testing.T) {
 func TestUnderSudoKUBECONFIGStillDecides(t *testing.T) {
 	scratch(t, "chosen", nil)
 	callers, _ := underSudo(t)
-	check(Merge(entry("dev"), true))
+	check(usual().Merge(entry("dev"), true))
 	if _, err := os.Stat(callers); err == nil {
 		t.Errorf("%s was written", callers)
 	}

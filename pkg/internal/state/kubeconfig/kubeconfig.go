@@ -11,7 +11,6 @@ import (
 	"os"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
-	"github.com/dozekube/dozekube/pkg/internal/state/home"
 )
 
 // Entry is how to reach one profile's cluster.
@@ -24,21 +23,21 @@ type Entry struct {
 }
 
 // Check reports, before any work on the cluster, what would make Merge fail.
-func Check(name, id string) error {
-	for _, a := range accounts() {
-		if err := a.check(name, id); err != nil {
+func (k Files) Check(name, id string) error {
+	for _, a := range k.accounts() {
+		if err := a.check(k.owner(name, id)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (a account) check(name, id string) error {
+func (a account) check(me owner) error {
 	files, err := a.load()
 	if err != nil {
 		return err
 	}
-	if err := files.merge(Entry{Name: name, ID: id}, true); err != nil {
+	if err := files.merge(me, Entry{Name: me.Profile, ID: me.ID}, true); err != nil {
 		return err
 	}
 	for _, f := range files.changed() {
@@ -51,20 +50,20 @@ func (a account) check(name, id string) error {
 
 // Merge adds or repairs the profile's context, cluster and user, each in the
 // file where it already is. It writes nothing if they are right.
-func Merge(e Entry, setCurrent bool) error {
-	return update(func(files chain, loadErr error) error {
+func (k Files) Merge(e Entry, setCurrent bool) error {
+	return k.update(func(files chain, loadErr error) error {
 		if loadErr != nil {
 			return loadErr
 		}
-		return files.merge(e, setCurrent)
+		return files.merge(k.owner(e.Name, e.ID), e, setCurrent)
 	})
 }
 
 // Use makes the profile's context the current one, and reports whether it has one.
-func Use(name, id string) (found bool, err error) {
-	err = update(func(files chain, loadErr error) error {
+func (k Files) Use(name, id string) (found bool, err error) {
+	err = k.update(func(files chain, loadErr error) error {
 		f, context := files.find(contexts, name)
-		owned := context != nil && newOwner(name, id).owns(context)
+		owned := context != nil && k.owner(name, id).owns(context)
 		if owned && loadErr == nil {
 			files.use(name, f)
 		}
@@ -77,11 +76,11 @@ func Use(name, id string) (found bool, err error) {
 // Remove takes the profile's entries out of every file, and nobody else's. The
 // id may be empty if it is lost. A file that cannot be read is reported after
 // the others are done.
-func Remove(name, id string) error {
+func (k Files) Remove(name, id string) error {
 	var unread error
-	err := update(func(files chain, loadErr error) error {
+	err := k.update(func(files chain, loadErr error) error {
 		unread = cmp.Or(unread, loadErr)
-		files.remove(newOwner(name, id))
+		files.remove(k.owner(name, id))
 		return nil
 	})
 	if err != nil {
@@ -91,8 +90,8 @@ func Remove(name, id string) error {
 }
 
 // Current reports whether kubectl, given the profile's context, reaches e.Server with e's credentials.
-func Current(e Entry) bool {
-	files, err := self().load()
+func (k Files) Current(e Entry) bool {
+	files, err := k.self().load()
 	if err != nil {
 		return false
 	}
@@ -115,14 +114,10 @@ type owner struct {
 	Home string `yaml:"home"`
 }
 
-func newOwner(name, id string) owner {
-	o := owner{ID: id, Profile: name}
-	if dirs, err := home.Locate(); err == nil {
-		host, _ := os.Hostname()
-		sum := sha256.Sum256([]byte(host + "\x00" + dirs.Home))
-		o.Home = hex.EncodeToString(sum[:8])
-	}
-	return o
+func (k Files) owner(name, id string) owner {
+	host, _ := os.Hostname()
+	sum := sha256.Sum256([]byte(host + "\x00" + k.Home))
+	return owner{ID: id, Profile: name, Home: hex.EncodeToString(sum[:8])}
 }
 
 func (o owner) owns(it *item) bool {
@@ -130,8 +125,7 @@ func (o owner) owns(it *item) bool {
 	return mark.Profile == o.Profile && (o.ID != "" && mark.ID == o.ID || o.Home != "" && mark.Home == o.Home)
 }
 
-func (c chain) merge(e Entry, setCurrent bool) error {
-	me := newOwner(e.Name, e.ID)
+func (c chain) merge(me owner, e Entry, setCurrent bool) error {
 	target := c.defaultFile()
 	if f, context := c.find(contexts, e.Name); context != nil {
 		if !me.owns(context) {

@@ -76,7 +76,7 @@ func asKubectl() *api.Config {
 func wantReachable(t *testing.T, e Entry) {
 	t.Helper()
 	rest, err := clientcmd.NewDefaultClientConfig(*asKubectl(), &clientcmd.ConfigOverrides{}).ClientConfig()
-	if err != nil || rest.Host != e.Server || string(rest.KeyData) != string(e.Key) || !Current(e) {
+	if err != nil || rest.Host != e.Server || string(rest.KeyData) != string(e.Key) || !usual().Current(e) {
 		t.Fatalf("kubectl would use %v, %v", rest, err)
 	}
 }
@@ -89,11 +89,11 @@ func TestNewEntriesGoWhereKubectlPutsThem(t *testing.T) {
 		t.Run(list, func(t *testing.T) {
 			files := map[string]string{"a": theirs, "b": theirs + "current-context: work\n", "empty": ""}
 			scratch(t, list, files)
-			check(Check("dev", "id1"))
+			check(usual().Check("dev", "id1"))
 			if left := must(os.ReadDir(".")); len(left) != len(files) {
 				t.Errorf("Check left %v", left)
 			}
-			check(Merge(entry("dev"), true))
+			check(usual().Merge(entry("dev"), true))
 			if must(clientcmd.LoadFromFile(want)).Contexts["dev"] == nil {
 				t.Errorf("the context is not in %s", want)
 			}
@@ -115,7 +115,7 @@ func TestNewEntriesGoWhereKubectlPutsThem(t *testing.T) {
 func TestRepairInPlaceAfterKubectlRewroteTheFile(t *testing.T) {
 	scratch(t, "a:b", map[string]string{"b": ""})
 	e := entry("dev")
-	check(Merge(e, false))
+	check(usual().Merge(e, false))
 	config := must(clientcmd.LoadFromFile("b"))
 	config.Contexts["dev"].Namespace = "mine"
 	config.Clusters["dev"].InsecureSkipTLSVerify = true
@@ -123,14 +123,14 @@ func TestRepairInPlaceAfterKubectlRewroteTheFile(t *testing.T) {
 	check(os.WriteFile("a", []byte(theirs+"current-context: work\n"), 0o600))
 
 	e.Server = "https://127.0.0.1:4002"
-	if Current(e) {
+	if usual().Current(e) {
 		t.Error("the old port counts as current")
 	}
-	check(Merge(e, false))
-	if !Current(e) || contentOf("a") != theirs+"current-context: work\n" {
+	check(usual().Merge(e, false))
+	if !usual().Current(e) || contentOf("a") != theirs+"current-context: work\n" {
 		t.Errorf("a:\n%s\nb:\n%s", contentOf("a"), contentOf("b"))
 	}
-	check(Merge(e, true))
+	check(usual().Merge(e, true))
 	wantReachable(t, e)
 	if got := asKubectl(); got.Contexts["dev"].Namespace != "mine" || got.Clusters["dev"].InsecureSkipTLSVerify {
 		t.Errorf("b:\n%s", contentOf("b"))
@@ -138,7 +138,7 @@ func TestRepairInPlaceAfterKubectlRewroteTheFile(t *testing.T) {
 
 	check(os.Chmod("a", 0o400))
 	check(os.Chmod("b", 0o400))
-	if err := Merge(e, true); err != nil {
+	if err := usual().Merge(e, true); err != nil {
 		t.Errorf("with nothing to change: %v", err)
 	}
 }
@@ -146,8 +146,8 @@ func TestRepairInPlaceAfterKubectlRewroteTheFile(t *testing.T) {
 func TestMergeThenRemoveRestoresTheText(t *testing.T) {
 	for _, original := range []string{theirs, strings.ReplaceAll(theirs, "\n", "\r\n")} {
 		scratch(t, "a", map[string]string{"a": original})
-		check(Merge(entry("dev"), true))
-		check(Remove("dev", "id1"))
+		check(usual().Merge(entry("dev"), true))
+		check(usual().Remove("dev", "id1"))
 		if got := contentOf("a"); got != original {
 			t.Errorf("got:\n%s", got)
 		}
@@ -166,9 +166,9 @@ func TestOtherFormsKeepTheirMeaning(t *testing.T) {
 			t.Run(form+"/"+name, func(t *testing.T) {
 				scratch(t, "a", map[string]string{"a": content})
 				before := asKubectl()
-				check(Merge(entry(name), true))
+				check(usual().Merge(entry(name), true))
 				wantReachable(t, entry(name))
-				check(Remove(name, "id1"))
+				check(usual().Remove(name, "id1"))
 				if after := asKubectl(); !reflect.DeepEqual(after, before) {
 					t.Errorf("got:\n%s", contentOf("a"))
 				}
@@ -181,13 +181,13 @@ func TestSymlinksAndModesStay(t *testing.T) {
 	scratch(t, "link:real", map[string]string{"real": theirs})
 	check(os.Symlink("real", "link"))
 	check(os.Chmod("real", 0o640))
-	check(Merge(entry("dev"), true))
+	check(usual().Merge(entry("dev"), true))
 	if must(os.Readlink("link")) != "real" || must(os.Stat("real")).Mode() != 0o640 {
 		t.Error("the link or the mode changed")
 	}
 	check(os.Remove("real"))
 	t.Setenv("KUBECONFIG", "link")
-	check(Merge(entry("dev"), true))
+	check(usual().Merge(entry("dev"), true))
 	if must(os.Readlink("link")) != "real" || must(os.Stat("real")).Mode() != 0o600 {
 		t.Error("a dangling link did not lead to a new private file")
 	}
@@ -195,12 +195,12 @@ func TestSymlinksAndModesStay(t *testing.T) {
 
 func TestNamesakesAreLeftAlone(t *testing.T) {
 	scratch(t, "empty:a", map[string]string{"empty": "", "a": theirs + "current-context: work\n"})
-	for _, err := range []error{Check("work", "id1"), Merge(entry("work"), true)} {
+	for _, err := range []error{usual().Check("work", "id1"), usual().Merge(entry("work"), true)} {
 		if !fault.Is(err, fault.ContextTaken) {
 			t.Errorf("got %v", err)
 		}
 	}
-	check(Remove("work", "id1"))
+	check(usual().Remove("work", "id1"))
 	if contentOf("empty") != "" || contentOf("a") != theirs+"current-context: work\n" {
 		t.Fatal("a file changed")
 	}
@@ -208,9 +208,9 @@ func TestNamesakesAreLeftAlone(t *testing.T) {
 	// Once their context has another name, their cluster and user may keep ours.
 	renamed := strings.Replace(theirs, "- name: work\n  context", "- name: job\n  context", 1)
 	scratch(t, "a", map[string]string{"a": renamed})
-	check(Merge(entry("work"), true))
+	check(usual().Merge(entry("work"), true))
 	wantReachable(t, entry("work"))
-	check(Remove("work", "id1"))
+	check(usual().Remove("work", "id1"))
 	if got := contentOf("a"); got != renamed {
 		t.Errorf("got:\n%s", got)
 	}
@@ -218,23 +218,23 @@ func TestNamesakesAreLeftAlone(t *testing.T) {
 
 func TestOwnership(t *testing.T) {
 	scratch(t, "a", nil)
-	check(Merge(entry("dev"), true))
-	check(Merge(entry("other"), false))
+	check(usual().Merge(entry("dev"), true))
+	check(usual().Merge(entry("other"), false))
 	first := os.Getenv("DOZEKUBE_HOME")
 
 	t.Setenv("DOZEKUBE_HOME", first+"2")
-	if err := Check("dev", "id2"); !fault.Is(err, fault.ContextTaken) {
+	if err := usual().Check("dev", "id2"); !fault.Is(err, fault.ContextTaken) {
 		t.Errorf("a namesake in another home: %v", err)
 	}
-	check(Remove("dev", "id2"))
-	check(Remove("dev", ""))
+	check(usual().Remove("dev", "id2"))
+	check(usual().Remove("dev", ""))
 	wantReachable(t, entry("dev"))
-	if err := Check("dev", "id1"); err != nil {
+	if err := usual().Check("dev", "id1"); err != nil {
 		t.Errorf("the same profile in a moved home: %v", err)
 	}
 
 	t.Setenv("DOZEKUBE_HOME", first)
-	check(Remove("dev", ""))
+	check(usual().Remove("dev", ""))
 	if got := asKubectl(); !slices.Equal(slices.Collect(maps.Keys(got.Contexts)), []string{"other"}) || len(got.AuthInfos) != 1 || got.CurrentContext != "" {
 		t.Errorf("after removing with a lost ID:\n%s", contentOf("a"))
 	}
@@ -249,7 +249,7 @@ func TestUnusableFilesFailEarlyAndQuietly(t *testing.T) {
 			files := map[string]string{"a": theirs, "readonly": theirs, "syntax": theirs + "x: hunter2: [", "types": "users: hunter2", "text": "hunter2"}
 			scratch(t, list, files)
 			check(os.Chmod("readonly", 0o444))
-			for _, err := range []error{Check("dev", "id1"), Merge(entry("dev"), true)} {
+			for _, err := range []error{usual().Check("dev", "id1"), usual().Merge(entry("dev"), true)} {
 				if !fault.Is(err, fault.BadKubeconfig) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter") {
 					t.Errorf("want %q, got %v", want, err)
 				}
@@ -265,9 +265,9 @@ func TestUnusableFilesFailEarlyAndQuietly(t *testing.T) {
 
 func TestRemoveGetsPastABrokenFile(t *testing.T) {
 	scratch(t, "broken:a", map[string]string{"a": theirs})
-	check(Merge(entry("dev"), true))
+	check(usual().Merge(entry("dev"), true))
 	check(os.WriteFile("broken", []byte("["), 0o600))
-	if err := Remove("dev", "id1"); !fault.Is(err, fault.BadKubeconfig) || contentOf("a") != theirs {
+	if err := usual().Remove("dev", "id1"); !fault.Is(err, fault.BadKubeconfig) || contentOf("a") != theirs {
 		t.Errorf("%v:\n%s", err, contentOf("a"))
 	}
 }
@@ -276,7 +276,7 @@ func TestParallelMergesLoseNothing(t *testing.T) {
 	scratch(t, "a", map[string]string{"a": theirs})
 	var all sync.WaitGroup
 	for i := range 16 {
-		all.Go(func() { check(Merge(entry(fmt.Sprint("p", i)), true)) })
+		all.Go(func() { check(usual().Merge(entry(fmt.Sprint("p", i)), true)) })
 	}
 	all.Wait()
 	if got := len(asKubectl().Contexts); got != 17 {
@@ -287,13 +287,29 @@ func TestParallelMergesLoseNothing(t *testing.T) {
 func TestKubectlsLockFile(t *testing.T) {
 	scratch(t, "a", map[string]string{"a": theirs, "a.lock": ""})
 	synctest.Test(t, func(t *testing.T) {
-		if err := Merge(entry("dev"), true); err == nil || !strings.Contains(fault.From(err).NextStep(), "a.lock") || contentOf("a") != theirs {
+		if err := usual().Merge(entry("dev"), true); err == nil || !strings.Contains(fault.From(err).NextStep(), "a.lock") || contentOf("a") != theirs {
 			t.Errorf("while kubectl holds it: %v", err)
 		}
 	})
 	check(os.WriteFile("a.lock", []byte(lockSignature), 0o600))
-	check(Merge(entry("dev"), true))
+	check(usual().Merge(entry("dev"), true))
 	if _, err := os.Stat("a.lock"); err == nil {
 		t.Error("the lock of a killed dozekube is still there")
+	}
+}
+
+// usual is the kubeconfig that the environment names.
+func usual() Files { return Files{Home: os.Getenv("DOZEKUBE_HOME")} }
+
+func TestANamedFileLeavesTheUsersAlone(t *testing.T) {
+	dir := t.TempDir()
+	users, named := filepath.Join(dir, "users"), Files{Path: filepath.Join(dir, "named")}
+	t.Setenv("KUBECONFIG", users)
+	e := Entry{Name: "dev", ID: "id", Server: "https://127.0.0.1:8443"}
+	if err := named.Merge(e, true); err != nil || !named.Current(e) {
+		t.Errorf("the named file lacks the cluster: %v", err)
+	}
+	if _, err := os.Stat(users); err == nil {
+		t.Error("the user's kubeconfig was written")
 	}
 }

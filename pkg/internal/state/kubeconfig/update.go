@@ -23,8 +23,8 @@ const (
 )
 
 // update applies edit to the files of each account.
-func update(edit func(files chain, loadErr error) error) error {
-	for _, a := range accounts() {
+func (k Files) update(edit func(files chain, loadErr error) error) error {
+	for _, a := range k.accounts() {
 		if err := a.update(edit); err != nil {
 			return err
 		}

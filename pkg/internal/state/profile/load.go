@@ -111,13 +111,35 @@ func parse(path, name string, data []byte) (*Profile, error) {
 		return nil, fault.NewerFormat.New("%s has format %d, and this release reads up to format %d", path, header.Version, FormatVersion)
 	}
 	var p Profile
-	if err := textfile.UnmarshalJSON(path, data, &p); err != nil {
+	if err := textfile.UnmarshalJSON(path, withoutJournals(data), &p); err != nil {
 		return nil, err
 	}
 	if err := p.validate(name); err != nil {
 		return nil, textfile.At(path, 0, err)
 	}
 	return &p, nil
+}
+
+// withoutJournals leaves out the keys under which commit 3b77749 noted unfinished work. Package journal migrates them.
+func withoutJournals(data []byte) []byte {
+	var keys map[string]json.RawMessage
+	_ = json.Unmarshal(data, &keys) // What is wrong with the file is for the caller to say.
+	all := len(keys)
+	maps.DeleteFunc(keys, func(key string, _ json.RawMessage) bool {
+		return key == "Upgrade" || key == "Fallback" || key == "Restoring"
+	})
+	if len(keys) < all {
+		data, _ = json.Marshal(keys)
+	}
+	return data
+}
+
+// Validate checks a profile that does not come from Load.
+func (p *Profile) Validate() error {
+	if err := ValidateName(p.Name); err != nil {
+		return err
+	}
+	return p.validate(p.Name)
 }
 
 // validate checks what the rest of the program takes for granted.
@@ -130,7 +152,7 @@ func (p *Profile) validate(name string) error {
 		return bad("Name")
 	case p.ID == "":
 		return bad("ID")
-	case p.Driver != Docker && p.Driver != Podman && p.Driver != SSH:
+	case !slices.Contains(Drivers, p.Driver):
 		return bad("Driver")
 	case !p.Parts.valid():
 		return bad("Parts")
@@ -186,16 +208,7 @@ func isPort(n int) bool { return n >= 0 && n <= 65535 }
 func (p *Profile) Clone() *Profile {
 	c := *p
 	c.Ports, c.Mounts, c.Nodes = slices.Clone(p.Ports), slices.Clone(p.Mounts), slices.Clone(p.Nodes)
-	if c.Tuning = p.Tuning.clone(); p.Fallback != nil {
-		c.Fallback = new(p.Fallback.clone())
-	}
-	if p.Upgrade != nil {
-		c.Upgrade = new(*p.Upgrade)
-	}
-	if p.Restoring != nil {
-		c.Restoring = new(*p.Restoring)
-		c.Restoring.Surplus = slices.Clone(p.Restoring.Surplus)
-	}
+	c.Tuning = p.Tuning.clone()
 	c.Published, c.Addons, c.Listed = maps.Clone(p.Published), maps.Clone(p.Addons), p.Listed.clone()
 	for name, addon := range c.Addons {
 		if addon.Enabled != nil {

@@ -2,6 +2,7 @@
 package profile
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -13,16 +14,6 @@ const FormatVersion = 1
 
 // DefaultName is the profile that commands use when none is chosen.
 const DefaultName = "dozekube"
-
-// Driver names what supplies a profile's machines.
-type Driver string
-
-// The drivers.
-const (
-	Docker Driver = "docker"
-	Podman Driver = "podman"
-	SSH    Driver = "ssh"
-)
 
 // Role is a node's job in the cluster.
 type Role string
@@ -43,8 +34,6 @@ type Profile struct {
 	Driver            Driver
 	KubernetesVersion string
 	ContainerRuntime  string
-	// Upgrade is set while Kubernetes is being upgraded.
-	Upgrade *Upgrade `json:",omitempty"`
 	// Parts change only in an upgrade. The first release left them out.
 	Parts Parts `json:",omitzero"`
 	// CPUs and MemoryMiB limit each container node. Zero is no limit.
@@ -60,10 +49,6 @@ type Profile struct {
 	// OwnCNI leaves the pods' network for the user to install.
 	OwnCNI bool   `json:",omitempty"`
 	Tuning Tuning `json:",omitzero"`
-	// Fallback is the tuning that last worked. It is set only while another is on trial.
-	Fallback *Tuning `json:",omitempty"`
-	// Restoring is set while the cluster is being brought back to a snapshot.
-	Restoring *Restore `json:",omitempty"`
 	// Subnet is the container nodes' network, as a CIDR.
 	Subnet string `json:",omitempty"`
 	// Published maps a port of the first container node, such as the API
@@ -137,6 +122,9 @@ type Addon struct {
 
 // PodCIDR is the range from which the node's pods get their addresses.
 func (n Node) PodCIDR() string { return fmt.Sprintf("10.244.%d.0/24", n.Index) }
+
+// MachineName is what the driver calls the node's machine.
+func (n Node) MachineName() string { return cmp.Or(n.Machine, n.Name) }
 
 // NodeName is the name of the node with the given index.
 func (p *Profile) NodeName(index int) string {

@@ -3,7 +3,6 @@ package profile
 import (
 	"net/netip"
 	"reflect"
-	"slices"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 )
@@ -26,9 +25,10 @@ type Tuning struct {
 	ImageRepository    string   `json:",omitempty"`
 }
 
+// clone has nil for every empty list.
 func (t Tuning) clone() Tuning {
 	for _, list := range []*[]string{&t.APIServerIPs, &t.APIServerNames, &t.ExtraConfig, &t.FeatureGates, &t.InsecureRegistries, &t.RegistryMirrors} {
-		*list = slices.Clone(*list)
+		*list = append([]string(nil), *list...)
 	}
 	return t
 }
@@ -38,22 +38,11 @@ func (p *Profile) Network() layout.Network {
 	return layout.Network{APIPort: p.Tuning.APIPort, ServiceCIDR: p.ServiceCIDR, DNSDomain: p.DNSDomain}.OrDefaults()
 }
 
-// Try changes the tuning, and remembers the one that last worked until the new one has too.
-func (p *Profile) Try(t Tuning) {
-	if p.Fallback == nil && !reflect.DeepEqual(p.Tuning, t) {
-		p.Fallback = new(p.Tuning)
-	}
-	p.retune(t)
-}
+// Equal reports whether two tunings give the same cluster.
+func (t Tuning) Equal(other Tuning) bool { return reflect.DeepEqual(t.clone(), other.clone()) }
 
-// FallBack returns to the tuning that last worked.
-func (p *Profile) FallBack() {
-	p.retune(*p.Fallback)
-	p.Fallback = nil
-}
-
-// retune keeps the host's port for the API server, so that copies of the kubeconfig stay right.
-func (p *Profile) retune(t Tuning) {
+// Retune changes the tuning. It keeps the host's port for the API server, so that copies of the kubeconfig stay right.
+func (p *Profile) Retune(t Tuning) {
 	old := p.Network().APIPort
 	p.Tuning = t
 	if host, ok := p.Published[old]; ok {

@@ -99,7 +99,7 @@ func override[T any](field *T, given Given[T], least Source) {
 // CheckFits refuses a flag that the driver would have to ignore. A variable or
 // a saved default may be meant for the user's other profiles, so it passes.
 func (l Login) CheckFits(driver profile.Driver) error {
-	if flag := cmp.Or(l.Address.flag(), l.Port.flag(), l.User.flag(), l.Key.flag()); flag != "" && driver != profile.SSH {
+	if flag := cmp.Or(l.Address.flag(), l.Port.flag(), l.User.flag(), l.Key.flag()); flag != "" && driver.Can().OwnMachines {
 		return fault.Usage.New("%s is only for the ssh driver", flag)
 	}
 	return nil

@@ -68,7 +68,7 @@ func (s Start) NewProfile(name string) (*profile.Profile, error) {
 	override(&p.ServiceCIDR, s.ServiceCIDR, FromConfig)
 	override(&p.DNSDomain, s.DNSDomain, FromConfig)
 	p.OwnCNI = s.OwnCNI.Value
-	if p.Driver == profile.SSH {
+	if !p.Driver.Can().OwnMachines {
 		if p.Nodes[0].SSH = s.SSH.Over(profile.Login{}); p.Nodes[0].SSH.Address == "" {
 			return nil, NoHost()
 		}
@@ -100,7 +100,7 @@ func (s Start) Update(p *profile.Profile) error {
 	} else {
 		s.Nodes.Source = FromDefault
 	}
-	if p.Driver == profile.SSH {
+	if !p.Driver.Can().OwnMachines {
 		p.Nodes[0].SSH = s.SSH.Over(p.Nodes[0].SSH)
 	} else {
 		override(&p.CPUs, s.CPUs, FromConfig+1)
@@ -116,7 +116,7 @@ func (s Start) Update(p *profile.Profile) error {
 
 // checkFits is Login.CheckFits for all the flags.
 func (s Start) checkFits(driver profile.Driver) error {
-	if driver != profile.SSH {
+	if driver.Can().OwnMachines {
 		return s.SSH.CheckFits(driver)
 	}
 	flag := cmp.Or(s.CPUs.flag(), s.MemoryMiB.flag(), s.Ports.flag(), s.Mounts.flag(), s.Tuning.ListenAddress.flag())

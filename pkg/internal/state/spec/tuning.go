@@ -23,7 +23,7 @@ func (t Tuning) apply(p *profile.Profile, least Source) {
 	if override(&next.APIPort, t.APIPort, least); next.APIPort == layout.APIPort {
 		next.APIPort = 0
 	}
-	if p.Driver != profile.SSH {
+	if p.Driver.Can().PublishPorts {
 		override(&next.ListenAddress, t.ListenAddress, least)
 	}
 	override(&next.APIServerIPs, t.APIServerIPs, least)
@@ -33,7 +33,7 @@ func (t Tuning) apply(p *profile.Profile, least Source) {
 	override(&next.InsecureRegistries, t.InsecureRegistries, least)
 	override(&next.RegistryMirrors, t.RegistryMirrors, least)
 	override(&next.ImageRepository, t.ImageRepository, least)
-	p.Try(next)
+	p.Retune(next)
 }
 
 // Wait is how much start waits for.

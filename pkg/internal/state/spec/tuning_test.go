@@ -9,7 +9,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
-func TestATrialRemembersWhatLastWorked(t *testing.T) {
+func TestTuningChangesOnlyWhenAskedAndKeepsTheHostsPort(t *testing.T) {
 	p := &profile.Profile{Driver: profile.Podman, Nodes: make([]profile.Node, 1), Published: map[int]int{8443: 20001}}
 	update := func(tuning Tuning) {
 		t.Helper()
@@ -18,7 +18,7 @@ func TestATrialRemembersWhatLastWorked(t *testing.T) {
 		}
 	}
 	update(Tuning{APIPort: Given[int]{8443, "", FromFlag}, FeatureGates: Given[[]string]{[]string{"A=true"}, "", FromConfig}})
-	if p.Fallback != nil {
+	if !p.Tuning.Equal(profile.Tuning{}) {
 		t.Fatalf("the default port or a saved default changed the cluster: %+v", p.Tuning)
 	}
 	update(Tuning{APIPort: Given[int]{6443, "", FromFlag}})
@@ -26,7 +26,7 @@ func TestATrialRemembersWhatLastWorked(t *testing.T) {
 	if p.Published[6443] != 20001 || len(p.Published) != 1 || len(p.Tuning.FeatureGates) != 1 {
 		t.Fatalf("got %+v", p)
 	}
-	if p.FallBack(); p.Published[8443] != 20001 || p.Tuning.APIPort != 0 || p.Tuning.FeatureGates != nil || p.Fallback != nil {
+	if p.Retune(profile.Tuning{}); p.Published[8443] != 20001 || p.Tuning.APIPort != 0 || p.Tuning.FeatureGates != nil {
 		t.Errorf("after falling back: %+v", p)
 	}
 }

@@ -1,6 +1,11 @@
 package spec
 
-import "slices"
+import (
+	"slices"
+	"strings"
+
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+)
 
 // Withdraw asks for the default of each of these flags that nothing gives a value for this run.
 // They are the ones that a cluster file used to set.
@@ -17,4 +22,33 @@ func withdraw[T any](flags []string, settings ...*Given[T]) {
 			given.Source = FromFile // The value is the built-in or the saved default, as for a new cluster.
 		}
 	}
+}
+
+// Drop is what a list no longer has.
+type Drop struct {
+	Flag  string
+	Names []string
+}
+
+// Dropped compares the lists of two tunings. It leaves out the values of components' flags, which may be secret.
+func Dropped(from, to profile.Tuning) (drops []Drop) {
+	compare := func(flag string, from, to []string) {
+		name := func(item string) string { return strings.SplitN(item, "=", 2)[0] }
+		drop := Drop{Flag: flag}
+		for _, item := range from {
+			if !slices.ContainsFunc(to, func(kept string) bool { return name(kept) == name(item) }) && !slices.Contains(drop.Names, name(item)) {
+				drop.Names = append(drop.Names, name(item))
+			}
+		}
+		if drop.Names != nil {
+			drops = append(drops, drop)
+		}
+	}
+	compare("--extra-config", from.ExtraConfig, to.ExtraConfig)
+	compare("--feature-gates", from.FeatureGates, to.FeatureGates)
+	compare("--apiserver-ips", from.APIServerIPs, to.APIServerIPs)
+	compare("--apiserver-names", from.APIServerNames, to.APIServerNames)
+	compare("--insecure-registry", from.InsecureRegistries, to.InsecureRegistries)
+	compare("--registry-mirror", from.RegistryMirrors, to.RegistryMirrors)
+	return drops
 }

@@ -28,7 +28,7 @@ type Options struct {
 	// Bundle supplies the node image's content. It is called only when a container has to be created.
 	Bundle func(context.Context, engine.Info) (*bundle.Bundle, error)
 	// Publish lists the ports of the first node to put on the host's loopback address when its container is created.
-	Publish []int
+	Publish func() []int
 }
 
 type containerDriver struct {
@@ -54,6 +54,17 @@ func (d *containerDriver) APIAddress() string {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return net.JoinHostPort(spec.Loopback.String(), strconv.Itoa(d.Profile.Published[d.Profile.Network().APIPort]))
+}
+
+func (d *containerDriver) APIHost() string { return spec.Loopback.String() }
+
+func (d *containerDriver) ChooseRoute(context.Context, []byte) (string, error) { return "", nil }
+
+func (d *containerDriver) KeyPath(*profile.Node) string { return KeyPath(d.Dirs, d.Profile.Name) }
+
+func (d *containerDriver) Console(ctx context.Context, node *profile.Node, lines int) string {
+	console, _ := d.engine.Command(ctx, "logs", "--tail", strconv.Itoa(lines), node.MachineName()).CombinedOutput() // A failure says why in its place.
+	return string(console)
 }
 
 func (d *containerDriver) State(ctx context.Context, node *profile.Node) (driver.State, error) {

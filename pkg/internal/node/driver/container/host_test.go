@@ -15,7 +15,7 @@ import (
 
 func testDriver(p profile.Profile, publish ...int) *containerDriver {
 	p.Nodes = []profile.Node{{Name: p.Name}, {Name: p.Name + "-m02", Index: 1}}
-	return New(Options{Profile: &p, Publish: publish}).(*containerDriver)
+	return New(Options{Profile: &p, Publish: func() []int { return publish }}).(*containerDriver)
 }
 
 func occupy(t *testing.T, port int) int {
@@ -42,7 +42,7 @@ func TestOnlyATakenPortMoves(t *testing.T) {
 	}
 
 	occupy(t, before[3])
-	d.Publish = []int{80, 443}
+	d.Publish = func() []int { return []int{80, 443} }
 	if err := d.assignPorts(&p.Nodes[0], false); err != nil {
 		t.Fatal(err)
 	}

@@ -85,7 +85,7 @@ func (d *containerDriver) assignPorts(node *profile.Node, isNew bool) error {
 	}
 	wanted := append(slices.Collect(maps.Keys(p.Published)), p.Network().APIPort)
 	if isNew {
-		wanted = append(wanted, d.Publish...)
+		wanted = append(wanted, d.Publish()...)
 	}
 	published := map[int]int{}
 	for _, port := range slices.Compact(slices.Sorted(slices.Values(wanted))) {

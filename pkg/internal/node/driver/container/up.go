@@ -125,7 +125,7 @@ func (d *containerDriver) replace(ctx context.Context, old *instance, node *prof
 		return err
 	}
 	if old != nil {
-		d.UI.Info("Node %s gets a new container. It keeps its data, and its pods start again.", node.Name)
+		d.UI.Info("Node %s gets a new container. It keeps its data, and its pods start again.", node.MachineName())
 	}
 	const tries = 3
 	for try := 1; ; try++ {

@@ -262,6 +262,12 @@ func (d *Driver) runOnOwnHost(ctx context.Context, node *profile.Node, cmd remot
 // Cleanup has nothing to do, since hosts share nothing.
 func (d *Driver) Cleanup(context.Context) error { return nil }
 
+// KeyPath is the key that the user has named, if any.
+func (d *Driver) KeyPath(node *profile.Node) string { return node.SSH.Key }
+
+// Console is empty: a host has only SSH.
+func (d *Driver) Console(context.Context, *profile.Node, int) string { return "" }
+
 func (d *Driver) dial(ctx context.Context, node *profile.Node) (*ssh.Client, error) {
 	return ssh.Dial(ctx, ssh.Target{Login: node.SSH, Passphrase: d.opts.Passphrase, UI: d.opts.UI})
 }

@@ -1,0 +1,107 @@
+// Package access holds the operations through which a user reaches a cluster: shells, files, logs, Docker and Services.
+package access
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/crypto/ssh/knownhosts"
+
+	"errors"
+	"io"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
+	"github.com/dozekube/dozekube/pkg/internal/node/driver"
+	"github.com/dozekube/dozekube/pkg/internal/node/remote"
+	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
+	"github.com/dozekube/dozekube/pkg/internal/session"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+)
+
+// UpdateContext repairs the running cluster's context and makes it the current one. It reports whether it was stale.
+func UpdateContext(ctx context.Context, t operation.Target) (wasStale bool, err error) {
+	err = t.ReadInTurn(ctx, func(o *operation.Operation) error {
+		if _, err := o.ControlPlane().Conn(ctx); err != nil {
+			return err
+		}
+		admin, err := o.Admin()
+		if err != nil {
+			return err
+		}
+		wasStale = !t.Kubeconfigs().Current(admin)
+		return t.Kubeconfigs().Merge(admin, true)
+	})
+	return wasStale, err
+}
+
+// SSHKey is the path of the private key that logs in to a node.
+func SSHKey(t operation.Target, name string) (path string, err error) {
+	err = t.Read(func(o *operation.Operation) error {
+		n, err := o.Node(name)
+		if err != nil {
+			return err
+		}
+		if path = o.Driver.KeyPath(n.Node); path == "" {
+			return fault.SSHKey.New("node %s has no key of its own", n.Name).Next("It is reached as plain ssh reaches it, with your agent and your ssh configuration.")
+		}
+		return nil
+	})
+	return path, err
+}
+
+// KnownHost is a running node's line for a known_hosts file.
+func KnownHost(ctx context.Context, t operation.Target, name string) (line string, err error) {
+	err = t.OnNode(ctx, name, func(n *session.Node, _ driver.Conn) error {
+		hosts := []string{knownhosts.Normalize(net.JoinHostPort(n.SSH.Address, strconv.Itoa(cmp.Or(n.SSH.Port, 22)))), n.IP}
+		key, _, _ := strings.Cut(n.SSH.HostKey, "\n") // Further lines are those of jump hosts.
+		line = strings.Join(slices.Compact(hosts), ",") + " " + key
+		return nil
+	})
+	return line, err
+}
+
+// NodeIP is the address of a running node. No name means the first.
+func NodeIP(ctx context.Context, t operation.Target, name string) (ip string, err error) {
+	err = t.OnNode(ctx, name, func(n *session.Node, _ driver.Conn) error {
+		ip = n.IP
+		return nil
+	})
+	return ip, err
+}
+
+// Streams are a command's standard input and outputs.
+type Streams struct {
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+}
+
+// Shell runs a command on a node, or a login shell if it is empty, and returns its exit code.
+// With asGuest, it logs in to a container node as the docker user.
+func Shell(ctx context.Context, t operation.Target, name, command string, asGuest bool, streams Streams) (code int, err error) {
+	err = t.OnNode(ctx, name, func(n *session.Node, conn driver.Conn) (err error) {
+		if asGuest {
+			if conn, err = n.AsGuest(ctx); err != nil {
+				return err
+			}
+		}
+		return conn.Shell(ctx, command, streams.Stdin, streams.Stdout, streams.Stderr)
+	})
+	if exit, ok := errors.AsType[*remote.ExitError](err); ok {
+		return exit.Code, nil
+	}
+	return 0, err
+}
+
+// Kubectl returns the path of a kubectl of the cluster's own version.
+func Kubectl(ctx context.Context, t operation.Target) (string, error) {
+	p, err := profile.Load(t.Dirs, t.Name)
+	if err != nil {
+		return "", err
+	}
+	return bundle.Kubectl(ctx, bundle.Options{Dirs: t.Dirs, UI: t.UI, Offline: t.Offline, KubernetesVersion: p.KubernetesVersion})
+}

@@ -1,0 +1,125 @@
+// Package addons holds the operations on a cluster's addons.
+package addons
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/dozekube/dozekube/pkg/internal/addon"
+	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/converge"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/step"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+)
+
+// Outcome is what became of a change to addons.
+type Outcome struct {
+	// Live says that a running cluster has the change. Otherwise it is only saved.
+	Live bool
+	// Dormant names an addon whose settings changed while it stays off, if there is one.
+	Dormant string
+	Profile *profile.Profile
+}
+
+// Change enables, disables or reconfigures addons. timeout applies to each.
+func Change(ctx context.Context, t operation.Target, change manager.Change, timeout time.Duration) (Outcome, error) {
+	c := &addonChange{change: change}
+	err := t.Change(ctx, func(o *operation.Operation) error {
+		c.Operation = o
+		return step.Run(ctx, t.UI, c.steps(timeout)...)
+	})
+	if err != nil {
+		return Outcome{}, err
+	}
+	return Outcome{Live: c.live, Dormant: c.plan.Dormant(), Profile: c.Profile}, nil
+}
+
+// Preview is the dry run of Change. It returns a diff.
+func Preview(ctx context.Context, t operation.Target, change manager.Change) (diff []byte, err error) {
+	err = t.Read(func(o *operation.Operation) error {
+		c := &addonChange{Operation: o, change: change}
+		if err := step.DryRun(ctx, t.UI, c.steps(0)...); err != nil {
+			return err
+		}
+		diff, err = c.plan.Diff(ctx)
+		return err
+	})
+	return diff, err
+}
+
+type addonChange struct {
+	*operation.Operation
+	change manager.Change
+	plan   *manager.Plan
+	live   bool
+}
+
+func (c *addonChange) steps(timeout time.Duration) []step.Step {
+	return []step.Step{
+		step.Look("check the change", c.check),
+		step.Look("check its charts, and connect", c.checkChartsAndConnect),
+		step.Do("only save it, if nothing runs", c.saveIfNotLive),
+		step.Do("converge the addons", func(ctx context.Context) error { return converge.Addons(ctx, c.Operation, c.plan, timeout) }),
+	}
+}
+
+func (c *addonChange) check(context.Context) (err error) {
+	c.plan, err = manager.New(c.Session, c.Catalog, nil).Plan(c.change)
+	return err
+}
+
+// checkChartsAndConnect hides the time that Helm takes to render behind that of connecting.
+func (c *addonChange) checkChartsAndConnect(ctx context.Context) error {
+	if !c.plan.TouchesCluster() {
+		return c.plan.CheckCharts(ctx)
+	}
+	checked := make(chan error, 1)
+	go func() { checked <- c.plan.CheckCharts(ctx) }()
+	_, _ = c.Running(ctx) // The session keeps the outcome for the next step.
+	return <-checked
+}
+
+func (c *addonChange) saveIfNotLive(ctx context.Context) (err error) {
+	if c.plan.TouchesCluster() {
+		if c.live, err = c.Running(ctx); err != nil || c.live {
+			return err
+		}
+	}
+	c.plan.Record(false)
+	return cmp.Or(c.Save(), step.ErrDone)
+}
+
+// Remove uninstalls an addon that the user added and that no profile has enabled.
+func Remove(ctx context.Context, env operation.Env, name string) error {
+	catalog := addon.Open(env.Dirs)
+	if err := catalog.CheckRemovable(name); err != nil {
+		return err
+	}
+	removed, err := catalog.Get(name)
+	if err != nil {
+		removed = &addon.Addon{Name: name} // A broken addon can still be enabled.
+	}
+	profiles, err := profile.List(env.Dirs)
+	if err != nil {
+		return err
+	}
+	for _, profileName := range profiles {
+		// A damaged profile must not make the addon impossible to remove.
+		if p, err := profile.Load(env.Dirs, profileName); err == nil && removed.Enabled(p) {
+			return fault.AddonInUse.New("%s is enabled in profile %s", name, profileName).
+				Next("Turn it off with: dozekube addons disable %s", name+" -p "+profileName)
+		}
+	}
+	dependants := slices.DeleteFunc(catalog.All(), func(other *addon.Addon) bool { return !slices.Contains(other.Requires, name) })
+	if err := catalog.Remove(ctx, name); err != nil {
+		return err
+	}
+	for _, other := range dependants {
+		env.UI.Warn("%s cannot be enabled until you add %s again", other.Name, name)
+	}
+	return nil
+}

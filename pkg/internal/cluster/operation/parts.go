@@ -1,0 +1,74 @@
+package operation
+
+import (
+	"context"
+	"sync"
+
+	"github.com/dozekube/dozekube/pkg/internal/node/engine"
+	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
+	"github.com/dozekube/dozekube/pkg/internal/parts/nodebin"
+)
+
+// Parts gets each architecture's parts once, however many ask for them.
+type Parts struct {
+	// AnyVersion lets a new cluster, for which the user has named no version of Kubernetes, take one that can be had.
+	AnyVersion bool
+
+	operation *Operation
+
+	mu     sync.Mutex
+	byArch map[string]*NodeParts
+	// hubMirror is known once a container engine has asked for parts.
+	hubMirror string
+}
+
+// NodeParts is all that a node runs.
+type NodeParts struct {
+	*bundle.Bundle
+	// Program is dozekube's own.
+	Program bundle.Part
+}
+
+// ForNode downloads what the cache lacks.
+func (s *Parts) ForNode(ctx context.Context, arch string) (*NodeParts, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if parts := s.byArch[arch]; parts != nil {
+		return parts, nil
+	}
+	o := s.operation
+	version := o.Profile.KubernetesVersion
+	if s.AnyVersion {
+		version = ""
+	}
+	b, err := bundle.Ensure(ctx, bundle.Options{
+		Dirs: o.Dirs, UI: o.UI, Offline: o.Offline, Arch: arch, HubMirror: s.hubMirror, KubernetesVersion: version, Parts: bundle.PartsOf(o.Profile),
+		Images: o.Catalog.EnabledImages(nil), ImageRepository: o.Profile.Tuning.ImageRepository, NeedBase: o.Profile.Driver.Can().OwnMachines,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if s.AnyVersion {
+		s.AnyVersion, o.Profile.KubernetesVersion = false, b.KubernetesVersion
+	}
+	program, err := nodebin.Part(ctx, o.Dirs, o.UI, arch, o.Offline)
+	if err != nil {
+		return nil, err
+	}
+	if s.byArch == nil {
+		s.byArch = map[string]*NodeParts{}
+	}
+	s.byArch[arch] = &NodeParts{b, program}
+	return s.byArch[arch], nil
+}
+
+func (s *Parts) bundle(ctx context.Context, info engine.Info) (*bundle.Bundle, error) {
+	s.mu.Lock()
+	s.hubMirror = info.HubMirror
+	s.mu.Unlock()
+	parts, err := s.ForNode(ctx, info.Arch)
+	if err != nil {
+		return nil, err
+	}
+	return parts.Bundle, nil
+}

@@ -99,7 +99,7 @@ func newAddonsEnableCmd(a *app) *cobra.Command {
 					return err
 				}
 			}
-			if err := a.readSettings(addons, opts, &change); err != nil {
+			if err := abandonable(cmd.Context(), func() error { return a.readSettings(addons, opts, &change) }); err != nil {
 				return err
 			}
 			if err := change.AddImages(addons, images); err != nil {

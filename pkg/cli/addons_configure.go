@@ -55,7 +55,7 @@ func (a *app) configureAddon(ctx context.Context, args []string, opts addonOptio
 	change := manager.Change{Values: map[string]map[string]profile.Value{target.Name: {}}}
 	switch {
 	case scripted:
-		err = a.readSettings([]*addon.Addon{target}, opts, &change)
+		err = abandonable(ctx, func() error { return a.readSettings([]*addon.Addon{target}, opts, &change) })
 	case a.interactive():
 		err = a.askSettings(ctx, target, opts.dryRun, &change)
 	default:
@@ -72,7 +72,7 @@ func (a *app) configureAddon(ctx context.Context, args []string, opts addonOptio
 			setting, _ := target.Setting(name) // The plan has checked it.
 			pairs = append(pairs, name+"="+oneLine(target.Show(p, setting, values[name])))
 		}
-		given := chart.Values{}.With(change.Charts[target.Name].Edits...)
+		given, _ := change.Charts[target.Name].Apply(nil) // The plan has applied it.
 		for _, row := range a.chartValueRows(ctx, target, p, given.Has) {
 			pairs = append(pairs, row[0]+"="+row[1])
 		}

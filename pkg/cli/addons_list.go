@@ -97,8 +97,10 @@ func newAddonsShowCmd(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			a.showAddon(cmd.Context(), cat, shown, p)
-			return nil
+			return abandonable(cmd.Context(), func() error {
+				a.showAddon(cmd.Context(), cat, shown, p)
+				return nil
+			})
 		},
 	}
 }

@@ -88,7 +88,9 @@ func (a *app) finish(cmd *cobra.Command) {
 	}
 	if run := cmd.RunE; run != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
-			a.started = true
+			if a.started = true; isDryRun(cmd) {
+				return abandonable(cmd.Context(), func() error { return run(cmd, args) })
+			}
 			return run(cmd, args)
 		}
 	}

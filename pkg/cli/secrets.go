@@ -3,14 +3,18 @@ package cli
 import (
 	"slices"
 
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/base/redact"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
 
-// redactor knows the secrets of the profile and those that the command was given, as an error may quote any program's words.
-func (a *app) redactor() redact.Redactor {
+// withoutSecrets hides the secrets of the profile and those that the command was given, as an error may quote any program's words.
+func (a *app) withoutSecrets(err error) string {
+	if fault.Is(err, fault.Interrupted) {
+		return err.Error() // Work that was left behind may still be reading its input.
+	}
 	secrets, extras := slices.Clone(a.file.Secrets()), a.extraConfig
 	var p *profile.Profile
 	if a.dirs.Home != "" {
@@ -22,5 +26,5 @@ func (a *app) redactor() redact.Redactor {
 	for _, text := range extras {
 		secrets = append(secrets, spec.JudgeExtra(p, text).Parts...)
 	}
-	return redact.New(secrets...)
+	return redact.New(secrets...).Known(err.Error())
 }

@@ -35,9 +35,14 @@ func (a *app) readClusterFile(cmd *cobra.Command) error {
 	if err != nil || !given.Explicit() {
 		return err
 	}
-	if a.file, err = clusterfile.Read(name, a.stdin); err != nil {
+	var file *clusterfile.File
+	if err := abandonable(cmd.Context(), func() (err error) {
+		file, err = clusterfile.Read(name, a.stdin)
+		return err
+	}); err != nil {
 		return err
 	}
+	a.file = file
 	a.profileName, _, err = parseSetting(a, cmd, "profile", parseProfileName)
 	return err
 }
@@ -115,8 +120,12 @@ func (a *app) exportProfile(ctx context.Context, name string) (err error) {
 			return err
 		}
 	}
-	text, variables, err := cluster.Export(ctx, a.target(), dir)
-	if err != nil {
+	var text []byte
+	var variables []string
+	if err := abandonable(ctx, func() (err error) {
+		text, variables, err = cluster.Export(ctx, a.target(), dir)
+		return err
+	}); err != nil {
 		return err
 	}
 	if name == "-" {

@@ -71,13 +71,7 @@ func plan(h *harness.H, args ...string) string {
 
 func write(h *harness.H, name, text string) {
 	h.T.Helper()
-	path := filepath.Join(h.Dir, name)
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		h.T.Fatal(err)
-	}
-	if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
-		h.T.Fatal(err)
-	}
+	h.Save(map[string]string{name: text})
 }
 
 func read(h *harness.H, name string) string {

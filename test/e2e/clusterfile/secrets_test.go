@@ -2,7 +2,6 @@ package clusterfile
 
 import (
 	"encoding/base64"
-	"fmt"
 	"strings"
 	"testing"
 
@@ -13,8 +12,7 @@ import (
 func withChart(t *testing.T, fields string) *harness.H {
 	harness.StandIns(t, "helm")
 	h := newProject(t)
-	write(h, "home/profiles/"+h.Profile+"/config.json", fmt.Sprintf(`{"Version": 1, "Name": %q, "ID": "id-%[1]s", "Driver": %q,
-		"KubernetesVersion": "v1.34.3", "ContainerRuntime": "containerd", "Nodes": [{"Name": %[1]q, "Role": "control-plane"}]%[3]s}`, h.Profile, harness.EngineName(), fields))
+	h.StoppedProfile(fields)
 	write(h, "project/db/Chart.yaml", "apiVersion: v2\nname: db\nversion: 0.1.0\n")
 	write(h, "project/db/values.schema.json", `{"properties": {"pin": {"type": "integer"}}}`)
 	write(h, "project/db/templates/values.yaml", `apiVersion: v1

@@ -4,7 +4,6 @@
 package state
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -52,12 +51,7 @@ func profilePath(h *harness.H) string {
 // it as stopped, so they save what they are given and need no cluster.
 func withProfile(t *testing.T) *harness.H {
 	h := harness.New(t)
-	write(t, profilePath(h), fmt.Sprintf(`{
-  "Version": 1, "Name": %q, "ID": "id-%[1]s", "Driver": %q,
-  "KubernetesVersion": "v1.34.3", "ContainerRuntime": "containerd",
-  "Nodes": [{"Name": %[1]q, "Role": "control-plane"}]
-}
-`, h.Profile, harness.EngineName()))
+	h.StoppedProfile("")
 	return h
 }
 

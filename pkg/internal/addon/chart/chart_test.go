@@ -2,7 +2,7 @@ package chart
 
 import (
 	"os"
-	"slices"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -19,29 +19,39 @@ func values(t *testing.T, text string) Values {
 	return v
 }
 
-func TestSet(t *testing.T) {
-	for set, want := range map[string]string{
-		`a.b=c`:                  `{"a":{"b":"c"}}`,
-		`a=1,b=True,c=null,d=`:   `{"a":1,"b":true,"c":null,"d":""}`,
-		`a=007,b=1.10,c=-3`:      `{"a":"007","b":"1.10","c":-3}`,
-		`a[1].b=x,a[0]=y`:        `{"a":["y",{"b":"x"}]}`,
-		`a={x,k=v,2},b={}`:       `{"a":["x","k=v",2],"b":[]}`,
-		`a\.b/c=x\,y=z`:          `{"a.b/c":"x,y=z"}`,
-		`a=one, two,b=k=v`:       `{"a":"one, two","b":"k=v"}`,
-		`a=1,a.b=2`:              `{"a":{"b":2}}`,
-		`a=99999999999999999999`: `{"a":"99999999999999999999"}`,
+func set(t *testing.T, saved string, parse func(string) (Set, error), text string) string {
+	t.Helper()
+	s, err := parse(text)
+	if err != nil {
+		t.Fatal(text, err)
+	}
+	got, err := values(t, saved).WithSets(s)
+	if err != nil {
+		t.Fatal(text, err)
+	}
+	return string(got.JSON())
+}
+
+func TestSetChangesSavedValues(t *testing.T) {
+	for _, c := range [][3]string{
+		{``, `a=1,b=True,c=null,d=`, `{"a":1,"b":true,"c":null,"d":""}`},
+		{``, `a=007,b=1.10,c=9007199254740993`, `{"a":"007","b":"1.10","c":9007199254740993}`},
+		{``, `a\.b/c=x\,y=z`, `{"a.b/c":"x,y=z"}`},
+		{`{a: [x, {b: 1, c: 2}, z]}`, `a[1].b=3`, `{"a":["x",{"b":3,"c":2},"z"]}`},
+		{`{a: [x, y]}`, `a={z}`, `{"a":["z"]}`},
+		{`{a: 1, b: null, c: {d: 1}, e: [1]}`, `a.x=1,b.x=1,c[0]=1,e[0][0]=1`, `{"a":{"x":1},"b":{"x":1},"c":[1],"e":[[1]]}`},
+		{`{a: {b: 1}}`, `a=null`, `{"a":null}`},
 	} {
-		edits, err := ParseSet(set)
-		if got := (Values{}).With(edits...).JSON(); err != nil || string(got) != want {
-			t.Errorf("%s gave %s, %v", set, got, err)
+		if got := set(t, c[0], ParseSet, c[1]); got != c[2] {
+			t.Errorf("%s on %s gave %s", c[1], c[0], got)
 		}
 	}
-	if edits, _ := ParseSetString("a=1,b={true}"); string(Values{}.With(edits...).JSON()) != `{"a":"1","b":["true"]}` {
-		t.Errorf("as text: %v", edits)
+	if got := set(t, "", ParseSetString, "a=1,b={true}"); got != `{"a":"1","b":["true"]}` {
+		t.Errorf("as text: %s", got)
 	}
-	for _, set := range []string{"", "a", "=b", "a..b=c", "[0]=c", "a[x]=c", "a[1001]=c", "a[99999999999999999999]=c"} {
-		if _, err := ParseSet(set); err == nil || fault.From(err).Kind.Exit != fault.ExitUsage {
-			t.Errorf("%q gave %v", set, err)
+	for _, text := range []string{"", "hunter2", "=hunter2", "a=b,hunter2", "a[x]=c", "a[99999999]=c"} {
+		if _, err := ParseSet(text); err == nil || fault.From(err).Kind.Exit != fault.ExitUsage || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%q gave %v", text, err)
 		}
 	}
 }
@@ -52,8 +62,8 @@ func TestAPathReadsBackAsItIsShown(t *testing.T) {
 		for _, key := range rapid.SliceOfN(rapid.StringMatching(`[a-c.,=\[\]\\/é]{1,6}`), 1, 4).Draw(t, "keys") {
 			path = append(path, Step{Key: key})
 		}
-		if edits, err := ParseSet(path.String() + "=x"); err != nil || len(edits) != 1 || !slices.Equal(edits[0].Path, path) {
-			t.Fatalf("%s gave %v, %v", path, edits, err)
+		if s, err := ParseSet(path.String() + "=x"); err != nil || s.Values.At(path) != "x" {
+			t.Fatalf("%s gave %v, %v", path, s.Values, err)
 		}
 	})
 }
@@ -130,20 +140,42 @@ func TestBigNumbersStayWhole(t *testing.T) {
 	}
 }
 
-func TestSetJSONAndSetFile(t *testing.T) {
-	t.Chdir(t.TempDir())
-	if err := os.WriteFile("a,b.pem", []byte("one\ntwo\n"), 0o600); err != nil {
-		t.Fatal(err)
+func TestASecretFromAVariableBecomesTheNumberThatTheSchemaWants(t *testing.T) {
+	a := pack(t, map[string]string{"values.schema.json": `{"properties": {"pin": {"type": "integer"}, "token": {"type": ["integer", "string"]}}}`})
+	if file, _ := a.KeepNumbers(Values{"pin": "4711", "token": "4711"}); string(file.JSON()) != `{"pin":4711,"token":"4711"}` {
+		t.Errorf("got %s", file.JSON())
 	}
-	fromJSON, err := ParseSetJSON(`a.b=[{"c": "x,y=z"}], d=7`)
-	fromFile, fileErr := ParseSetFile("tls.crt=a,b.pem")
-	want := `{"a":{"b":[{"c":"x,y=z"}]},"d":7,"tls":{"crt":"one\ntwo\n"}}`
-	if got := string(Values{}.With(fromJSON...).With(fromFile...).JSON()); got != want {
-		t.Errorf("got %s, %v, %v", got, err, fileErr)
+}
+
+func TestSetJSON(t *testing.T) {
+	for text, want := range map[string]string{
+		`a.b=[{"c": "x,y=z"}],d=20240101`: `{"a":{"b":[{"c":"x,y=z"}],"e":1},"d":20240101}`,
+		`{"a": {"b": 2}}`:                 `{"a":{"b":2,"e":1}}`,
+	} {
+		if got := set(t, "a: {e: 1}", ParseSetJSON, text); got != want {
+			t.Errorf("%s gave %s", text, got)
+		}
 	}
-	for _, bad := range []string{"a=text", "a=1 2", "a=", "7"} {
+	for _, bad := range []string{"a=text", "a=1 2", "7", "a=[9007199254740993]"} {
 		if _, err := ParseSetJSON(bad); err == nil {
 			t.Errorf("%s is accepted", bad)
+		}
+	}
+}
+
+func TestSetFileTakesTheBytes(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for name, content := range map[string]string{"text": "\uFEFFa\r\nb\rc\x00\u0085\n", "binary": "\xff\xfe"} {
+		if err := os.WriteFile(name, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got := set(t, "", ParseSetFile, "tls.crt=text"); got != `{"tls":{"crt":"\ufeffa\r\nb\rc\u0000\u0085\n"}}` {
+		t.Errorf("got %s", got)
+	}
+	for _, name := range []string{"binary", "missing"} {
+		if _, err := ParseSetFile("a=" + name); !fault.Is(err, fault.BadFile) || !strings.Contains(err.Error(), name) {
+			t.Errorf("%s gave %v", name, err)
 		}
 	}
 }

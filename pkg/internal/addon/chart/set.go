@@ -1,153 +1,119 @@
 package chart
 
 import (
-	"encoding/json"
-	"regexp"
-	"strconv"
+	"maps"
+	"math"
+	"reflect"
+	"slices"
 	"strings"
-	"sync"
+
+	"helm.sh/helm/v4/pkg/strvals"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/textfile"
 )
 
-// maxIndex keeps a slip from making a huge list.
-const maxIndex = 1000
+// Set is one --set, or a flag like it. Helm's parser reads it, and writes it into
+// other values itself, since a[1]=b changes one item of a list that is there.
+type Set struct {
+	// Values are what it makes of no values.
+	Values Values
+	parse  func(into map[string]any) error
+}
 
-// The syntax of Helm's --set. A backslash takes away the meaning of the character after it.
-const (
-	keySyntax  = `(?:[^\\.\[=,\s]|\\.)+`
-	pathSyntax = keySyntax + `(?:\.` + keySyntax + `|\[\d+\])*`
-)
+// ParseSet reads one --set.
+func ParseSet(text string) (Set, error) {
+	return newSet(func(into map[string]any) error { return strvals.ParseInto(text, into) })
+}
 
-var startsWithKey = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)^\s*(` + pathSyntax + `)=`) })
-
-// ParseSet reads one --set as Helm does: a.b=c, a[0].b=c, a={b,c}, and several of
-// these with commas between. Unlike in Helm, a comma that no key follows is part of the value.
-func ParseSet(text string) ([]Edit, error) { return parseSet(text, false) }
-
-// ParseSetString is ParseSet, but true, null and 7 are text too.
-func ParseSetString(text string) ([]Edit, error) { return parseSet(text, true) }
-
-func parseSet(text string, asText bool) ([]Edit, error) {
-	return parsePairs(text, func(text string) (any, string, error) {
-		raw, rest, _ := cutAtComma(text, func(before, after string) bool {
-			inList := strings.HasPrefix(before, "{") && !strings.HasSuffix(before, "}")
-			return !inList && startsWithKey().MatchString(after)
-		})
-		return parseValue(raw, asText), rest, nil
-	})
+// ParseSetString reads one --set-string.
+func ParseSetString(text string) (Set, error) {
+	return newSet(func(into map[string]any) error { return strvals.ParseIntoString(text, into) })
 }
 
 // ParseSetJSON reads one --set-json.
-func ParseSetJSON(text string) ([]Edit, error) {
-	if strings.HasPrefix(text, "{") {
+func ParseSetJSON(text string) (Set, error) {
+	if strings.HasPrefix(strings.TrimSpace(text), "{") {
 		values, err := ParseValues([]byte(text))
-		return values.Edits(), err
+		return Set{Values: values}, err
 	}
-	return parsePairs(text, func(text string) (value any, rest string, _ error) {
-		decoder := json.NewDecoder(strings.NewReader(text))
-		decoder.UseNumber()
-		if decoder.Decode(&value) != nil {
-			return nil, "", fault.BadValue.New("the value of %s is not JSON", "--set-json")
-		}
-		return value, strings.TrimPrefix(strings.TrimSpace(text[decoder.InputOffset():]), ","), nil
-	})
+	return newSet(func(into map[string]any) error { return strvals.ParseJSON(text, into) })
 }
 
-// ParseSetFile reads one --set-file, and the text files that it names.
-func ParseSetFile(text string) ([]Edit, error) {
-	return parsePairs(text, func(text string) (any, string, error) {
-		// A backslash is a part of a path on Windows.
-		name, rest, _ := cutAtComma(text, func(_, after string) bool { return startsWithKey().MatchString(after) })
-		content, err := textfile.Read(name)
-		return string(content), rest, err
-	})
-}
-
-// parsePairs leaves what follows each KEY= to cutValue, which returns the pairs after it too.
-func parsePairs(text string, cutValue func(string) (value any, rest string, err error)) (all []Edit, err error) {
-	for len(all) == 0 || text != "" {
-		match := startsWithKey().FindStringSubmatch(text)
-		if match == nil {
-			// The text is not repeated, as it may be a secret that lost its key.
-			return nil, fault.Usage.New("a chart value is given as KEY=VALUE, with a key such as image.tag or hosts[0].name")
+// ParseSetFile reads one --set-file, and the files that it names. Each is read once, as it may be a pipe.
+func ParseSetFile(text string) (Set, error) {
+	files := map[string]string{}
+	read := func(name []rune) (_ any, err error) {
+		if _, done := files[string(name)]; !done {
+			files[string(name)], err = textfile.ReadValue(string(name))
 		}
-		var e Edit
-		if e.Path, err = parsePath(match[1]); err != nil {
-			return nil, err
-		}
-		if e.Value, text, err = cutValue(text[len(match[0]):]); err != nil {
-			return nil, err
-		}
-		all = append(all, e)
+		return files[string(name)], err
 	}
-	return all, nil
+	return newSet(func(into map[string]any) error { return strvals.ParseIntoFile(text, into, read) })
 }
 
-func parsePath(text string) (path Path, err error) {
-	for _, part := range regexp.MustCompile(`(?s)\[\d+\]|`+keySyntax).FindAllString(text, -1) {
-		if part[0] != '[' {
-			path = append(path, Step{Key: unescape(part)})
+func newSet(parse func(map[string]any) error) (Set, error) {
+	s := Set{Values{}, parse}
+	err := parse(s.Values)
+	switch {
+	case fault.Is(err, fault.BadFile):
+		return s, err
+	case err != nil || len(s.Values) == 0:
+		// The parser's messages quote the text, which may be a secret that lost its key.
+		return s, fault.Usage.New("a chart value is given as KEY=VALUE, with a key such as image.tag or hosts[0].name").
+			Next(`As for Helm, write \, for a comma inside a value, and valid JSON after --set-json.`)
+	case isRounded(map[string]any(s.Values)):
+		return s, fault.BadValue.New("--set-json would round a number of more than 15 digits").Next("Use %s instead.", "--set")
+	}
+	return s, nil
+}
+
+func isRounded(value any) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		return slices.ContainsFunc(slices.Collect(maps.Values(value)), isRounded)
+	case []any:
+		return slices.ContainsFunc(value, isRounded)
+	case float64:
+		return math.Abs(value) >= 1<<53
+	}
+	return false
+}
+
+// WithSets returns the values after the flags, and leaves v as it is.
+func (v Values) WithSets(sets ...Set) (Values, error) {
+	v = v.With()
+	for _, s := range sets {
+		if s.parse == nil {
+			v = v.With(s.Values.Edits()...)
 			continue
 		}
-		index, err := strconv.Atoi(strings.Trim(part, "[]"))
-		if err != nil || index > maxIndex {
-			return nil, fault.BadValue.New("%q is more than the maximum, %s", strings.Trim(part, "[]"), strconv.Itoa(maxIndex))
-		}
-		path = append(path, Step{Index: index})
-	}
-	return path, nil
-}
-
-// cutAtComma cuts at the first comma that is not escaped and that separates accepts.
-func cutAtComma(text string, separates func(before, after string) bool) (before, after string, found bool) {
-	for i := 0; i < len(text); i++ {
-		if text[i] == '\\' {
-			i++
-		} else if text[i] == ',' && separates(text[:i], text[i+1:]) {
-			return text[:i], text[i+1:], true
+		makeWay(map[string]any(v), map[string]any(s.Values))
+		if s.parse(v) != nil {
+			return nil, fault.Usage.New("a chart value is given as KEY=VALUE, with a key such as image.tag or hosts[0].name")
 		}
 	}
-	return text, "", false
+	return ParseValues(v.JSON()) // The parser has other types for numbers.
 }
 
-func parseValue(raw string, asText bool) any {
-	if len(raw) < 2 || raw[0] != '{' || raw[len(raw)-1] != '}' {
-		return parseScalar(raw, asText)
-	}
-	list, rest := []any{}, raw[1:len(raw)-1]
-	for more := rest != ""; more; {
-		var item string
-		item, rest, more = cutAtComma(rest, func(_, _ string) bool { return true })
-		list = append(list, parseScalar(item, asText))
-	}
-	return list
-}
-
-func parseScalar(raw string, asText bool) any {
-	text := unescape(raw)
-	number, err := strconv.ParseInt(text, 10, 64)
-	switch lower := strings.ToLower(text); {
-	case asText:
-		return text
-	case lower == "true" || lower == "false":
-		return lower == "true"
-	case lower == "null":
+// makeWay drops what is of another type than the value that is to come. The parser refuses to put a.b where a is text.
+func makeWay(old, next any) (kept any) {
+	if reflect.TypeOf(old) != reflect.TypeOf(next) {
 		return nil
-	case err == nil && strconv.FormatInt(number, 10) == text:
-		return json.Number(text)
 	}
-	return text
-}
-
-func unescape(text string) string {
-	var b strings.Builder
-	for i := 0; i < len(text); i++ {
-		if text[i] == '\\' && i+1 < len(text) {
-			i++
+	switch old := old.(type) {
+	case map[string]any:
+		for key, inner := range next.(map[string]any) {
+			if old[key] = makeWay(old[key], inner); old[key] == nil {
+				delete(old, key)
+			}
 		}
-		b.WriteByte(text[i])
+	case []any:
+		for i, inner := range next.([]any) {
+			if i < len(old) && inner != nil {
+				old[i] = makeWay(old[i], inner)
+			}
+		}
 	}
-	return b.String()
+	return old
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"sigs.k8s.io/yaml"
 
@@ -35,10 +36,18 @@ func ParseValues(text []byte) (Values, error) {
 	return values, nil
 }
 
-// JSON is the same for equal values.
+// JSON is the same for equal values. Helm reads it as YAML, so it has escapes for the characters that YAML refuses or takes for line ends.
 func (v Values) JSON() []byte {
-	data, _ := json.Marshal(v) // All of it came from JSON or from ParseSet.
-	return data
+	data, _ := json.Marshal(v) // All of it came from JSON or from a Set.
+	text := make([]byte, 0, len(data))
+	for _, r := range string(data) {
+		if r >= 0x7F && r <= 0x9F || r == 0xFEFF || r == 0xFFFE || r == 0xFFFF {
+			text = fmt.Appendf(text, `\u%04x`, r)
+		} else {
+			text = utf8.AppendRune(text, r)
+		}
+	}
+	return text
 }
 
 // Step is a key of a map or, if Key is empty, an index of a list.

@@ -54,7 +54,8 @@ func (r Release) call(dir folder, command ...string) (call, error) {
 	for _, pair := range numbers {
 		args = append(args, "--set="+pair)
 	}
-	return call{args: args, input: values.JSON()}, dir.write(chartFile, r.Chart.Data)
+	// Helm takes no values from a last line that has no end, if its length is a multiple of 4096.
+	return call{args: args, input: append(values.JSON(), '\n')}, dir.write(chartFile, r.Chart.Data)
 }
 
 // Template renders a release with no cluster, hooks and CRDs included, tests left out. Without strict,
@@ -105,7 +106,7 @@ func decode(manifest []byte) (documents []*Object, err error) {
 func encode(documents []*Object) ([]byte, error) {
 	var out []byte
 	for _, o := range documents {
-		text, err := yaml.Marshal(o.Object)
+		text, err := yaml.JSONToYAML(chart.Values(o.Object).JSON())
 		if err != nil {
 			return nil, err
 		}

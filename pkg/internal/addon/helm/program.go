@@ -103,8 +103,8 @@ func (p *Program) run(ctx context.Context, c call) ([]byte, error) {
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(c.input), &stdout, &stderr
 	cmd.SysProcAttr, cmd.WaitDelay = child.EndWithParent(syscall.SIGTERM), stopTime
 	cmd.Cancel = func() error {
-		if cmd.Process.Signal(syscall.SIGTERM) != nil {
-			return cmd.Process.Kill() // Windows has no such signal.
+		if c.args[0] == "template" || cmd.Process.Signal(syscall.SIGTERM) != nil {
+			return cmd.Process.Kill() // Rendering has nothing to record, and Windows has no such signal.
 		}
 		return nil
 	}

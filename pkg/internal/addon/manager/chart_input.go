@@ -17,14 +17,24 @@ type ChartChange struct {
 	// Reset first drops the saved values.
 	Reset bool
 	Edits []chart.Edit
+	// Sets come after Edits, as flags win over files.
+	Sets []chart.Set
+}
+
+// Apply returns the values after the change.
+func (c ChartChange) Apply(values chart.Values) (chart.Values, error) {
+	return values.With(c.Edits...).WithSets(c.Sets...)
 }
 
 // EditChart adds values for an addon's chart.
-func (c *Change) EditChart(name string, edits ...chart.Edit) {
+func (c *Change) EditChart(name string, edits ...chart.Edit) { c.addToChart(name, edits) }
+
+func (c *Change) addToChart(name string, edits []chart.Edit, sets ...chart.Set) {
 	if c.Charts == nil {
 		c.Charts = map[string]ChartChange{}
 	}
-	c.Charts[name] = ChartChange{Reset: c.Charts[name].Reset, Edits: append(c.Charts[name].Edits, edits...)}
+	old := c.Charts[name]
+	c.Charts[name] = ChartChange{old.Reset, append(old.Edits, edits...), append(old.Sets, sets...)}
 }
 
 // ResetCharts drops the saved values of the addons' charts. Call it before any are added.
@@ -37,17 +47,17 @@ func (c *Change) ResetCharts(addons []*addon.Addon) error {
 }
 
 // AddChartValues reads the pairs of --set, or of a flag like it.
-func (c *Change) AddChartValues(flag string, addons []*addon.Addon, pairs []string, parse func(string) ([]chart.Edit, error)) error {
+func (c *Change) AddChartValues(flag string, addons []*addon.Addon, pairs []string, parse func(string) (chart.Set, error)) error {
 	for _, pair := range pairs {
 		a, err := onlyChart(flag, addons)
 		if err != nil {
 			return err
 		}
-		edits, err := parse(pair)
+		set, err := parse(pair)
 		if err != nil {
 			return err
 		}
-		c.EditChart(a.Name, edits...)
+		c.addToChart(a.Name, nil, set)
 	}
 	return nil
 }
@@ -100,7 +110,9 @@ func (p *Plan) configureChart(name string, change ChartChange) error {
 	if entry.Values == nil {
 		entry.Values = map[string]profile.Value{}
 	}
-	values = values.With(change.Edits...)
+	if values, err = change.Apply(values); err != nil {
+		return err
+	}
 	if entry.Values[addon.ChartValuesKey] = (profile.Value{Text: string(values.JSON())}); len(values) == 0 {
 		delete(entry.Values, addon.ChartValuesKey)
 	}

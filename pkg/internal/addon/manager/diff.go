@@ -3,7 +3,6 @@ package manager
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -240,11 +239,7 @@ func (m *Manager) describe(ctx context.Context, a *addon.Addon, p *profile.Profi
 }
 
 func asYAML(fields map[string]any) ([]byte, error) {
-	data, err := json.Marshal(fields)
-	if err != nil {
-		return nil, err
-	}
-	return yaml.JSONToYAML([]byte(wordsToMasks.Replace(string(data))))
+	return yaml.JSONToYAML([]byte(wordsToMasks.Replace(string(chart.Values(fields).JSON()))))
 }
 
 func (m *Manager) describeRelease(ctx context.Context, d *description, r *rendering, earlier *description) error {

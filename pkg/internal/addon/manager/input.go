@@ -1,10 +1,7 @@
 package manager
 
 import (
-	"encoding/json"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -91,9 +88,6 @@ func eachPair(flag string, addons []*addon.Addon, pairs []string, has func(*addo
 // is taken as it is spelt, so 007, no and 1.10 stay those very characters.
 // For an addon with a chart, the other keys are its values, read as Helm reads them.
 func (c *Change) AddFile(a *addon.Addon, name string, text []byte) error {
-	if json.Valid(text) {
-		text = jsonAsYAML(text)
-	}
 	root, err := textfile.ParseYAML(name, text)
 	if err != nil {
 		return err
@@ -151,18 +145,4 @@ func scalarText(setting *addon.Setting, n *yaml.Node) (string, error) {
 			Next(`Put it in quotes, or write "" for an empty value.`)
 	}
 	return n.Value, nil
-}
-
-var jsonStringOrTab = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|\t`)
-
-// jsonAsYAML respells the parts of JSON that a YAML parser reads differently,
-// such as surrogate pairs. Every value stays on its line.
-func jsonAsYAML(text []byte) []byte {
-	return jsonStringOrTab.ReplaceAllFunc(text, func(match []byte) []byte {
-		var s string
-		if json.Unmarshal(match, &s) != nil {
-			return []byte(" ")
-		}
-		return []byte(strconv.QuoteToASCII(s))
-	})
 }

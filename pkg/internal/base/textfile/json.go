@@ -2,10 +2,10 @@ package textfile
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"reflect"
 
 	"go.yaml.in/yaml/v3"
@@ -13,21 +13,19 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 )
 
-// UnmarshalJSON is Unmarshal for JSON, with the same limits and checks.
+// UnmarshalJSON is Unmarshal for JSON, with the same checks. JSON has no aliases, so its size bounds its values.
 func UnmarshalJSON(name string, data []byte, out any) error {
 	if len(bytes.TrimSpace(data)) == 0 {
 		return fault.BadFile.New("%s is empty", name)
 	}
 	if err := json.Unmarshal(data, new(json.RawMessage)); err != nil {
-		return cmp.Or(pasteError(name, data), jsonError(name, data, err))
+		return jsonError(name, data, err)
 	}
-	tree := jsonTree{name: name, data: data, decoder: json.NewDecoder(bytes.NewReader(data)), line: 1}
-	tree.decoder.UseNumber()
-	root, err := tree.next(1)
+	root, err := parseJSON(name, data)
 	if err != nil {
 		return err
 	}
-	if err := (&walker{name: name}).children(root, 1); err != nil {
+	if err := (&walker{name: name, limit: math.MaxInt}).children(root, 1); err != nil {
 		return err
 	}
 	if err := (shape{name: name, tag: "json"}).check(root, reflect.TypeOf(out)); err != nil {
@@ -56,6 +54,12 @@ type jsonTree struct {
 	offset, line int
 }
 
+func parseJSON(name string, data []byte) (*yaml.Node, error) {
+	tree := jsonTree{name: name, data: data, decoder: json.NewDecoder(bytes.NewReader(data)), line: 1}
+	tree.decoder.UseNumber()
+	return tree.next(1)
+}
+
 func (t *jsonTree) next(depth int) (*yaml.Node, error) {
 	token, err := t.decoder.Token()
 	if err != nil {
@@ -72,7 +76,7 @@ func (t *jsonTree) next(depth int) (*yaml.Node, error) {
 	case nil:
 		n.Value = "null"
 	case string:
-		n.Tag = "!!str"
+		n.Tag, n.Style = "!!str", yaml.DoubleQuotedStyle
 	case json.Delim:
 		n.Kind, n.Value = yaml.SequenceNode, ""
 		if token == '{' {

@@ -14,6 +14,9 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/value"
 )
 
+// maxNames is how many addons, settings or images one map may name. The YAML decoder compares each with every other.
+const maxNames = 1000
+
 // shape compares a parsed file with the Go type that it is to fill. The
 // decoders' own errors speak of Go types, and JSON's have no line.
 type shape struct {
@@ -73,6 +76,9 @@ func (s shape) checkScalar(n *yaml.Node, t reflect.Type) error {
 }
 
 func (s shape) checkMap(n *yaml.Node, t reflect.Type) error {
+	if s.tag == "yaml" && t.Kind() == reflect.Map && len(n.Content) > 2*maxNames {
+		return At(s.name, n.Line, fault.BadFile.New("expected at most %d keys here", maxNames))
+	}
 	fields, others := s.fields(t)
 	known := slices.Sorted(maps.Keys(fields))
 	seen := map[string]int{}

@@ -11,10 +11,12 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"regexp"
+	"strings"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 )
@@ -30,60 +32,65 @@ const (
 )
 
 // Read returns a file's text as Decode does. The error for a missing file matches fs.ErrNotExist.
-func Read(path string) ([]byte, error) {
+func Read(path string) ([]byte, error) { return ReadUpTo(path, MaxSize) }
+
+// ReadUpTo is Read with another limit than MaxSize, in whole MiB.
+func ReadUpTo(path string, limit int) ([]byte, error) {
+	data, err := readFile(path, limit)
+	if err != nil {
+		return nil, err
+	}
+	return toText(path, data)
+}
+
+// ReadValue returns the very bytes of a file that holds one value. They must be UTF-8, as values are stored in JSON.
+func ReadValue(path string) (string, error) {
+	data, err := readFile(path, MaxSize)
+	if err == nil && !utf8.Valid(data) {
+		return "", fault.BadFile.New("%s is not UTF-8 text", path).Next("Save the file as UTF-8, or give binary data in base64.")
+	}
+	return string(data), err
+}
+
+// Decode returns r's text as UTF-8 with LF line ends and no byte-order mark. It
+// takes UTF-8, and UTF-16 that starts with its mark. The name is for errors.
+func Decode(name string, r io.Reader) ([]byte, error) { return DecodeUpTo(name, r, MaxSize) }
+
+// DecodeUpTo is Decode with another limit than MaxSize, in whole MiB.
+func DecodeUpTo(name string, r io.Reader, limit int) ([]byte, error) {
+	data, err := readAll(name, r, limit)
+	if err != nil {
+		return nil, err
+	}
+	return toText(name, data)
+}
+
+func readFile(path string, limit int) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, unreadable(path, err)
 	}
 	defer f.Close()
-	return Decode(path, f)
+	return readAll(path, f, limit)
 }
 
-// Decode returns r's text as UTF-8 with LF line ends and no byte-order mark. It
-// takes UTF-8 and UTF-16 of either byte order. The name is for errors.
-func Decode(name string, r io.Reader) ([]byte, error) { return DecodeUpTo(name, r, MaxSize) }
-
-// DecodeUpTo is Decode with another limit than MaxSize, in whole MiB.
-func DecodeUpTo(name string, r io.Reader, limit int) ([]byte, error) {
+func readAll(name string, r io.Reader, limit int) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(r, int64(limit)+1))
 	if err != nil {
 		return nil, unreadable(name, err)
 	}
 	if len(data) > limit {
-		return nil, fault.BadFile.New("%s is larger than %d MiB", name, limit>>20)
-	}
-	if order, ok := utf16Order(data); ok {
-		// The decoder puts U+FFFD in place of what it cannot read, so only a round trip shows damage.
-		utf16 := unicode.UTF16(order, unicode.IgnoreBOM)
-		decoded, _ := utf16.NewDecoder().Bytes(data)
-		if again, _ := utf16.NewEncoder().Bytes(decoded); !bytes.Equal(again, data) {
-			return nil, notText(name, decoded, bytes.IndexRune(decoded, utf8.RuneError))
-		}
-		data = decoded
-	}
-	data = bytes.TrimLeft(data, "\uFEFF")
-	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
-	data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
-	for i := 0; i < len(data); {
-		r, size := utf8.DecodeRune(data[i:])
-		if r == 0 || (r == utf8.RuneError && size == 1) {
-			return nil, notText(name, data, i)
-		}
-		i += size
+		return nil, TooLarge(name, limit)
 	}
 	return data, nil
 }
 
-// utf16Order recognises UTF-16 by its byte-order mark, or by a first character in ASCII.
-func utf16Order(data []byte) (order unicode.Endianness, ok bool) {
-	switch {
-	case len(data) < 2:
-	case data[0] == 0xFF && data[1] == 0xFE, data[0] != 0 && data[1] == 0:
-		return unicode.LittleEndian, true
-	case data[0] == 0xFE && data[1] == 0xFF, data[0] == 0 && data[1] != 0:
-		return unicode.BigEndian, true
+func toText(name string, data []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator), data)
+	if readable, _, hasNUL := bytes.Cut(text, []byte{0}); err != nil || hasNUL {
+		return nil, At(name, lineOf(readable, len(readable)), fault.BadFile.New("this is not UTF-8 or UTF-16 text").Next("Save the file as UTF-8."))
 	}
-	return order, false
+	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))), nil
 }
 
 // At puts a file and line in front of err, and makes it a fault.BadFile.
@@ -98,24 +105,9 @@ func lineOf(data []byte, offset int) int {
 	return 1 + bytes.Count(data[:min(max(offset, 0), len(data))], []byte("\n"))
 }
 
-func notText(name string, data []byte, offset int) error {
-	return At(name, lineOf(data, offset), fault.BadFile.New("this is not UTF-8 or UTF-16 text").Next("Save the file as UTF-8."))
-}
-
-// pasteError explains a syntax error that comes of copying from a web page, which
-// a parser blames on something else. It is nil if the text shows no sign of that.
-func pasteError(name string, data []byte) error {
-	if at := regexp.MustCompile("(?m)^```").FindIndex(data); at != nil {
-		return At(name, lineOf(data, at[0]), fault.BadFile.New("remove this Markdown fence"))
-	}
-	if at := regexp.MustCompile(`(?m)^[ -]*("?[\w.-]+"?:)?\x{A0}`).FindIndex(data); at != nil {
-		return At(name, lineOf(data, at[0]), fault.BadFile.New("replace the no-break space (U+00A0) on this line with a plain one"))
-	}
-	return nil
-}
-
-func tooLarge(name string) error {
-	return fault.BadFile.New("%s is larger than %d MiB", name, MaxSize>>20)
+// TooLarge is the error for a file of more than limit bytes.
+func TooLarge(name string, limit int) error {
+	return fault.BadFile.New("%s is larger than %d MiB", name, limit>>20)
 }
 
 func tooDeep(name string, line int) error {

@@ -2,7 +2,7 @@ package textfile
 
 import (
 	"bytes"
-	"cmp"
+	"encoding/json"
 	"errors"
 	"io"
 	"reflect"
@@ -33,20 +33,27 @@ func ParseYAML(name string, data []byte) (*yaml.Node, error) {
 // ParseYAMLStream is ParseYAML for any number of documents. It leaves out the empty ones.
 func ParseYAMLStream(name string, data []byte) ([]*yaml.Node, error) {
 	if len(data) > MaxSize {
-		return nil, tooLarge(name)
+		return nil, TooLarge(name, MaxSize)
+	}
+	if bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) && json.Valid(data) {
+		root, err := parseJSON(name, data)
+		if err != nil {
+			return nil, err
+		}
+		return []*yaml.Node{root}, (&walker{name: name, limit: MaxValues}).children(root, 1)
 	}
 	if !bytes.HasSuffix(data, []byte("\n")) {
 		data = append(bytes.Clone(data), '\n') // Or a closing block scalar would read differently.
 	}
 	var documents []*yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	walk := walker{name: name}
+	walk := walker{name: name, limit: MaxValues}
 	for {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
-			return nil, cmp.Or(pasteError(name, data), yamlError(name, err))
+			return nil, yamlError(name, err)
 		}
 		if err := walk.children(&document, 0); err != nil {
 			return nil, err
@@ -75,16 +82,16 @@ func Unmarshal(name string, data []byte, out any) error {
 // walker visits a value as often as aliases repeat it, so that its count stops
 // an alias bomb and its depth an alias that contains itself.
 type walker struct {
-	name   string
-	values int
+	name          string
+	values, limit int
 }
 
 func (w *walker) children(n *yaml.Node, depth int) error {
 	if depth > MaxDepth {
 		return tooDeep(w.name, n.Line)
 	}
-	if w.values += len(n.Content); w.values > MaxValues {
-		return At(w.name, n.Line, fault.BadFile.New("the file holds more than %d values, counting those that aliases repeat", MaxValues))
+	if w.values += len(n.Content); w.values > w.limit {
+		return At(w.name, n.Line, fault.BadFile.New("the file holds more than %d values, counting those that aliases repeat", w.limit))
 	}
 	for i, child := range n.Content {
 		if child.Kind == yaml.AliasNode {

@@ -45,11 +45,12 @@ func (f *File) readReference(key, target string) (string, profile.Reference, err
 		return text, profile.Reference{Variable: target}, nil
 	}
 	path := filepath.Clean(f.resolve(target))
-	data, err := textfile.Read(path)
-	text := string(data)
-	// Editors end a line, and that is no part of a password. A longer text stays as it is.
-	if line := strings.TrimRight(text, "\n"); !strings.Contains(line, "\n") {
-		text = line
+	text, err := textfile.ReadValue(path)
+	// What an editor puts around a single line is no part of a password. Any other file stays as it is.
+	if line, rest, ends := strings.Cut(text, "\n"); strings.Trim(rest, "\r\n") == "" {
+		if text = strings.TrimPrefix(line, "\uFEFF"); ends {
+			text = strings.TrimSuffix(text, "\r")
+		}
 	}
 	return text, profile.Reference{File: path}, err
 }

@@ -19,6 +19,9 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
 )
 
+// maxSize leaves room for the values of several files that are each as large as a file may be.
+const maxSize = 16 * textfile.MaxSize
+
 // Path is the file that holds a profile.
 func Path(dirs home.Dirs, name string) string {
 	return filepath.Join(dirs.Profile(name), "config.json")
@@ -67,7 +70,7 @@ func Salvage(dirs home.Dirs, name string) *Profile {
 		}
 	}
 	var p Profile
-	data, err := textfile.Read(Path(dirs, name))
+	data, err := textfile.ReadUpTo(Path(dirs, name), maxSize)
 	if err != nil || json.Unmarshal(data, &p) != nil || p.Version > FormatVersion || p.validate(name) != nil {
 		return nil
 	}
@@ -97,7 +100,7 @@ func exists(path string) bool {
 }
 
 func read(path, name string) (*Profile, error) {
-	data, err := textfile.Read(path)
+	data, err := textfile.ReadUpTo(path, maxSize)
 	if err != nil {
 		return nil, err
 	}

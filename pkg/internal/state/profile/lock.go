@@ -11,6 +11,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/filelock"
 	"github.com/dozekube/dozekube/pkg/internal/base/safefile"
+	"github.com/dozekube/dozekube/pkg/internal/base/textfile"
 	"github.com/dozekube/dozekube/pkg/internal/base/ui"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
 )
@@ -87,6 +88,9 @@ func (l *Lock) Save(p *Profile) error {
 	stored := *p
 	stored.Version = FormatVersion
 	data, err := json.MarshalIndent(&stored, "", "  ")
+	if len(data) >= maxSize {
+		return textfile.TooLarge(path, maxSize)
+	}
 	if err == nil {
 		_, err = parse(path, l.name, data)
 	}

@@ -19,7 +19,7 @@ func newLogsCmd(a *app) *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "logs",
-		Short: i18n.T("Gather what a bug report needs, without secrets"),
+		Short: i18n.T("Gather what a bug report needs, with the secrets that it recognises hidden"),
 		Args:  noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if follow && file != "" {

@@ -83,12 +83,13 @@ func testDashboard(t *testing.T, h *harness.H) {
 	leavesNoTrace(t, h, []string{"dashboard", "--images", "Dashboard=localhost/substitute/dashboard:1.0"}, func() {
 		term := h.Terminal("addons", "open", "dashboard", "--url")
 		term.Expect("Ctrl-C")
-		found := regexp.MustCompile(`http://127\.0\.0\.1:(\d+)\s`).FindStringSubmatch(term.Text())
+		found := regexp.MustCompile(`http://127\.0\.0\.1:(\d+)/\w+\s`).FindStringSubmatch(term.Text())
 		if found == nil {
-			t.Fatalf("no bare loopback URL in %q", term.Text())
+			t.Fatalf("no loopback URL with a key in %q", term.Text())
 		}
 		site := strings.TrimSpace(found[0])
 		must(t, get(direct, site+secrets, "", "SecretList"))
+		must(t, get(direct, "http://127.0.0.1:"+found[1]+secrets, "", "Forbidden"))
 		must(t, get(direct, site+secrets, "other.test:"+found[1], "Forbidden"))
 		if conn, err := net.Dial("tcp", "127.0.0.2:"+found[1]); err == nil {
 			_ = conn.Close()

@@ -15,13 +15,14 @@ func TestTheClusterFollowsItsFile(t *testing.T) {
 	t.Parallel()
 	h := newProject(t)
 	write(h, file, header+`mounts: [./src:/src]
-extraConfig: [kubelet.max-pods=50]
+extraConfig: [kubelet.max-pods=50, etcd.log-level=info, etcd.initial-cluster-token: {fromEnv: ETCD_TOKEN}]
 autoPauseInterval: 1h
 addons:
   notes:
     source: notes
     settings: {colour: 007, token: {fromEnv: NOTES_TOKEN}}
 `)
+	h.Env = append(h.Env, "ETCD_TOKEN=flag-from-outside")
 	h.Start("-f", file)
 
 	h.Step("it is what the file says", func(_ *testing.T, h *harness.H) {
@@ -32,9 +33,13 @@ addons:
 		want(h, h.Status().AutoPause.Interval, "1h0m0s")
 		want(h, plan(h, "-f", file), "")
 	})
+	h.Step("the logs hide what came by reference, also where a component repeats it", func(_ *testing.T, h *harness.H) {
+		has(h, h.SSH("journalctl -u etcd"), "flag-from-outside")
+		has(h, h.Must("logs", "-n", "1000"), "kubelet.max-pods=50", "initial-cluster-token", "!from-outside")
+	})
 	h.Step("the export describes the same cluster, here and in another home", func(t *testing.T, h *harness.H) {
 		h.Must("profile", "export", "-f", "project/exported.yaml")
-		has(h, read(h, "project/exported.yaml"), "- ./src:/src\n", "source: ./notes\n", "fromEnv: NOTES_TOKEN\n", "!"+secret, "!"+h.Dir)
+		has(h, read(h, "project/exported.yaml"), "- ./src:/src\n", "source: ./notes\n", "fromEnv: NOTES_TOKEN\n", "fromEnv: ETCD_TOKEN\n", "!from-outside", "!"+h.Dir)
 		h.Fails(14, []string{"profile", "export", "-f", file}, "exists")
 		want(h, plan(h, "-f", "project/exported.yaml"), "")
 		other := harness.New(t)
@@ -52,7 +57,7 @@ addons:
 		write(h, file, header+"addons:\n  notes: {source: ./notes, settings: {token: {fromFile: token}}}\n")
 		const manifest = "project/notes/manifests/notes.yaml.tmpl"
 		write(h, manifest, strings.Replace(read(h, manifest), "%s v1", "%s v2", 1))
-		has(h, plan(h, "-f", file), "extraConfig kubelet.max-pods=50 -\n", "addons.auto-pause enabled disabled\n", "addons.notes.settings.colour 007 -\n",
+		has(h, plan(h, "-f", file), "extraConfig kubelet.max-pods=50, etcd.log-level=info, etcd.initial-cluster-token=******** -\n", "addons.auto-pause enabled disabled\n", "addons.notes.settings.colour 007 -\n",
 			"addons.notes.settings.token ******** ********\n", "addons.notes.source", "!size", "!registry-mirror", "!mounts")
 		want(h, notes(h), "007 large v1")
 

@@ -3,6 +3,8 @@
 package commands
 
 import (
+	"os"
+	"path"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -40,9 +42,28 @@ func TestLongCommandsOnSeveralNodes(t *testing.T) {
 		listed := words(h.Must("addons", "images", "dashboard"))
 		h.Must("image", "tag", substitute, listed[len(listed)-1])
 		port := freePort(t)
-		dashboard := background(t, h.Command("dashboard", "--url", "--port", port))
-		awaitPage(t, dashboard.await("http://127.0.0.1:"+port), "dashboard")
+		opener, opened := filepath.Join(h.Dir, "opener"), filepath.Join(h.Dir, "opened")
+		write(t, opened, "")
+		must(t, os.WriteFile(opener, []byte("#!/bin/sh\necho \"$@\" >"+opened+"\n"), 0o755))
+		h.Env = append(h.Env, "BROWSER="+opener)
+		dashboard := background(t, h.Command("dashboard", "--port", port))
+		const secrets = "/clusters/main/api/v1/secrets"
+		bare := "http://127.0.0.1:" + port
+		site := dashboard.await("(" + bare + `\S*)\n`)
+		awaitPage(t, site, "dashboard")
+		awaitPage(t, site+secrets, "SecretList")
+		awaitPage(t, bare+secrets, "Forbidden")
+
+		// The opener's arguments name a private page, which alone has the URL.
+		page := (&job{t: t, log: opened}).await(`^file://(\S+)\n`)
+		contains(t, read(t, page), site)
+		if info, err := os.Stat(page); err != nil || info.Mode().Perm() != 0o600 || strings.Contains(page, path.Base(site)) {
+			t.Errorf("the page %s is not private: %v", page, err)
+		}
 		dashboard.interrupt()
+		if _, err := os.Stat(page); err == nil {
+			t.Errorf("%s is left", page)
+		}
 	})
 	h.Step("files", func(t *testing.T, h *harness.H) {
 		write(t, filepath.Join(h.Dir, "shared", "a"), "text")

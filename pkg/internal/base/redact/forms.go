@@ -29,7 +29,7 @@ const (
 )
 
 var forms = []form{
-	newForm("PRIVATE", `(?s)(-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z0-9 ]*-----|$))`),
+	newForm("PRIVATE", `(?s)(-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----(?:.*?-----END [A-Z0-9 ]*-----|[\w\s+/=\\]*))`),
 	// A URL's password, in which people leave a slash unescaped, or a token in place of its user.
 	newForm("@", `://(?:[^\s/:\[]*:([^\s/]+|\d*[^\d\s/]\S*)|([\w-]{20,}))@`),
 	// The logins of MySQL's and Oracle's drivers.

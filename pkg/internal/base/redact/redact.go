@@ -1,10 +1,12 @@
 package redact
 
 import (
+	"bufio"
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"io"
 	"net/url"
 	"slices"
 	"strconv"
@@ -61,6 +63,26 @@ func (r Redactor) Known(text string) string { return r.replacer.Replace(text) }
 
 // Text hides the known secrets, and whatever has the form of one.
 func (r Redactor) Text(text string) string { return Text(r.Known(text)) }
+
+// Copy is Text for a stream, line by line. It returns the error that ends it, which may be io.EOF.
+func (r Redactor) Copy(to io.Writer, from io.Reader) error {
+	const longestKey = 32 << 10
+	var held string
+	for lines := bufio.NewReader(from); ; {
+		line, err := lines.ReadString('\n')
+		if err != nil {
+			return err
+		}
+		// A key is known only by its first line, so the others wait for its last.
+		if held += line; strings.Count(held, "PRIVATE KEY-----")%2 == 1 && len(held) < longestKey {
+			continue
+		}
+		if _, err := io.WriteString(to, r.Text(held)); err != nil {
+			return err
+		}
+		held = ""
+	}
+}
 
 // Error is Text for an error, whose kind and next step it keeps.
 func (r Redactor) Error(err error) error {

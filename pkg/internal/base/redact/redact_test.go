@@ -2,6 +2,8 @@ package redact
 
 import (
 	"encoding/base64"
+	"errors"
+	"io"
 	"strings"
 	"testing"
 
@@ -109,5 +111,13 @@ func TestAnErrorKeepsItsKindAndNextStep(t *testing.T) {
 	got := fault.From(New(`pa"ss`).Error(fault.AddonConflict.New("%s", `open pa"ss "pa\"ss" cGEic3M=`).Next("%s", "Next.")))
 	if got.Error() != `open ******** "********" ********` || got.Kind != fault.AddonConflict || got.NextStep() != "Next." {
 		t.Errorf("got %+v", *got)
+	}
+}
+
+func TestAStreamHidesAKeyOfSeveralLines(t *testing.T) {
+	var out strings.Builder
+	err := New("hunter2").Copy(&out, strings.NewReader("a hunter2\n"+strings.ReplaceAll(pem, "\n", "\nunit: ")+"\nb\n"))
+	if !errors.Is(err, io.EOF) || out.String() != "a "+Mask+"\n"+Mask+"\nb\n" {
+		t.Errorf("got %q and %v", out.String(), err)
 	}
 }

@@ -24,7 +24,7 @@ import (
 const dockerAuthority pki.Authority = "docker-ca"
 
 // DockerEnv makes sure that the cluster has a Docker daemon, and says how to reach it.
-// relayArgs are the arguments with which this program calls RelayDocker.
+// relayArgs are the arguments with which t.Program calls RelayDocker.
 func DockerEnv(ctx context.Context, t operation.Target, relayArgs []string) (dockerenv.Endpoint, error) {
 	d := &dockerAccess{Endpoint: dockerenv.Endpoint{Profile: t.Name, CertDir: dockerDir(t)}, relayArgs: relayArgs}
 	err := t.Change(ctx, func(o *operation.Operation) error {
@@ -98,7 +98,7 @@ func (d *dockerAccess) chooseRoute(ctx context.Context) (err error) {
 	case published != 0:
 		d.Endpoint.Address = net.JoinHostPort("127.0.0.1", strconv.Itoa(published))
 	default:
-		if d.Endpoint.Address, err = (relay.Relay{Dir: d.Endpoint.CertDir}).Ensure(d.relayArgs...); err != nil {
+		if d.Endpoint.Address, err = (relay.Relay{Dir: d.Endpoint.CertDir}).Ensure(d.Dirs, d.Program, d.relayArgs...); err != nil {
 			return fault.Node.Wrap(err, "cannot forward a port to Docker on the node").
 				Next("It is forwarded in the background, so a key with a passphrase has to be in ssh-agent.")
 		}

@@ -1,15 +1,15 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"runtime"
-	"slices"
 	"strings"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
-	"github.com/dozekube/dozekube/pkg/internal/addon/chart"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/base/redact"
@@ -19,6 +19,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 	"github.com/dozekube/dozekube/pkg/internal/session"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
 
 // logsScript takes the number of lines as $lines. The runtime may be frozen or
@@ -49,10 +50,8 @@ for log in /var/log/pods/kube-system_*/*/*.log; do
 done
 `
 
-const hidden = "(hidden)"
-
-// Logs gathers what a bug report needs, with that many lines of each log and no
-// secrets. It reads only files and journals over SSH, so it works on a sleeping or
+// Logs gathers what a bug report needs, with that many lines of each log and the
+// secrets hidden. It reads only files and journals over SSH, so it works on a sleeping or
 // broken cluster and wakes nothing. What cannot be had is noted in its place.
 func Logs(ctx context.Context, t operation.Target, node string, lines int) (text string, err error) {
 	p, err := profile.Load(t.Dirs, t.Name)
@@ -77,42 +76,44 @@ func Logs(ctx context.Context, t operation.Target, node string, lines int) (text
 	return gatherLogs(ctx, o, nodes, lines), ctx.Err()
 }
 
-// isSecret counts as secret whatever is no longer known to be public.
-func isSecret(catalog *addon.Catalog) func(name, key string) bool {
-	return func(name, key string) bool {
-		known, err := catalog.Get(name)
-		if err != nil {
-			return true
-		}
-		setting, err := known.Setting(key)
-		return err != nil || setting.IsSecret()
-	}
-}
-
-// withoutSecrets returns a copy of the profile with its secret settings hidden, and the values to hide in logs.
-func withoutSecrets(p *profile.Profile, secret func(addon, setting string) bool) (*profile.Profile, []string) {
-	public := p.Clone()
-	var secrets []string
+// withoutSecrets returns a copy of the profile to show, and what hides its secrets in logs. A report goes to
+// strangers, so it leaves out more than is known to be secret: charts' values, and the text of components' flags.
+func withoutSecrets(p *profile.Profile, catalog *addon.Catalog) (*profile.Profile, redact.Redactor) {
+	public, secrets := p.Clone(), catalog.Secrets(p)
 	for name, entry := range public.Addons {
-		for setting, value := range entry.Values {
-			if secret(name, setting) {
-				secrets = append(append(secrets, value.Text), value.List...)
-				if setting == addon.ChartValuesKey {
-					values, _ := chart.ParseValues([]byte(value.Text)) // What cannot be read is still hidden whole.
-					secrets = append(secrets, chart.Secrets{}.In(values)...)
-				}
-				entry.Values[setting] = profile.Value{Text: hidden}
+		a, err := catalog.Get(name)
+		if err != nil {
+			a = &addon.Addon{Name: name}
+		}
+		for key, v := range entry.Values {
+			if s, err := a.Setting(key); err != nil || a.Hides(p, s, v) {
+				entry.Values[key] = profile.Value{Text: redact.Mask}
 			}
 		}
 	}
-	// A shorter one is as likely to be an ordinary word of a log, which hiding would give away.
-	const shortest = 4
-	return public, slices.DeleteFunc(secrets, func(secret string) bool { return len(secret) < shortest })
+	public.Tuning.ExtraConfig = spec.MaskExtras(p.Tuning.ExtraConfig, func(text string) bool {
+		parts := spec.JudgeExtra(p, text).Parts
+		_, given, _ := strings.Cut(text, "=")
+		// A component may print the items of a list or a map one by one.
+		for item := range strings.SplitSeq(given, ",") {
+			if _, last, _ := strings.Cut(item, "="); !isAmount(cmp.Or(last, item)) {
+				parts = append(parts, given, cmp.Or(last, item))
+			}
+		}
+		secrets = append(secrets, parts...)
+		return parts != nil
+	})
+	return public, redact.New(secrets...)
+}
+
+// isAmount matches a switch, and a short number with any unit.
+func isAmount(text string) bool {
+	return regexp.MustCompile(`^(true|false|\d{0,5}(\.\d{1,3})?(%|[KMGT]i?)?|(\d{1,5}(h|m|s|ms))+)$`).MatchString(text)
 }
 
 func gatherLogs(ctx context.Context, o *operation.Operation, nodes []*session.Node, lines int) string {
 	c := o.Session
-	public, secrets := withoutSecrets(c.Profile, isSecret(o.Catalog))
+	public, redactor := withoutSecrets(c.Profile, o.Catalog)
 	var text strings.Builder
 	section := func(title, body string) { fmt.Fprintf(&text, "==> %s\n%s\n\n", title, strings.TrimSpace(body)) }
 	section("dozekube", fmt.Sprintf("%s %s/%s", version.String(), runtime.GOOS, runtime.GOARCH))
@@ -121,7 +122,7 @@ func gatherLogs(ctx context.Context, o *operation.Operation, nodes []*session.No
 	for _, n := range nodes {
 		section("node "+n.Name, describeNode(ctx, c, n, lines))
 	}
-	return redact.New(secrets...).Text(text.String())
+	return redactor.Text(text.String())
 }
 
 func describeNode(ctx context.Context, c *session.Session, n *session.Node, lines int) string {

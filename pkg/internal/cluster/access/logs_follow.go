@@ -1,14 +1,12 @@
 package access
 
 import (
-	"bufio"
 	"context"
 	"fmt"
 	"io"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
-	"github.com/dozekube/dozekube/pkg/internal/base/redact"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
 	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 )
@@ -18,7 +16,7 @@ const followScript = `
 units=$(ls ` + layout.UnitDir + `/` + layout.Target + `.wants | sed 's/^/--unit=/')
 exec journalctl -q --no-pager -o short-iso --follow -n "$lines" $units --unit=dozekube-dockerd.service`
 
-// FollowLogs writes what a node's units log, with no secrets, until ctx ends. It wakes nothing.
+// FollowLogs writes what a node's units log, with the secrets hidden, until ctx ends. It wakes nothing.
 func FollowLogs(ctx context.Context, t operation.Target, node string, lines int, out io.Writer) error {
 	return t.Read(func(o *operation.Operation) error {
 		n, err := o.Node(node)
@@ -34,18 +32,10 @@ func FollowLogs(ctx context.Context, t operation.Target, node string, lines int,
 		go func() {
 			pipe.CloseWithError(conn.Run(ctx, remote.Cmd{Script: fmt.Sprintf("lines=%d%s", lines, followScript), Stdout: pipe}))
 		}()
-		_, secrets := withoutSecrets(o.Profile, isSecret(o.Catalog))
-		redactor := redact.New(secrets...)
-		for reader := bufio.NewReader(journal); ; {
-			line, err := reader.ReadString('\n')
-			if ctx.Err() != nil {
-				return nil
-			} else if err != nil {
-				return fault.Node.Wrap(err, "cannot read %s", "journalctl")
-			}
-			if _, err := io.WriteString(out, redactor.Text(line)); err != nil {
-				return err
-			}
+		_, redactor := withoutSecrets(o.Profile, o.Catalog)
+		if err := redactor.Copy(out, journal); ctx.Err() == nil {
+			return fault.Node.Wrap(err, "cannot read %s", "journalctl")
 		}
+		return nil
 	})
 }

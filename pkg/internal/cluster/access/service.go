@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"slices"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
@@ -103,6 +104,7 @@ func OpenAddon(ctx context.Context, t operation.Target, a *addon.Addon, how Open
 
 func openRoutes(ctx context.Context, t operation.Target, how Opening, find func(context.Context, *operation.Operation) ([]*tunnel.Route, error)) error {
 	r := &routes{Opening: how}
+	defer r.tidy()
 	return t.Read(func(o *operation.Operation) error {
 		r.Operation = o
 		return step.Run(ctx, t.UI,
@@ -121,6 +123,25 @@ type routes struct {
 	Opening
 	all       []*tunnel.Route
 	tunnelled bool
+	// removers take away the pages through which a browser was opened.
+	removers []func()
+}
+
+func (r *routes) tidy() {
+	for _, remove := range r.removers {
+		remove()
+	}
+}
+
+func (r *routes) browse(route *tunnel.Route) error {
+	if !route.SignsIn() {
+		return browser.Open(route.URL())
+	}
+	remove, err := browser.OpenSecret(route.URL())
+	if err == nil {
+		r.removers = append(r.removers, remove)
+	}
+	return err
 }
 
 func (r *routes) show(context.Context) (err error) {
@@ -137,7 +158,7 @@ func (r *routes) show(context.Context) (err error) {
 		}
 		_, _ = fmt.Fprintln(r.UI.Out, line)
 		if r.Browse && (i == 0 || route.Service != r.all[i-1].Service) {
-			if err := browser.Open(route.URL()); err != nil {
+			if err := r.browse(route); err != nil {
 				r.UI.Warn("cannot open a browser: %s", err)
 				r.Browse = false
 			}
@@ -149,6 +170,9 @@ func (r *routes) show(context.Context) (err error) {
 func (r *routes) serve(ctx context.Context) error {
 	if !r.tunnelled {
 		return nil
+	}
+	if slices.ContainsFunc(r.all, (*tunnel.Route).SignsIn) {
+		r.UI.Info("Whoever has this URL is signed in, so keep it to yourself.")
 	}
 	r.UI.Info("The tunnel stays open until you press Ctrl-C.")
 	return tunnel.Run(ctx, r.Session, r.all)

@@ -25,9 +25,9 @@ func (r Relay) lock() *flock.Flock { return flock.New(filepath.Join(r.Dir, "rela
 
 func (r Relay) addressFile() string { return filepath.Join(r.Dir, "relay.address") }
 
-// Ensure returns the relay's address. If none runs, it starts this program with
+// Ensure returns the relay's address. If none runs, it starts program with
 // args, which must call Listen and print the address, or print why it cannot.
-func (r Relay) Ensure(args ...string) (address string, err error) {
+func (r Relay) Ensure(dirs home.Dirs, program string, args ...string) (address string, err error) {
 	lock := r.lock()
 	free, err := lock.TryLock()
 	if err := errors.Join(err, lock.Close()); err != nil {
@@ -37,16 +37,9 @@ func (r Relay) Ensure(args ...string) (address string, err error) {
 		saved, err := os.ReadFile(r.addressFile())
 		return string(saved), err
 	}
-	program, err := os.Executable()
-	if err != nil {
-		return "", err
-	}
 	cmd := exec.Command(program, args...)
 	cmd.SysProcAttr, cmd.Dir = detached(), r.Dir
-	dirs, err := home.Locate() // They may be relative to the working folder, which is not held on to.
-	if err != nil {
-		return "", err
-	}
+	// The user's variables may be relative to the working folder, which is not held on to.
 	cmd.Env = append(os.Environ(), "DOZEKUBE_HOME="+dirs.Home, "DOZEKUBE_CACHE="+dirs.Cache)
 	// The relay outlives this end of the pipe, so it must say nothing after its first line.
 	said, err := cmd.StdoutPipe()

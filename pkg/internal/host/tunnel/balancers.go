@@ -188,7 +188,7 @@ func (s *balancing) listen(ctx context.Context, port servicePort) error {
 			return fault.PortTaken.Wrap(err, "cannot publish a port on %s", s.Bind).Next("Give --bind-address an address of this machine.")
 		}
 	}
-	route := &Route{Scheme: port.scheme, Local: address(s.ingress()[0].IP, int(netip.MustParseAddrPort(l.Addr().String()).Port())), Remote: port.remote, listener: l}
+	route := &Route{Scheme: port.scheme, Local: address(s.ingress()[0].IP, int(netip.MustParseAddrPort(l.Addr().String()).Port())), Remote: port.remote, listeners: []net.Listener{l}}
 	ctx, cancel := context.WithCancel(ctx)
 	var serving sync.WaitGroup
 	serving.Go(func() {

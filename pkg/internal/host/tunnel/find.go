@@ -56,7 +56,7 @@ func ToAddon(ctx context.Context, c *session.Session, a *addon.Addon) ([]*Route,
 		for _, e := range a.Endpoints {
 			route := &Route{Name: e.Name, Scheme: e.Scheme, Local: published(c.Profile, e.Publish)}
 			if e.SignInAs != "" {
-				route.account = &account{cluster: c, namespace: e.Namespace, name: e.SignInAs}
+				route.account = &account{cluster: c, namespace: e.Namespace, name: e.SignInAs, gate: newGate()}
 			}
 			if route.Local == "" {
 				if route.Remote, err = f.endpoint(ctx, e); err != nil {

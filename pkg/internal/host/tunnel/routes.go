@@ -32,15 +32,35 @@ type Route struct {
 	// Remote is the host:port at the far end of a tunnel, and empty for a published port.
 	Remote string
 
-	listener net.Listener
+	// listeners has one item, unless the route signs in.
+	listeners []net.Listener
 	// here says that Remote is dialled from this machine, and not from the node.
 	here bool
 	// account is set if the tunnel signs its requests in.
 	account *account
 }
 
-// URL is where the route starts.
-func (r *Route) URL() string { return (&url.URL{Scheme: r.Scheme, Host: r.Local}).String() }
+// URL is where the route starts. A path may be added to it.
+func (r *Route) URL() string {
+	u := url.URL{Scheme: r.Scheme, Host: r.Local}
+	if r.SignsIn() {
+		u.Scheme, u.Path = "http", r.account.gate.key
+	}
+	return u.String()
+}
+
+// SignsIn reports whether the URL is a secret, as it gives its holder the rights of an account.
+func (r *Route) SignsIn() bool { return r.account != nil }
+
+func (r *Route) listen(local string) (err error) {
+	if r.SignsIn() {
+		r.listeners, err = listenTwice(local)
+		return err
+	}
+	l, err := net.Listen("tcp", local)
+	r.listeners = []net.Listener{l}
+	return err
+}
 
 // Secure keeps the routes that are known to speak HTTPS. If there are none, it takes the user's word that all do.
 func Secure(routes []*Route) []*Route {
@@ -66,10 +86,10 @@ func Listen(routes []*Route, ports ...int) (tunnelled bool, err error) {
 		if r.Remote == "" {
 			continue
 		}
-		if r.listener, err = net.Listen("tcp", local); err != nil {
+		if err := r.listen(local); err != nil {
 			return false, fault.PortTaken.Wrap(errors.Unwrap(err), "cannot publish a port on %s", local)
 		}
-		r.Local, tunnelled = r.listener.Addr().String(), true
+		r.Local, tunnelled = r.listeners[0].Addr().String(), true
 	}
 	return tunnelled, nil
 }
@@ -83,7 +103,7 @@ func Run(ctx context.Context, c *session.Session, routes []*Route) error {
 	forward := forwarder(c, conn)
 	var tunnels []func(context.Context) error
 	for _, r := range routes {
-		if r.listener != nil {
+		if r.listeners != nil {
 			tunnels = append(tunnels, func(ctx context.Context) error { return forward(ctx, r) })
 		}
 	}
@@ -101,10 +121,10 @@ func forwarder(c *session.Session, conn remote.Runner) func(context.Context, *Ro
 			return conn.Dial(ctx, "tcp", r.Remote)
 		})
 		report := func(err error) { c.UI.Warn("cannot reach %s: %s", r.Remote, err) }
-		if r.account != nil {
-			return serveSignedIn(ctx, r.listener, dial, r.account.token, report)
+		if r.SignsIn() {
+			return serveSignedIn(ctx, r.listeners, r.account.gate, dial, r.account.token, report)
 		}
-		return forward.Serve(ctx, r.listener, dial, report)
+		return forward.Serve(ctx, r.listeners[0], dial, report)
 	}
 }
 

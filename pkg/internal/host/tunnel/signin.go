@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -30,6 +31,7 @@ const (
 type account struct {
 	cluster         *session.Session
 	namespace, name string
+	gate            *gate
 
 	mu     sync.Mutex
 	bearer string
@@ -57,8 +59,8 @@ func (a *account) token(ctx context.Context) (string, error) {
 	return a.bearer, err
 }
 
-// serveSignedIn is Serve for HTTP, with a token added to each request.
-func serveSignedIn(ctx context.Context, l net.Listener, dial Dialer, token func(context.Context) (string, error), report func(error)) error {
+// serveSignedIn is Serve for HTTP, with a token added to each request that the gate admits.
+func serveSignedIn(ctx context.Context, listeners []net.Listener, g *gate, dial Dialer, token func(context.Context) (string, error), report func(error)) error {
 	transport := &http.Transport{
 		// A connection outlives the request that opened it.
 		DialContext:     func(context.Context, string, string) (net.Conn, error) { return dial(ctx) },
@@ -77,11 +79,7 @@ func serveSignedIn(ctx context.Context, l net.Listener, dial Dialer, token func(
 	}
 	server := &http.Server{
 		BaseContext: func(net.Listener) context.Context { return ctx },
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if !fromOwnPage(r) {
-				http.Error(w, http.StatusText(http.StatusForbidden), http.StatusForbidden)
-				return
-			}
+		Handler: g.guard(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			bearer, err := token(r.Context())
 			if err != nil {
 				fail(w, r, err)
@@ -89,21 +87,15 @@ func serveSignedIn(ctx context.Context, l net.Listener, dial Dialer, token func(
 			}
 			r.Header.Set("Authorization", "Bearer "+bearer)
 			proxy.ServeHTTP(w, r)
-		}),
+		})),
 	}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+	group, serving := errgroup.WithContext(ctx)
+	context.AfterFunc(serving, func() { _ = server.Close() })
+	for _, l := range listeners {
+		group.Go(func() error { return server.Serve(l) })
+	}
+	if err := group.Wait(); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	return nil
-}
-
-// fromOwnPage keeps other sites in the user's browser from using the sign-in,
-// whether they call this address or point a name of their own at it.
-func fromOwnPage(r *http.Request) bool {
-	host, _, _ := net.SplitHostPort(r.Host)
-	origin, site := r.Header.Get("Origin"), r.Header.Get("Sec-Fetch-Site")
-	followsLink := r.Method == http.MethodGet && r.Header.Get("Sec-Fetch-Dest") == "document"
-	return (host == loopback || host == "localhost") && (origin == "" || origin == "http://"+r.Host) &&
-		(site == "" || site == "none" || site == "same-origin" || followsLink)
 }

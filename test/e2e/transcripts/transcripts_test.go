@@ -3,9 +3,12 @@
 // Package transcripts holds the first promise: scripts written against a release
 // keep working. Each file in testdata is a list of commands, and what a release
 // answered. A line of a transcript changes only when that answer was wrong.
+// Those named after a commit are that release's, and the others are of 8c2d24a.
+// To record one, set E2E_BINARY to the release's program and pass -record.
 package transcripts
 
 import (
+	"path/filepath"
 	"flag"
 	"fmt"
 	"os"
@@ -35,7 +38,11 @@ func TestTranscripts(t *testing.T) {
 			env.Setenv("PROFILE", h.Profile)
 			env.Setenv("DOZEKUBE_HOME", h.Home)
 			env.Setenv("ENGINE", harness.EngineName())
-			return nil
+			stored := filepath.Join(harness.Root(), "test", "e2e", "takeover", "testdata", "3b77749")
+			if err := os.Symlink(filepath.Join(stored, "filled.snapshot"), filepath.Join(h.Dir, "filled.snapshot")); err != nil {
+				return err
+			}
+			return os.CopyFS(filepath.Join(h.Dir, "shelf"), os.DirFS(filepath.Join(stored, "project", "shelf")))
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"run":     command((*recorder).run),
@@ -91,13 +98,16 @@ func (r *recorder) run(ts *testscript.TestScript, args []string) {
 }
 
 // steady replaces what differs from one run to the next, and the widths of columns.
+// A suggested command needs no -p here, since a variable names the profile.
 func (r *recorder) steady(text string) string {
-	text = strings.NewReplacer(r.Home, "HOME", r.Dir, "WORK", r.Profile, "PROFILE").Replace(text)
+	text = strings.NewReplacer(r.Home, "HOME", r.Dir, "WORK", " -p "+r.Profile, "", r.Profile, "PROFILE").Replace(text)
 	for _, rule := range [][2]string{
 		{`\b\d+\.\d+\.\d+\.\d+(:\d+)?\b`, "ADDRESS"},
 		{`\bv1\.\d+\.\d+\b`, "VERSION"},
 		{`\b` + harness.EngineName() + `\b(["\s])`, "ENGINE$1"},
 		{`("(PausesIn|PausedTotal)": )".*"`, "${1}TIME"},
+		{`\d{4}-\d\d-\d\d[ T]\d\d:\d\d:[\d.]+Z?`, "DATE"},
+		{`\bsha256:[0-9a-f]+`, "DIGEST"},
 		{`(?m)^(1\| +".*),$`, "$1"}, // A JSON field may gain one after it.
 		{`([^\s|])  +`, "$1  "},
 	} {

@@ -273,7 +273,7 @@ func TestStatusGivesOneCommand(t *testing.T) {
 		r.reasons = []sleepstate.Reason{c.reason}
 		var status sleepstate.Status
 		r.describe(t.Context(), &status)
-		if hint := sleepstate.Hint(status); !strings.HasSuffix(hint, c.want) || (hint == "") != (c.want == "") {
+		if hint := sleepstate.Hint(status).String(); !strings.HasSuffix(hint, c.want) || (hint == "") != (c.want == "") {
 			t.Errorf("%s with scope %s: %q", c.reason.Name, c.scope, hint)
 		}
 	}

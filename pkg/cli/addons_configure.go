@@ -92,7 +92,7 @@ func (a *app) chooseAddon(cat *addon.Catalog, args []string) (*addon.Addon, erro
 		return cat.Get(beforeValue(args[0]))
 	}
 	if !a.interactive() {
-		return nil, fault.Usage.New("an argument is missing").Next("Usage: %s", "dozekube addons configure NAME --set KEY=VALUE")
+		return nil, fault.Usage.New("an argument is missing").Next("Usage: dozekube addons configure NAME --set KEY=VALUE")
 	}
 	if _, err := profile.Load(a.dirs, a.profileName); err != nil {
 		return nil, err

@@ -30,6 +30,8 @@ type app struct {
 	profileName string
 	offline     bool
 	settings    *viper.Viper
+	// profileKnown says that profileName takes the variables and the saved defaults into account.
+	profileKnown bool
 	// file is the cluster file that start names, or nil.
 	file *clusterfile.File
 	// extraConfig is what start was given as --extra-config.

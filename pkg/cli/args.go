@@ -85,7 +85,7 @@ func insteadOf(command string) *fault.Error {
 	err := fault.Usage.New("dozekube has no %s command", command)
 	switch command {
 	case "podman-env":
-		return err.Next("Build with Podman as usual and run dozekube image load NAME, or do both with: dozekube image build")
+		return err.Next("Build with Podman as usual and run dozekube image load NAME, or do both with: dozekube image build -t NAME DIR")
 	case "config defaults":
 		return err.Next("See the values that a setting takes with: dozekube start --help")
 	case "options":

@@ -58,10 +58,8 @@ func (a *app) cacheImages(ctx context.Context, names []string, everywhere, again
 			profiles = all
 		}
 	}
-	for _, name := range profiles {
-		if err := images.Cache(ctx, a.targetNamed(name), names, again); err != nil {
-			return err
-		}
+	if err := a.eachProfile(profiles, func(string) error { return images.Cache(ctx, a.target(), names, again) }); err != nil {
+		return err
 	}
 	a.ui.Success("Cached %s.", strings.Join(names, ", "))
 	return nil

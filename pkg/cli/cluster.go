@@ -17,11 +17,7 @@ func clusterCommands(a *app) []*cobra.Command {
 }
 
 // target is the profile that the command works on.
-func (a *app) target() operation.Target { return a.targetNamed(a.profileName) }
-
-func (a *app) targetNamed(name string) operation.Target {
-	return operation.Target{Env: a.env(), Name: name}
-}
+func (a *app) target() operation.Target { return operation.Target{Env: a.env(), Name: a.profileName} }
 
 func (a *app) env() operation.Env {
 	env := operation.Env{Dirs: a.dirs, UI: a.ui, Offline: a.offline}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
@@ -32,19 +31,20 @@ func newDeleteCmd(a *app) *cobra.Command {
 				}
 			}
 			var deleted []string
-			var errs []error
-			for _, name := range names {
-				existed, err := cluster.Delete(cmd.Context(), a.targetNamed(name), force)
-				if errs = append(errs, err); err == nil && existed {
+			err = a.eachProfile(names, func(name string) error {
+				existed, err := cluster.Delete(cmd.Context(), a.target(), force)
+				if err == nil && existed {
 					deleted = append(deleted, name)
 				}
-			}
+				return err
+			})
 			// The failures are shown last, so that no success line follows one.
-			for _, name := range deleted {
+			_ = a.eachProfile(deleted, func(name string) error {
 				a.ui.Success("Cluster %s is deleted.", name)
-				a.tellOfSnapshots(name, purge)
-			}
-			if err := errors.Join(errs...); err != nil {
+				a.tellOfSnapshots(purge)
+				return nil
+			})
+			if err != nil {
 				return err
 			} else if purge {
 				return a.purge(cmd.Context())

@@ -28,10 +28,14 @@ func newDoctorCmd(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		var shown []shownFinding
+		for _, f := range findings {
+			shown = append(shown, shownFinding{f, a.ui.Text(f.Fix)})
+		}
 		if output.JSON {
-			err = a.ui.JSON(struct{ Findings []doctor.Finding }{findings})
+			err = a.ui.JSON(struct{ Findings []shownFinding }{shown})
 		} else {
-			a.showFindings(findings)
+			a.showFindings(shown)
 		}
 		if err == nil && doctor.Blocks(findings) {
 			return exitCode(fault.ExitGeneral)
@@ -41,7 +45,12 @@ func newDoctorCmd(a *app) *cobra.Command {
 	return cmd
 }
 
-func (a *app) showFindings(findings []doctor.Finding) {
+type shownFinding struct {
+	doctor.Finding
+	Fix string `json:",omitempty"`
+}
+
+func (a *app) showFindings(findings []shownFinding) {
 	var rows [][]string
 	for _, f := range findings {
 		rows = append(rows, []string{f.Check, string(f.Level), strings.Join(strings.Fields(f.Detail), " ")})

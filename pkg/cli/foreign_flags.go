@@ -112,7 +112,7 @@ func judgeForeignKey(key, text string) (foreign bool, err error) {
 }
 
 func unsupported(label, instead string) error {
-	return fault.BadValue.New("%s is not supported", label).Next("%s", i18n.Lookup(instead))
+	return fault.BadValue.New("%s is not supported", label).Next("%s", i18n.Marked(instead))
 }
 
-func noEffect(label string) string { return i18n.T("%s has no effect in dozekube.", label) }
+func noEffect(label string) i18n.Message { return i18n.M("%s has no effect in dozekube.", label) }

@@ -52,7 +52,7 @@ func (a *app) run(ctx context.Context, args []string) int {
 		err = fault.Usage.New("%s", err)
 	}
 	f := fault.From(err)
-	a.ui.Failure(i18n.T("Error [%s]: %s", f.Kind.ID, a.withoutSecrets(err)), f.NextStep())
+	a.ui.Failure(i18n.T("Error [%s]: %s", f.Kind.ID, a.withoutSecrets(err)), f.Advice())
 	return f.Kind.Exit
 }
 

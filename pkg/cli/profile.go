@@ -40,6 +40,7 @@ func newProfileCmd(a *app) *cobra.Command {
 }
 
 func (a *app) switchProfile(ctx context.Context, name string) error {
+	a.profileName = name // It is the one that an error is about.
 	p, err := profile.Load(a.dirs, name)
 	if name == "default" && fault.Is(err, fault.NoProfile) { // minikube's way back
 		return a.switchProfile(ctx, a.defaultProfile())
@@ -50,7 +51,7 @@ func (a *app) switchProfile(ctx context.Context, name string) error {
 			if nearest := value.Nearest(name, append(names, "list")); nearest != "" {
 				return fault.From(err).Next("Did you mean %s?", nearest)
 			}
-			return fault.From(err).Next("Create it with: dozekube start -p %s", name)
+			return fault.From(err).Next("Create it with: dozekube start")
 		}
 	} else if err != nil {
 		return err
@@ -167,7 +168,10 @@ func (a *app) showProfiles(listing profileListing) {
 	}
 	a.ui.Table([]string{i18n.T("PROFILE"), i18n.T("STATUS"), i18n.T("DRIVER"), "KUBERNETES", "IP", i18n.T("NODES"), i18n.T("CURRENT")}, rows)
 	for _, p := range listing.Invalid {
-		a.ui.Warn("%s\n%s", p.cause, fault.From(p.cause).NextStep())
+		_ = a.eachProfile([]string{p.Name}, func(string) error {
+			a.ui.Warn("%s\n%s", p.cause, fault.From(p.cause).Advice())
+			return nil
+		})
 	}
 }
 

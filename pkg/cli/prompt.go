@@ -115,8 +115,8 @@ func (p *terminalPrompter) ask(help string, validate func(string) error, prompt 
 			return answer, nil
 		}
 		_, _ = fmt.Fprintln(a.stderr, i18n.T("Not accepted: %s", err))
-		if f := fault.From(err); f.NextStep() != i18n.Lookup(f.Kind.Advice) { // The general advice is to run the command again.
-			_, _ = fmt.Fprintln(a.stderr, f.NextStep())
+		if f := fault.From(err); f.HasOwnAdvice() { // The general advice is to run the command again.
+			_, _ = fmt.Fprintln(a.stderr, a.ui.Text(f.Advice()))
 		}
 	}
 }

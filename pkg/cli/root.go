@@ -33,6 +33,7 @@ func newRootCmd(a *app) *cobra.Command {
 		SilenceErrors:     true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return a.prepare(cmd) },
 	}
+	a.ui.Aim = func(text string) string { return a.aim(root, text) }
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
@@ -143,6 +144,7 @@ func (a *app) resolveGlobals(cmd *cobra.Command) (err error) {
 	if a.profileName, _, err = parseSetting(a, cmd, "profile", parseProfileName); err != nil {
 		return err
 	}
+	a.profileKnown = !ignores
 	if a.ui.Verbose, _, err = parseSetting(a, cmd, "verbose", value.ParseBool); err != nil {
 		return err
 	}

@@ -150,26 +150,26 @@ func newSnapshotImportCmd(a *app) *cobra.Command {
 
 func (a *app) completeSnapshots(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
 	if len(args) == 0 && a.prepare(cmd) == nil {
-		names = a.snapshotNames(a.profileName)
+		names = a.snapshotNames()
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
-func (a *app) snapshotNames(profile string) (names []string) {
-	saved, _ := snapshots.List(a.targetNamed(profile), false) // It is only for hints.
+func (a *app) snapshotNames() (names []string) {
+	saved, _ := snapshots.List(a.target(), false) // It is only for hints.
 	for _, s := range saved {
 		names = append(names, s.Name)
 	}
 	return names
 }
 
-// tellOfSnapshots says what becomes of the snapshots of a profile that was deleted.
-func (a *app) tellOfSnapshots(profile string, purge bool) {
-	switch names := strings.Join(a.snapshotNames(profile), ", "); {
+// tellOfSnapshots says what becomes of the snapshots of the profile in hand, which was deleted.
+func (a *app) tellOfSnapshots(purge bool) {
+	switch names := strings.Join(a.snapshotNames(), ", "); {
 	case names == "":
 	case purge:
 		a.ui.Info("Its snapshots go too: %s", names)
 	default:
-		a.ui.Info("Its snapshots are kept: %s\nBring one back with: dozekube start -p %s --from-snapshot NAME\nRemove one with: dozekube snapshot delete -p %[2]s NAME", names, profile)
+		a.ui.Info("Its snapshots are kept: %s\nBring one back with: dozekube start --from-snapshot NAME\nRemove one with: dozekube snapshot delete NAME", names)
 	}
 }

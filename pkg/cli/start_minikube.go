@@ -115,26 +115,26 @@ func readMinikubeFlags(r *settingReader, request *spec.Start) {
 // noteDifferences says where a flag is honoured in another way than minikube's.
 func noteDifferences(r *settingReader, tuning spec.Tuning) {
 	if runtime := readSetting(r, "container-runtime", parseRuntime); runtime.Value == dockerRuntime {
-		r.note(i18n.T("Nodes run containerd. To build images for them with Docker, run: eval $(dozekube docker-env)"))
+		r.note(i18n.M("Nodes run containerd. To build images for them with Docker, run: eval $(dozekube docker-env)"))
 	}
 	if !readSwitch(r, "embed-certs").Value {
-		r.note(i18n.T("The kubeconfig always holds its certificates itself."))
+		r.note(i18n.M("The kubeconfig always holds its certificates itself."))
 	}
 	if cni, _ := r.app.setting(r.cmd, "cni"); slices.Contains(plainCNIs, strings.ToLower(cni)) {
-		r.note(i18n.T("The built-in pod network takes the place of %s.", cni))
+		r.note(i18n.M("The built-in pod network takes the place of %s.", cni))
 	}
 	for _, entry := range tuning.InsecureRegistries.Value {
 		if _, err := netip.ParsePrefix(entry); err == nil {
-			r.note(i18n.T("Of %s, only that address, this machine and the nodes count as insecure, on ports 80, 443 and 5000. Name any other registry as HOST:PORT.", entry))
+			r.note(i18n.M("Of %s, only that address, this machine and the nodes count as insecure, on ports 80, 443 and 5000. Name any other registry as HOST:PORT.", entry))
 		}
 	}
 	if slices.ContainsFunc(tuning.ExtraConfig.Value, func(extra string) bool {
 		return strings.HasPrefix(extra, "apiserver.audit-policy-file=") || strings.HasPrefix(extra, "apiserver.audit-log-path=")
 	}) {
-		r.note(i18n.T("auto-pause tells work from polling by the API server's audit log. With your own audit settings, keep its scope at control-plane."))
+		r.note(i18n.M("auto-pause tells work from polling by the API server's audit log. With your own audit settings, keep its scope at control-plane."))
 	}
 	if address := tuning.ListenAddress.Value; address.IsValid() && !address.IsLoopback() {
-		r.note(i18n.T("Other machines can reach what is published on %s.", address))
+		r.note(i18n.M("Other machines can reach what is published on %s.", address))
 	}
 }
 

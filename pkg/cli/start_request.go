@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/base/value"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
@@ -29,12 +30,12 @@ type settingReader struct {
 	cmd *cobra.Command
 	err error
 	// notes are shown if no setting is refused.
-	notes []string
+	notes []i18n.Message
 }
 
 func (r *settingReader) fail(err error) { r.err = cmp.Or(r.err, err) }
 
-func (r *settingReader) note(text string) { r.notes = append(r.notes, text) }
+func (r *settingReader) note(text i18n.Message) { r.notes = append(r.notes, text) }
 
 func readSetting[T any](r *settingReader, name string, parse func(string) (T, error)) spec.Given[T] {
 	v, source, err := parseSetting(r.app, r.cmd, name, parse)

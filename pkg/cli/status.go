@@ -68,7 +68,7 @@ func (a *app) showStatus(s *status.Status) {
 		a.ui.Info("Resume the cluster with: dozekube unpause")
 	case s.ExitCode() != 0 || s.HasNodeDown():
 		a.ui.Info("Start or repair the cluster with: dozekube start")
-	case sleepstate.Hint(s.AutoPause) != "":
+	case !sleepstate.Hint(s.AutoPause).IsZero():
 		a.ui.Info("%s", sleepstate.Hint(s.AutoPause))
 	}
 }

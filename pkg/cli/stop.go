@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"errors"
-
 	"github.com/spf13/cobra"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
@@ -20,14 +18,17 @@ func newStopCmd(a *app) *cobra.Command {
 				return nil
 			}
 			names, err := a.chosenProfiles(cmd, all)
+			if err != nil {
+				return err
+			}
 			var stopped []string
-			for _, name := range names {
-				if failure := nodes.StopAll(cmd.Context(), a.targetNamed(name)); failure != nil {
-					err = errors.Join(err, failure)
-				} else {
+			err = a.eachProfile(names, func(name string) error {
+				err := nodes.StopAll(cmd.Context(), a.target())
+				if err == nil {
 					stopped = append(stopped, name)
 				}
-			}
+				return err
+			})
 			for _, name := range stopped {
 				a.ui.Success("Cluster %s is stopped.", name)
 			}

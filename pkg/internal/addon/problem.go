@@ -8,7 +8,6 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
-	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 )
 
 // Problem is a fault in one of an addon's files.
@@ -48,7 +47,7 @@ func asProblem(err error) Problem {
 		return p
 	}
 	p := Problem{Message: err.Error()}
-	if e, ok := errors.AsType[*fault.Error](err); ok && e.NextStep() != i18n.Lookup(e.Kind.Advice) {
+	if e, ok := errors.AsType[*fault.Error](err); ok && e.HasOwnAdvice() {
 		p.Hint = e.NextStep()
 	}
 	return p

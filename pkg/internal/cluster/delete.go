@@ -76,7 +76,7 @@ func (d *deletion) deleteMachines(ctx context.Context) (err error) {
 	}
 	if d.cluster == nil && d.existed && err == nil && d.ranOnSSHHosts() {
 		err = fault.DamagedProfile.New("its profile no longer says which SSH hosts run it").
-			Next("Correct %s. Or run %s on each host, and then: dozekube delete -p %s --force", profile.Path(d.Dirs, name), layout.ConfigDir+"/uninstall", name)
+			Next("Correct %s. Or run %s on each host, and then: dozekube delete --force", profile.Path(d.Dirs, name), layout.ConfigDir+"/uninstall")
 		if !d.force {
 			return fault.DamagedProfile.Wrap(err, "cannot delete %s", name)
 		}
@@ -85,7 +85,7 @@ func (d *deletion) deleteMachines(ctx context.Context) (err error) {
 	case err == nil:
 	case !d.force || ctx.Err() != nil:
 		return fault.Driver.Wrap(err, "cannot delete %s", name).
-			Next("Run the command again when its machines answer, or give them up with: dozekube delete -p %s --force", name)
+			Next("Run the command again when its machines answer, or give them up with: dozekube delete --force")
 	default:
 		d.UI.Warn("something may be left of %s: %v", name, err)
 	}

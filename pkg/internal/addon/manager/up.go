@@ -87,7 +87,7 @@ func (r *run) fail(ctx context.Context, name string, cause error) error {
 		return failure
 	}
 	if r.starting {
-		failure = failure.Next("%s\nTo go on without the addon, run: dozekube addons disable %s", failure.NextStep(), name)
+		failure = failure.Next("%s\nTo go on without the addon, run: dozekube addons disable %s", failure.Advice(), name)
 	}
 	return errors.Join(failure, r.settle(name, func(entry *profile.Addon) { entry.Failure = cause.Error() }))
 }

@@ -37,7 +37,7 @@ type Kind struct {
 type Error struct {
 	Kind    Kind
 	message string
-	next    string
+	next    i18n.Message
 	cause   error
 }
 
@@ -66,17 +66,24 @@ func (e *Error) WithKind(k Kind) *Error {
 
 // Next sets the next step, as a full sentence. The format is translated.
 func (e *Error) Next(format string, args ...any) *Error {
-	e.next = i18n.T(format, args...)
+	e.next = i18n.M(format, args...)
 	return e
 }
 
-// NextStep is what the user should do about the error.
-func (e *Error) NextStep() string {
-	if e.next != "" {
+// Advice is what the user should do about the error. Pass it on as it is, so
+// that the UI can aim its commands at the profile.
+func (e *Error) Advice() i18n.Message {
+	if e.HasOwnAdvice() {
 		return e.next
 	}
-	return i18n.Lookup(e.Kind.Advice)
+	return i18n.Marked(e.Kind.Advice)
 }
+
+// HasOwnAdvice is false if the advice is only that of the error's kind.
+func (e *Error) HasOwnAdvice() bool { return !e.next.IsZero() }
+
+// NextStep is the advice as plain text.
+func (e *Error) NextStep() string { return e.Advice().String() }
 
 func (e *Error) Error() string {
 	if e.cause == nil {

@@ -91,7 +91,7 @@ func (r Redactor) Error(err error) error {
 		return err
 	}
 	if f, ok := errors.AsType[*fault.Error](err); ok {
-		return f.Kind.New("%s", clean).Next("%s", f.NextStep())
+		return f.Kind.New("%s", clean).Next("%s", f.Advice())
 	}
 	return errors.New(clean)
 }

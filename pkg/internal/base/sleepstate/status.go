@@ -115,27 +115,27 @@ type HostProgram struct {
 	PID  int
 }
 
-// Hint tells the user how to let the cluster sleep. It is empty when there is nothing to say.
-func Hint(s Status) string {
+// Hint tells the user how to let the cluster sleep. It is zero when there is nothing to say.
+func Hint(s Status) i18n.Message {
 	switch s.Suggestion {
 	case SuggestIgnoreIdle:
-		return i18n.T("An open connection from the host keeps the cluster awake. To sleep while it is idle, run: dozekube addons configure auto-pause --set idle-watches=ignore")
+		return i18n.M("An open connection from the host keeps the cluster awake. To sleep while it is idle, run: dozekube addons configure auto-pause --set idle-watches=ignore")
 	case SuggestControllers:
-		return i18n.T("%s keeps the cluster awake. To let it sleep, run: %s", s.SuggestionFor, "dozekube addons configure auto-pause --set scope=controllers")
+		return i18n.M("%s keeps the cluster awake. To let it sleep, run: dozekube addons configure auto-pause --set scope=controllers", s.SuggestionFor)
 	case SuggestIgnoreLabel:
-		return i18n.T("%s keeps the cluster awake. To let it sleep, run: %s", s.SuggestionFor, labelCommand(s.SuggestionFor, "="+layout.AutoPauseIgnore))
+		return labelHint(s.SuggestionFor, "="+layout.AutoPauseIgnore)
 	case SuggestUnlabel:
-		return i18n.T("%s keeps the cluster awake. To let it sleep, run: %s", s.SuggestionFor, labelCommand(s.SuggestionFor, "-"))
+		return labelHint(s.SuggestionFor, "-")
 	}
-	return ""
+	return i18n.Message{}
 }
 
-func labelCommand(object, change string) string {
+func labelHint(object, change string) i18n.Message {
 	kind, name, _ := strings.Cut(object, " ")
 	if namespace, pod, ok := strings.Cut(name, "/"); ok {
 		name = pod + " -n " + namespace
 	}
-	return "kubectl label " + kind + " " + name + " " + layout.AutoPauseLabel + change
+	return i18n.M("%s keeps the cluster awake. To let it sleep, run: kubectl label %s", object, kind+" "+name+" "+layout.AutoPauseLabel+change)
 }
 
 // ReasonKind is a class of reasons to stay awake.

@@ -21,6 +21,8 @@ type UI struct {
 	Out io.Writer
 	// Verbose also shows what only helps to find a fault. Set it before any output.
 	Verbose bool
+	// Aim, if set, edits the commands that messages suggest. Set it before any output.
+	Aim func(format string) string
 
 	mu     sync.Mutex
 	err    io.Writer
@@ -45,8 +47,11 @@ func newUI(out, err io.Writer, s *screen) *UI {
 // Discard returns a UI that shows nothing.
 func Discard() *UI { return New(io.Discard, io.Discard) }
 
+// Text is a message as the UI shows it, for a table or JSON.
+func (u *UI) Text(m i18n.Message) string { return m.Edit(u.Aim) }
+
 // Info tells the user something that needs no action.
-func (u *UI) Info(format string, args ...any) { u.line(plain, i18n.T(format, args...)) }
+func (u *UI) Info(format string, args ...any) { u.line(plain, u.Text(i18n.M(format, args...))) }
 
 // Trace is a line for --verbose. It is for bug reports, and so is not translated.
 func (u *UI) Trace(text string) {
@@ -57,16 +62,16 @@ func (u *UI) Trace(text string) {
 
 // Warn tells the user about trouble that does not fail the command.
 func (u *UI) Warn(format string, args ...any) {
-	u.line(yellow, i18n.T("Warning: %s", i18n.T(format, args...)))
+	u.line(yellow, i18n.T("Warning: %s", u.Text(i18n.M(format, args...))))
 }
 
 // Success is a command's last line, once everything has worked.
-func (u *UI) Success(format string, args ...any) { u.line(green, i18n.T(format, args...)) }
+func (u *UI) Success(format string, args ...any) { u.line(green, u.Text(i18n.M(format, args...))) }
 
-// Failure shows an error and its next step, both already translated.
-func (u *UI) Failure(message, nextStep string) {
+// Failure shows an error, already translated, and its next step.
+func (u *UI) Failure(message string, nextStep i18n.Message) {
 	u.line(red, message)
-	u.line(plain, nextStep)
+	u.line(plain, u.Text(nextStep))
 }
 
 // Suspend clears the spinner and holds back the UI's own output until resume is

@@ -88,7 +88,7 @@ func (c *fileCopy) openSource(ctx context.Context) (err error) {
 		return fault.BadFile.Wrap(err, "cannot read %s", c.from.path)
 	}
 	if c.mode = info.Mode(); info.IsDir() {
-		return fault.BadFile.New("%s is a folder", c.from.path).Next("Copy its files one by one, or share it with: dozekube mount")
+		return fault.BadFile.New("%s is a folder", c.from.path).Next("Copy its files one by one, or share it with: dozekube mount HOST:NODE")
 	}
 	return nil
 }

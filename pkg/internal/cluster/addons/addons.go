@@ -111,7 +111,7 @@ func Remove(ctx context.Context, env operation.Env, name string) error {
 		// A damaged profile must not make the addon impossible to remove.
 		if p, err := profile.Load(env.Dirs, profileName); err == nil && removed.Enabled(p) {
 			return fault.AddonInUse.New("%s is enabled in profile %s", name, profileName).
-				Next("Turn it off with: dozekube addons disable %s", name+" -p "+profileName)
+				Next("Turn it off with: dozekube addons disable %s -p %s", name, profileName)
 		}
 	}
 	dependants := slices.DeleteFunc(catalog.All(), func(other *addon.Addon) bool { return !slices.Contains(other.Requires, name) })

@@ -2,12 +2,11 @@
 package snapshots
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"slices"
 	"time"
-
-	"cmp"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/machines"
@@ -69,7 +68,7 @@ func Restore(ctx context.Context, t operation.Target, name string) error {
 	}
 	err := machines.Transact(ctx, t, func(tx *transaction.Transaction) error { return tx.Restore(ctx, name) })
 	if fault.Is(err, fault.NoProfile) && t.Snapshots().Has(t.Name, name) {
-		return fault.From(err).Next("Make a cluster from the snapshot with: dozekube start -p %s --from-snapshot %s", t.Name, name)
+		return fault.From(err).Next("Make a cluster from the snapshot with: dozekube start --from-snapshot %s", name)
 	}
 	return err
 }

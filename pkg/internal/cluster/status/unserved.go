@@ -26,7 +26,7 @@ func unservedWarnings(ctx context.Context, o *operation.Operation) (warnings []s
 		}
 		found, _ := a.Warnings(o.Profile, counts) // An addon that is off may lack a setting.
 		for _, warning := range found {
-			warnings = append(warnings, warning+" "+i18n.T("First run: dozekube addons enable %s", a.Name))
+			warnings = append(warnings, warning+" "+o.UI.Text(i18n.M("First run: dozekube addons enable %s", a.Name)))
 		}
 	}
 	return warnings

@@ -27,7 +27,7 @@ type listed struct {
 	Module                  struct{ Main bool }
 }
 
-// scanner finds the text given to i18n.Mark, to i18n.T, and to any function that
+// scanner finds the text given to i18n.Mark, to i18n.T and i18n.M, and to any function that
 // hands its own format and arguments on to one that translates, as fault's and ui's do.
 type scanner struct {
 	fset *token.FileSet
@@ -51,7 +51,7 @@ func scan(root, program string) (messages, []error, error) {
 	}
 	s := &scanner{
 		fset: token.NewFileSet(), found: messages{}, forwards: map[*ast.CallExpr]bool{},
-		formatAt: map[any]int{i18nPackage + ".T": 0},
+		formatAt: map[any]int{i18nPackage + ".T": 0, i18nPackage + ".M": 0},
 	}
 	exports := map[string]string{}
 	imports := importer.ForCompiler(s.fset, "gc", func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })

@@ -27,7 +27,7 @@ func judgeDisk(dir string, free uint64) Finding {
 	const least, comfortable = 1 << 30, 5 << 30
 	finding := fine("disk", i18n.T("%s free in %s", units.BytesSize(float64(free)), dir))
 	if free < comfortable {
-		finding.Level, finding.Fix = Warning, i18n.T("Free some space there. The container engine's unused images often take the most.")
+		finding.Level, finding.Fix = Warning, i18n.M("Free some space there. The container engine's unused images often take the most.")
 	}
 	if free < least {
 		finding.Level = Blocking

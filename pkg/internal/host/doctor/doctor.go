@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 )
 
 // Level is how much a finding matters. The values appear in `doctor -o json`.
@@ -24,14 +25,15 @@ type Finding struct {
 	Check  string
 	Level  Level
 	Detail string
-	Fix    string `json:",omitempty"`
+	// Fix is for the UI to put in words.
+	Fix i18n.Message `json:"-"`
 }
 
 func fine(check, detail string) Finding { return Finding{Check: check, Level: OK, Detail: detail} }
 
 // FromError is a finding for what start would say itself.
 func FromError(check string, level Level, err error) Finding {
-	return Finding{Check: check, Level: level, Detail: err.Error(), Fix: fault.From(err).NextStep()}
+	return Finding{Check: check, Level: level, Detail: err.Error(), Fix: fault.From(err).Advice()}
 }
 
 // Blocks reports whether any of the findings would stop `start`.

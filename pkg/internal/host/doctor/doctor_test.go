@@ -14,7 +14,7 @@ import (
 
 func want(t *testing.T, name string, got Finding, level Level, text string) {
 	t.Helper()
-	if got.Level != level || !strings.Contains(got.Detail+got.Fix, text) || (got.Fix == "") != (level == OK) {
+	if got.Level != level || !strings.Contains(got.Detail+got.Fix.String(), text) || got.Fix.IsZero() != (level == OK) {
 		t.Errorf("%s: got %+v, want %s with %q", name, got, level, text)
 	}
 }

@@ -29,7 +29,7 @@ func Kernel(root fs.FS) []Finding {
 		case have < limit.needed:
 			findings = append(findings, Finding{"limits", Warning,
 				i18n.T("%s is %d, which a few nodes can use up", limit.key, have),
-				i18n.T("Raise it with: %s", fmt.Sprintf("sudo sysctl %s=%d", limit.key, 2*limit.needed))})
+				i18n.M("Raise it with: %s", fmt.Sprintf("sudo sysctl %s=%d", limit.key, 2*limit.needed))})
 		default:
 			findings = append(findings, fine("limits", fmt.Sprintf("%s = %d", limit.key, have)))
 		}
@@ -45,12 +45,12 @@ func cgroups(root fs.FS) Finding {
 			return fine(check, "v1 + v2")
 		}
 		return Finding{check, Warning, i18n.T("this machine has only cgroup v1, so a cluster may not be able to sleep"),
-			i18n.T("Add %s to the kernel's command line, and reboot.", "systemd.unified_cgroup_hierarchy=1")}
+			i18n.M("Add %s to the kernel's command line, and reboot.", "systemd.unified_cgroup_hierarchy=1")}
 	}
 	for _, name := range []string{"cpu", "memory", "pids"} {
 		if !slices.Contains(strings.Fields(string(controllers)), name) {
 			return Finding{check, Blocking, i18n.T("the %s controller is off", name),
-				i18n.T("Add %s to the kernel's command line, and reboot.", "cgroup_enable="+name)}
+				i18n.M("Add %s to the kernel's command line, and reboot.", "cgroup_enable="+name)}
 		}
 	}
 	return fine(check, "v2")

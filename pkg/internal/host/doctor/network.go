@@ -27,12 +27,12 @@ func Proxy(config *httpproxy.Config, sharedKernel bool) Finding {
 	proxy, _ := config.ProxyFunc()(&url.URL{Scheme: "https", Host: "dl.k8s.io"})
 	switch {
 	case config.HTTPSProxy == "":
-		return Finding{check, Warning, i18n.T("HTTP_PROXY is set, but all downloads use HTTPS"), i18n.T("Set HTTPS_PROXY too.")}
+		return Finding{check, Warning, i18n.T("HTTP_PROXY is set, but all downloads use HTTPS"), i18n.M("Set HTTPS_PROXY too.")}
 	case proxy == nil:
-		return Finding{check, Warning, i18n.T("downloads bypass HTTPS_PROXY"), i18n.T("Check that it is a URL, and what NO_PROXY lists.")}
+		return Finding{check, Warning, i18n.T("downloads bypass HTTPS_PROXY"), i18n.M("Check that it is a URL, and what NO_PROXY lists.")}
 	case sharedKernel && (proxy.Hostname() == "localhost" || net.ParseIP(proxy.Hostname()).IsLoopback()):
 		return Finding{check, Warning, i18n.T("the proxy is at %s, and nodes cannot reach this machine's loopback address", proxy.Host),
-			i18n.T("Make sure that it also listens on the machine's other addresses.")}
+			i18n.M("Make sure that it also listens on the machine's other addresses.")}
 	}
 	return fine(check, proxy.Host)
 }
@@ -85,7 +85,7 @@ func Subnets(routes []Route, own netip.Prefix, inside ...netip.Prefix) Finding {
 		for _, used := range append(inside, own) {
 			if used.Overlaps(route.To) {
 				return Finding{check, Warning, i18n.T("%s leads to %s, which overlaps the cluster's %s", route.Interface, route.To, used),
-					i18n.T("Pods cannot reach the addresses that both have. Reach such a server by another address, or through a proxy.")}
+					i18n.M("Pods cannot reach the addresses that both have. Reach such a server by another address, or through a proxy.")}
 			}
 		}
 	}

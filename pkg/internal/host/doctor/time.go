@@ -11,7 +11,7 @@ func Clock(node string, ahead time.Duration) Finding {
 	// Tokens and leases allow for about a minute.
 	if ahead.Abs() > 30*time.Second {
 		return Finding{"clock", Warning, i18n.T("the clock of node %s is off by %s", node, ahead.Round(time.Second)),
-			i18n.T("Set the clock of its machine. A virtual machine's often falls behind while the laptop sleeps, and a restart sets it.")}
+			i18n.M("Set the clock of its machine. A virtual machine's often falls behind while the laptop sleeps, and a restart sets it.")}
 	}
 	return fine("clock", node)
 }
@@ -22,9 +22,9 @@ func Certificate(from, until, now time.Time) Finding {
 	finding := fine(check, i18n.T("valid from %s until %s", from.Format(time.DateOnly), until.Format(time.DateOnly)))
 	switch {
 	case now.Before(from):
-		finding.Level, finding.Fix = Warning, i18n.T("Check this machine's clock.")
+		finding.Level, finding.Fix = Warning, i18n.M("Check this machine's clock.")
 	case until.Sub(now) < soon:
-		finding.Level, finding.Fix = Warning, i18n.T("Renew them with: dozekube start")
+		finding.Level, finding.Fix = Warning, i18n.M("Renew them with: dozekube start")
 	}
 	return finding
 }

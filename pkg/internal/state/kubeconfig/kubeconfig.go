@@ -202,3 +202,14 @@ func (c chain) remove(me owner) {
 		}
 	}
 }
+
+// CurrentContext is the one that a bare kubectl uses, as far as the files can be read.
+func (k Files) CurrentContext() string {
+	files, _ := k.self().load()
+	for _, f := range files {
+		if name := f.currentContext(); name != "" {
+			return name
+		}
+	}
+	return ""
+}

@@ -53,7 +53,7 @@ func Load(dirs home.Dirs, name string) (*Profile, error) {
 	if !IsOurs(dirs, name) {
 		return nil, damaged.Next("dozekube did not write this file. Use another profile with -p, or move the file away.")
 	} else if spareErr != nil {
-		return nil, damaged.Next("Correct the file, or remove the cluster with: dozekube delete -p %s", name)
+		return nil, damaged.Next("Correct the file, or remove the cluster with: dozekube delete")
 	}
 	return nil, damaged.Next("Correct the file, or restore the last good copy with: cp %s %s", shellescape.Quote(spare), shellescape.Quote(path))
 }

@@ -138,7 +138,7 @@ func TestOnlyAGoodCopyIsOffered(t *testing.T) {
 	}
 	overwrite(dirs, "")
 	check(os.Truncate(copyPath(dirs, "demo"), 10))
-	if _, err := Load(dirs, "demo"); !strings.Contains(fault.From(err).NextStep(), "delete -p demo") || Salvage(dirs, "demo") != nil {
+	if _, err := Load(dirs, "demo"); !strings.Contains(fault.From(err).NextStep(), "dozekube delete") || Salvage(dirs, "demo") != nil {
 		t.Errorf("with both damaged: %v", err)
 	}
 	check(acquire(t, dirs, "demo").Remove())

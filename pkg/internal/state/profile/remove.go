@@ -19,7 +19,7 @@ var written = []string{
 	`docker/(ca|cert|key)\.pem|\.tmp-.+`,
 	`helm/cache|releases/`,
 	`pki/.+\.pem|\.tmp-.+`,
-	`data-\d+\.tar|\.tmp-.+\d`,
+	`journal\.json|data-\d+\.tar|\.tmp-.+\d`,
 	`config\.json\.last-good`,
 	`config\.json`,
 }

@@ -2,16 +2,13 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/addon/source"
-	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/addons"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
@@ -54,7 +51,7 @@ func newAddonsLintCmd(a *app) *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			checked, err := source.Lint(cmd.Context(), addon.Open(a.dirs), args[0], a.sourceOptions(source.Options{}))
 			if err == nil {
-				err = a.reportAddonProblems(args[0], checked.Problems)
+				err = checked.Report(a.ui)
 			}
 			if err != nil {
 				return err
@@ -63,28 +60,6 @@ func newAddonsLintCmd(a *app) *cobra.Command {
 			return nil
 		},
 	}
-}
-
-// reportAddonProblems shows the warnings, and returns the errors as one failure.
-// Each takes a line that starts with FILE:LINE, which editors can follow.
-func (a *app) reportAddonProblems(label string, problems addon.Problems) error {
-	var lines strings.Builder
-	for _, p := range problems {
-		text := p.Error()
-		if p.Hint != "" {
-			text += ". " + p.Hint
-		}
-		if p.Warning {
-			a.ui.Warn("%s", text)
-		} else {
-			fmt.Fprintf(&lines, "\n%s", text)
-		}
-	}
-	if lines.Len() == 0 {
-		return nil
-	}
-	return fault.BrokenAddon.New("%s:%s", i18n.T("addon %s is broken", label), lines.String()).
-		Next("Correct the file and run the command again.")
 }
 
 func newAddonsAddCmd(a *app) *cobra.Command {
@@ -121,7 +96,7 @@ func (a *app) addAddon(ctx context.Context, from string, opts source.Options) er
 	catalog := addon.Open(a.dirs)
 	read, err := source.Read(ctx, catalog, from, a.sourceOptions(opts))
 	if err == nil {
-		err = a.reportAddonProblems(read.Label, read.Problems)
+		err = read.Report(a.ui)
 	}
 	if err != nil {
 		return err
@@ -131,33 +106,13 @@ func (a *app) addAddon(ctx context.Context, from string, opts source.Options) er
 	if err := catalog.Install(ctx, checked); err != nil {
 		return err
 	}
-	if err := a.warnOfReach(checked); err != nil {
+	if err := read.WarnOfReach(a.ui); err != nil {
 		return err
 	}
 	if replaces {
 		a.ui.Success("Replaced %s. Apply it with: dozekube addons enable %s", checked.Name, checked.Name)
 	} else {
 		a.ui.Success("Added %s. Turn it on with: dozekube addons enable %s", checked.Name, checked.Name)
-	}
-	return nil
-}
-
-// warnOfReach says what trusting an addon means beyond its objects.
-func (a *app) warnOfReach(checked *addon.Addon) error {
-	reach, err := checked.Reach()
-	if err != nil {
-		return err
-	}
-	if len(reach.Runs) > 0 {
-		a.ui.Warn("once enabled, %s runs these units and programs on the node as root: %s", checked.Name, strings.Join(reach.Runs, ", "))
-	}
-	if len(reach.Writes) > 0 {
-		a.ui.Warn("once enabled, %s writes these files on the node: %s", checked.Name, strings.Join(reach.Writes, ", "))
-	}
-	if checked.Default {
-		a.ui.Warn("%s is on by default, so the next start of any profile enables it", checked.Name)
-	} else if checked.DefaultForNew {
-		a.ui.Warn("%s is on by default in every new cluster", checked.Name)
 	}
 	return nil
 }

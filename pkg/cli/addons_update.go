@@ -44,7 +44,7 @@ func (a *app) updateAddon(ctx context.Context, name, version string, opts addonO
 	}
 	read, err := source.ReadAgain(ctx, catalog, installed, a.sourceOptions(source.Options{Version: version}))
 	if err == nil {
-		err = a.reportAddonProblems(read.Label, read.Problems)
+		err = read.Report(a.ui)
 	}
 	if err != nil {
 		return err
@@ -64,7 +64,7 @@ func (a *app) updateAddon(ctx context.Context, name, version string, opts addonO
 	if _, err := a.stdout.Write(diff); err != nil || opts.dryRun {
 		return err
 	}
-	if err := a.warnOfReach(read.Addon); err != nil {
+	if err := read.WarnOfReach(a.ui); err != nil {
 		return err
 	}
 	outcome, err := addons.Update(ctx, a.target(), installed, read.Addon, time.Duration(opts.timeout))

@@ -61,10 +61,10 @@ func (a *app) fetchFileAddons(ctx context.Context) (*clusterfile.Request, error)
 		return nil, nil
 	}
 	return a.file.Fetch(ctx, addon.Open(a.dirs), a.sourceOptions(source.Options{}), func(read source.Checked) error {
-		if err := a.reportAddonProblems(read.Label, read.Problems); err != nil {
+		if err := read.Report(a.ui); err != nil {
 			return err
 		}
-		return a.warnOfReach(read.Addon)
+		return read.WarnOfReach(a.ui)
 	})
 }
 

@@ -83,12 +83,16 @@ func (c *Client) lineage(ctx context.Context) (*lineage, error) {
 	l := &lineage{client: c, byPrefix: map[string][]*member{}, read: map[Ref]*member{}}
 	sets, err := c.listKind(ctx, kindStatefulSet.WithVersion("v1"), metav1.ListOptions{})
 	for _, set := range sets {
-		for prefix := range claimTemplates(set.live) {
-			key := set.Namespace + "/" + prefix
-			l.byPrefix[key] = append(l.byPrefix[key], set)
-		}
+		l.addStatefulSet(set)
 	}
 	return l, err
+}
+
+func (l *lineage) addStatefulSet(set *member) {
+	for prefix := range claimTemplates(set.live) {
+		key := set.Namespace + "/" + prefix
+		l.byPrefix[key] = append(l.byPrefix[key], set)
+	}
 }
 
 // claimTemplates returns a StatefulSet's, by what the names of their claims have before the ordinal.
@@ -116,8 +120,9 @@ func splitOrdinal(name string) (prefix string, ordinal int64) {
 // ancestry is an object, and all whose deletion can take it along.
 type ancestry struct {
 	all []*member
-	// going is set if one of them is being deleted, or is gone and has yet to be struck from its dependent.
-	going bool
+	// unsettled is set if one of them is being deleted, is gone and has yet to be struck
+	// from its dependent, or has a change that its controller has yet to see.
+	unsettled bool
 	// unknown is set if one of them cannot be read.
 	unknown bool
 	// scratch is set for a pod's ephemeral volume. It is no more data than an emptyDir,
@@ -142,7 +147,8 @@ func (l *lineage) of(ctx context.Context, m *member) *ancestry {
 	seen := map[types.UID]bool{m.live.GetUID(): true}
 	for i := 0; i < len(a.all); i++ {
 		dependent := a.all[i]
-		a.going = a.going || dependent.live.GetDeletionTimestamp() != nil
+		observed, reports, _ := unstructured.NestedInt64(dependent.live.Object, "status", "observedGeneration")
+		a.unsettled = a.unsettled || dependent.live.GetDeletionTimestamp() != nil || reports && observed < dependent.live.GetGeneration()
 		for _, ref := range l.owners(ctx, a, dependent) {
 			if seen[ref.UID] || isAnchor(ref) {
 				continue
@@ -150,7 +156,7 @@ func (l *lineage) of(ctx context.Context, m *member) *ancestry {
 			seen[ref.UID] = true
 			owner := l.find(ctx, a, Ref{APIVersion: ref.APIVersion, Kind: ref.Kind, Namespace: dependent.Namespace, Name: ref.Name})
 			if owner == nil || owner.live.GetUID() != ref.UID {
-				a.going = true
+				a.unsettled = true
 				continue
 			}
 			a.all = append(a.all, owner)
@@ -222,14 +228,17 @@ func (s *Set) holdings(ctx context.Context, others []*Object) (all []holding, er
 	if err != nil || len(data) == 0 {
 		return nil, err
 	}
+	l, err := s.client.lineage(ctx)
+	if err != nil {
+		return nil, err
+	}
 	named := map[identity]bool{}
 	for _, o := range others {
 		// It may have a namespace though its kind has none.
 		named[identity{kindOf(o), namespaceOf(o), o.GetName()}], named[identity{kindOf(o), "", o.GetName()}] = true, true
-	}
-	l, err := s.client.lineage(ctx)
-	if err != nil {
-		return nil, err
+		if kindOf(o) == kindStatefulSet { // One that is yet to be made takes over the claims that are there.
+			l.addStatefulSet(&member{Ref: Ref{APIVersion: o.GetAPIVersion(), Kind: o.GetKind(), Namespace: namespaceOf(o), Name: o.GetName()}, live: o})
+		}
 	}
 	for _, m := range data {
 		a, h := l.of(ctx, m), holding{member: m}

@@ -306,6 +306,35 @@ func TestAShieldStaysWhileAnOwnerIsGoing(t *testing.T) {
 	})
 }
 
+func TestAShieldStaysUntilAControllerHasSeenItsChange(t *testing.T) {
+	withControllers(t, func(t *testing.T, f *fakeAPI) {
+		f.apply("x", true, widget)
+		f.addClaim("default", "data", f.find("Widget", "default", "w"))
+		f.apply("x", false, strings.Replace(widget, "name: w}", "name: w, generation: 2}, spec: {replicas: 1}, status: {observedGeneration: 1}", 1))
+		f.unshield()
+		if !slices.ContainsFunc(f.find(kindClaim.Kind, "default", "data").GetOwnerReferences(), isAnchor) {
+			t.Error("the shield has gone")
+		}
+	})
+}
+
+func TestRecreationsAreForeseenWithoutAServer(t *testing.T) {
+	f := newFakeAPI(t)
+	frozen := func(value string) string {
+		return strings.Replace(configMap("frozen", value), " data:", " immutable: true, data:", 1)
+	}
+	old := f.stamped("x", database(1, "1Gi"), frozen("one"), configMap("a", "one"))
+	for want, next := range map[string][]string{
+		"[]":                         {database(2, "1Gi"), frozen("one"), configMap("a", "two"), deployment},
+		"[StatefulSet default/db]":   {database(1, "2Gi")},
+		"[ConfigMap default/frozen]": {frozen("two")},
+	} {
+		if got := fmt.Sprint(Foresee(old, f.stamped("x", next...))); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
 func TestScratchVolumesAndOthersClaimsAreLeftAlone(t *testing.T) {
 	withControllers(t, func(t *testing.T, f *fakeAPI) {
 		f.apply("x", true, `{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {volumes: [{name: tmp, ephemeral: {}}]}}`)

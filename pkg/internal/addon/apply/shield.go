@@ -30,7 +30,7 @@ const (
 	shieldLabel = "dozekube.io/shield"
 	// reclaimAnnotation holds a shielded volume's own reclaim policy.
 	reclaimAnnotation = "dozekube.io/reclaim-policy"
-	// collectorPatience is how long Unshield waits for deletions that are under way.
+	// collectorPatience is how long Unshield waits for controllers to catch up.
 	collectorPatience = 5 * time.Second
 )
 
@@ -190,13 +190,13 @@ func (c *Client) Unshield(ctx context.Context) error {
 	return retryTransient(ctx, func(ctx context.Context) error {
 		waiting, err := c.lift(ctx)
 		if apierrors.IsConflict(err) || err == nil && waiting && c.shielded.Load() && time.Now().Before(deadline) {
-			return notYet{errors.New("deletions are under way")}
+			return notYet{errors.New("the data's owners are still changing")}
 		}
 		return err
 	})
 }
 
-// lift reports whether it has left a shield for a deletion that is under way. It updates each
+// lift reports whether it has left a shield for a change that is under way. It updates each
 // object as it was listed, so the server refuses if one has gained an owner since.
 func (c *Client) lift(ctx context.Context) (waiting bool, err error) {
 	marked := metav1.ListOptions{LabelSelector: shieldLabel}
@@ -216,9 +216,9 @@ func (c *Client) lift(ctx context.Context) (waiting bool, err error) {
 	unsettled := map[types.UID]bool{}
 	for _, m := range append(data, namespaces...) {
 		a := l.of(ctx, m)
-		unsettled[m.live.GetUID()] = a.going
-		waiting = waiting || a.going && !a.unknown
-		if a.going || a.surplus || unsettled[types.UID(text(m.live.Object, "spec", "claimRef", "uid"))] {
+		unsettled[m.live.GetUID()] = a.unsettled
+		waiting = waiting || a.unsettled && !a.unknown
+		if a.unsettled || a.surplus || unsettled[types.UID(text(m.live.Object, "spec", "claimRef", "uid"))] {
 			continue
 		}
 		if err := c.restoreVolume(ctx, m); err != nil {

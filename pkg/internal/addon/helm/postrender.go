@@ -77,7 +77,7 @@ func PostRender(in io.Reader, out io.Writer) error {
 	return err
 }
 
-// Preview returns the objects from Template as a release would have them, without its hooks.
+// Preview returns the objects from Template as a release would have them.
 func (s Stamp) Preview(rendered []*Object) (objects []*Object) {
 	for _, o := range rendered {
 		o = o.DeepCopy()
@@ -85,7 +85,7 @@ func (s Stamp) Preview(rendered []*Object) (objects []*Object) {
 		objects = append(objects, o)
 	}
 	s.apply(objects)
-	return slices.DeleteFunc(objects, IsHook)
+	return objects
 }
 
 // apply touches no field that cannot be changed, so that the user's own `helm upgrade`, which adds nothing, still works.

@@ -2,6 +2,7 @@ package manager
 
 import (
 	"context"
+	"slices"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/addon/apply"
@@ -25,7 +26,7 @@ func (m *Manager) Recreations(ctx context.Context) ([]apply.Recreation, error) {
 	return m.recreations(ctx, m.cluster.Profile, m.catalog.All())
 }
 
-// recreations has to ask the cluster, since only its server knows what is immutable, in custom resources above all.
+// recreations asks the cluster if it can, since only its server knows all that is immutable.
 func (m *Manager) recreations(ctx context.Context, p *profile.Profile, addons []*addon.Addon) (all []apply.Recreation, err error) {
 	var changing []*rendering
 	for _, a := range addons {
@@ -42,36 +43,68 @@ func (m *Manager) recreations(ctx context.Context, p *profile.Profile, addons []
 	if len(changing) == 0 {
 		return nil, nil
 	}
-	c := m.cluster
-	if err := c.ControlPlane().KeepAwake(ctx); fault.Is(err, fault.NotRunning) || fault.Is(err, fault.PausedByHand) {
-		c.UI.Warn("only a running cluster can tell which objects would be recreated")
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	k, err := c.Kube()
+	ctx, cancel := context.WithTimeout(ctx, DefaultTimeout)
+	defer cancel()
+	api, err := m.apiIfRunning(ctx)
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, DefaultTimeout)
-	defer cancel()
-	api := apply.New(k, c.UI, nil)
 	for _, r := range changing {
-		var fromChart []*apply.Object
-		if r.release != nil {
-			rendered, err := m.template(ctx, r)
-			if mayRenderInCluster(err) {
-				c.UI.Warn("%v", err)
-			} else if err != nil {
-				return nil, err
-			}
-			fromChart = r.release.stamp.Preview(rendered)
+		fromChart, err := m.chartObjects(ctx, r)
+		if mayRenderInCluster(err) {
+			m.cluster.UI.Warn("%v", err)
+		} else if err != nil {
+			return nil, err
 		}
-		found, err := api.Set(r.Name, c.UI.Trace).Recreations(ctx, r.objects, fromChart, helm.FieldManager)
+		if api == nil {
+			all = append(all, apply.Foresee(m.lastObjects(ctx, r.Name), slices.Concat(fromChart, r.objects))...)
+			continue
+		}
+		found, err := api.Set(r.Name, m.cluster.UI.Trace).Recreations(ctx, r.objects, fromChart, helm.FieldManager)
 		if err != nil {
 			return nil, r.redactor().Error(err)
 		}
 		all = append(all, found...)
 	}
 	return all, nil
+}
+
+// apiIfRunning returns nil for a cluster that is stopped, or paused by hand. It wakes one that sleeps.
+func (m *Manager) apiIfRunning(ctx context.Context) (*apply.Client, error) {
+	if err := m.cluster.ControlPlane().KeepAwake(ctx); fault.Is(err, fault.NotRunning) || fault.Is(err, fault.PausedByHand) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	k, err := m.cluster.Kube()
+	if err != nil {
+		return nil, err
+	}
+	return apply.New(k, m.cluster.UI, nil), nil
+}
+
+// chartObjects are those that the addon's release would have, if it has one.
+func (m *Manager) chartObjects(ctx context.Context, r *rendering) ([]*apply.Object, error) {
+	if r.release == nil {
+		return nil, nil
+	}
+	rendered, err := m.template(ctx, r)
+	return slices.DeleteFunc(r.release.stamp.Preview(rendered), helm.IsHook), err
+}
+
+// lastObjects renders the installed version of an addon with the values that it last worked with, as far as it can.
+func (m *Manager) lastObjects(ctx context.Context, name string) []*apply.Object {
+	a, err := addon.Open(m.cluster.Dirs).Get(name)
+	last := m.recall(name)
+	if err != nil || last == nil {
+		return nil
+	}
+	p := m.cluster.Profile.Clone()
+	setEntry(p, name, last.choices())
+	r, err := m.render(a, p)
+	if err != nil {
+		return nil
+	}
+	fromChart, _ := m.chartObjects(ctx, r)
+	return slices.Concat(fromChart, r.objects)
 }

@@ -178,7 +178,7 @@ func (j *job) revise(ctx context.Context, set *apply.Set) error {
 			return err
 		}
 	}
-	if err := shieldRelease(ctx, set, c.before); err != nil {
+	if err := shieldRelease(ctx, set, append(c.before.Objects(), j.release.stamp.Preview(c.expected)...)); err != nil {
 		return err
 	}
 	c.revised = true
@@ -227,9 +227,8 @@ func (j *job) lastRevised(ctx context.Context) ([]*apply.Object, error) {
 	return contents.Objects, err
 }
 
-// shieldRelease comes before every run of Helm on a cluster, any of which may delete objects. h may be nil.
-func shieldRelease(ctx context.Context, set *apply.Set, h helm.History) error {
-	objects := h.Objects()
+// shieldRelease comes before every run of Helm on a cluster, any of which may delete objects.
+func shieldRelease(ctx context.Context, set *apply.Set, objects []*apply.Object) error {
 	if err := set.Shield(ctx, objects); err != nil {
 		return err
 	}
@@ -275,7 +274,7 @@ func (j *job) rollBack(ctx context.Context, h helm.History, to *helm.Revision) e
 		return err
 	}
 	set := j.change.set
-	if err := shieldRelease(ctx, set, h); err != nil {
+	if err := shieldRelease(ctx, set, h.Objects()); err != nil {
 		return err
 	}
 	// This comes first, since a second try at a rollback would not prune what the failed revision has added.
@@ -314,7 +313,7 @@ func (r *run) uninstall(ctx context.Context, set *apply.Set, h helm.History) err
 	if err != nil {
 		return err
 	}
-	if err := shieldRelease(ctx, set, h); err != nil {
+	if err := shieldRelease(ctx, set, h.Objects()); err != nil {
 		return err
 	}
 	counts := func(pod *corev1.Pod, earlier bool) bool {

@@ -172,7 +172,7 @@ func (s *Set) claim(ctx context.Context, o *Object, defined definitions) (*membe
 		return m, err
 	}
 	switch owner := ownerOf(m.live); {
-	case owner == s.addon, owner == "" && s.addon == Core: // Format 1 left the core objects unlabelled.
+	case owner == s.addon:
 		return m, nil
 	case ref.groupKind() == kindNamespace:
 		return nil, nil

@@ -153,8 +153,19 @@ func TestCoreAdoptsTheUnlabelledObjectsOfFormat1(t *testing.T) {
 	withFake(t, func(t *testing.T, f *fakeAPI) {
 		const role = `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: core}}`
 		f.put(object(t, role))
+		adopt := func() {
+			if err := f.set(Core).Adopt(f.context(), f.stamped(Core, role)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		adopt()
 		_, writes := f.apply(Core, true, role)
-		wantWrites(t, writes, "PATCH ClusterRole core")
+		wantWrites(t, writes, "PUT ClusterRole core", "PATCH ClusterRole core")
+		labelled := f.find("ClusterRole", "", "core")
+		f.put(object(t, role))
+		adopt()
+		wantWrites(t, f.takeWrites())
+		f.put(labelled)
 		installed, err := f.set("x").client.Installed(f.context())
 		if owner := ownerOf(f.find("ClusterRole", "", "core")); owner != Core || len(installed) > 0 || err != nil {
 			t.Errorf("the owner is %q, and the addons are %q, %v", owner, installed, err)

@@ -195,18 +195,24 @@ func (s *Set) ReportKept(ctx context.Context, kept []*Object) error {
 
 // Annotate gives an annotation to those of the objects that exist.
 func (s *Set) Annotate(ctx context.Context, objects []*Object, key, value string) error {
+	return s.editAll(ctx, objects, func(live *Object) bool {
+		annotations := child(live.Object, "metadata", "annotations")
+		changed := annotations[key] != value
+		annotations[key] = value
+		return changed
+	})
+}
+
+func (s *Set) editAll(ctx context.Context, objects []*Object, change func(*Object) bool) error {
 	members, err := s.findAll(ctx, objects)
 	if err != nil {
 		return err
 	}
 	for _, m := range members {
-		err := s.edit(ctx, m.Ref, func(live *Object) bool {
-			annotations := child(live.Object, "metadata", "annotations")
-			changed := annotations[key] != value
-			annotations[key] = value
-			return changed
-		})
-		if err != nil {
+		if m.live == nil {
+			continue
+		}
+		if err := s.edit(ctx, m.Ref, change); err != nil {
 			return fault.AddonFailed.Wrap(err, "cannot apply %s", m.Ref)
 		}
 	}

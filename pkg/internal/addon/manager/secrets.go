@@ -22,8 +22,8 @@ func (r *rendering) redactor() redact.Redactor {
 
 // digestKey keys the digests that an addon's objects carry, which anyone who can
 // list pods can read. Where they cover a secret, the key is itself a secret, so
-// that guesses cannot be tried against them. The others keep the key of format 1,
-// as a new one restarts the addon's pods.
+// that guesses cannot be tried against them. Clusters store these digests, so
+// another key would restart an addon's pods and run its finished Jobs again.
 func (m *Manager) digestKey(r *rendering) string {
 	isSecret := func(o *apply.Object) bool { return o.GetKind() == "Secret" }
 	if !slices.ContainsFunc(r.Settings, (*addon.Setting).IsSecret) && !slices.ContainsFunc(r.objects, isSecret) {

@@ -29,7 +29,11 @@ func (c *run) applyCoreObjects(ctx context.Context) error {
 	apply.Stamp{Addon: apply.Core}.Apply(objects)
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
-	if err := apply.New(client, c.UI, c.DownNames()).Set(apply.Core, c.UI.Trace).Apply(ctx, objects, true); err != nil {
+	set := apply.New(client, c.UI, c.DownNames()).Set(apply.Core, c.UI.Trace)
+	if err = set.Adopt(ctx, objects); err == nil {
+		err = set.Apply(ctx, objects, true)
+	}
+	if err != nil {
 		return fault.ControlPlane.Wrap(err, "cannot set up Kubernetes").WithKind(fault.ControlPlane)
 	}
 	// A node that went down in its sleep is still marked as asleep. Waking it again clears the mark.

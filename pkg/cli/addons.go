@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"bytes"
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -177,13 +179,24 @@ func (a *app) changeAddons(ctx context.Context, change manager.Change, opts addo
 }
 
 func (a *app) showAddonChange(ctx context.Context, change manager.Change) error {
-	diff, err := addons.Preview(ctx, a.target(), change)
+	effects, err := addons.Preview(ctx, a.target(), change)
 	if err != nil {
 		return err
 	}
-	if len(diff) == 0 {
+	if len(effects.Diff)+len(effects.Recreations) == 0 {
 		a.ui.Info("Nothing would change.")
 	}
-	_, err = a.stdout.Write(diff)
+	return a.showEffects(effects)
+}
+
+func (a *app) showEffects(effects addons.Effects) error {
+	out := bytes.NewBuffer(effects.Diff)
+	for _, r := range effects.Recreations {
+		fmt.Fprintln(out, i18n.T("%s would be recreated.", r.Ref))
+		for _, kept := range r.Kept {
+			fmt.Fprintln(out, " ", i18n.T("%s and its data would be kept.", kept))
+		}
+	}
+	_, err := out.WriteTo(a.stdout)
 	return err
 }

@@ -93,26 +93,14 @@ func (a *app) sourceOptions(opts source.Options) source.Options {
 }
 
 func (a *app) addAddon(ctx context.Context, from string, opts source.Options) error {
-	catalog := addon.Open(a.dirs)
-	read, err := source.Read(ctx, catalog, from, a.sourceOptions(opts))
-	if err == nil {
-		err = read.Report(a.ui)
-	}
-	if err != nil {
+	name, replaced, err := addons.Add(ctx, from, a.sourceOptions(opts))
+	switch {
+	case err != nil:
 		return err
-	}
-	checked := read.Addon
-	replaces := catalog.Has(checked.Name)
-	if err := catalog.Install(ctx, checked); err != nil {
-		return err
-	}
-	if err := read.WarnOfReach(a.ui); err != nil {
-		return err
-	}
-	if replaces {
-		a.ui.Success("Replaced %s. Apply it with: dozekube addons enable %s", checked.Name, checked.Name)
-	} else {
-		a.ui.Success("Added %s. Turn it on with: dozekube addons enable %s", checked.Name, checked.Name)
+	case replaced:
+		a.ui.Success("Replaced %s. Apply it with: dozekube addons enable %s", name, name)
+	default:
+		a.ui.Success("Added %s. Turn it on with: dozekube addons enable %s", name, name)
 	}
 	return nil
 }

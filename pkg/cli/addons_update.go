@@ -2,12 +2,10 @@ package cli
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/addon/source"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/addons"
@@ -37,39 +35,13 @@ func newAddonsUpdateCmd(a *app) *cobra.Command {
 }
 
 func (a *app) updateAddon(ctx context.Context, name, version string, opts addonOptions) error {
-	catalog := addon.Open(a.dirs)
-	installed, err := catalog.Get(name)
-	if err != nil {
-		return err
-	}
-	read, err := source.ReadAgain(ctx, catalog, installed, a.sourceOptions(source.Options{Version: version}))
-	if err == nil {
-		err = read.Report(a.ui)
-	}
-	if err != nil {
-		return err
-	}
-	// ReadAgain has read the one and made the other.
-	from, _ := installed.Origin()
-	to, _ := read.Addon.Origin()
-	if *from == *to {
-		a.ui.Success("%s is up to date at %s.", name, describeOrigin(to))
-		return nil
-	}
-	diff, err := addons.PreviewUpdate(ctx, a.target(), installed, read.Addon)
-	if err != nil {
-		return err
-	}
-	a.ui.Info("%s moves from %s to %s.", name, describeOrigin(from), describeOrigin(to))
-	if _, err := a.stdout.Write(diff); err != nil || opts.dryRun {
-		return err
-	}
-	if err := read.WarnOfReach(a.ui); err != nil {
-		return err
-	}
-	outcome, err := addons.Update(ctx, a.target(), installed, read.Addon, time.Duration(opts.timeout))
+	outcome, err := addons.Update(ctx, a.target(), addons.UpdateRequest{
+		Name: name, Source: a.sourceOptions(source.Options{Version: version}), Timeout: time.Duration(opts.timeout), DryRun: opts.dryRun, Show: a.showEffects,
+	})
 	switch {
-	case err != nil:
+	case outcome.UpToDate != nil:
+		a.ui.Success("%s is up to date at %s.", name, outcome.UpToDate)
+	case err != nil || opts.dryRun:
 		return err
 	case outcome.Live:
 		a.ui.Success("Updated %s.", name)
@@ -79,14 +51,4 @@ func (a *app) updateAddon(ctx context.Context, name, version string, opts addonO
 		a.ui.Success("Saved. The cluster is stopped, so the change applies at the next start.")
 	}
 	return nil
-}
-
-// describeOrigin shortens the digest as git and Docker do.
-func describeOrigin(o *addon.Origin) string {
-	digest := strings.TrimPrefix(o.Digest, "sha256:")
-	digest = digest[:min(len(digest), 12)]
-	if o.Version == "" {
-		return digest
-	}
-	return o.Version + " (" + digest + ")"
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/cluster"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/addons"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/clusterfile"
 	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
@@ -77,11 +78,16 @@ func (a *app) previewStart(ctx context.Context, request spec.Start, file *cluste
 	for _, d := range plan.Differences {
 		rows = append(rows, []string{d.Key, orDash(d.Before), orDash(d.After)})
 	}
-	if len(rows) == 0 {
+	if len(rows)+len(plan.Recreations) == 0 {
 		a.ui.Info("Cluster %s has these settings already. A start would only start and repair it.", a.profileName)
 		return nil
 	}
-	a.ui.Table([]string{i18n.T("SETTING"), i18n.T("NOW"), i18n.T("PLANNED")}, rows)
+	if len(rows) > 0 {
+		a.ui.Table([]string{i18n.T("SETTING"), i18n.T("NOW"), i18n.T("PLANNED")}, rows)
+	}
+	if err := a.showEffects(addons.Effects{Recreations: plan.Recreations}); err != nil {
+		return err
+	}
 	if plan.IsNew {
 		a.ui.Info("This is a dry run. A start would create cluster %s.", a.profileName)
 	} else {

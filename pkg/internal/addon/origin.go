@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 )
@@ -29,6 +30,16 @@ type Origin struct {
 	Digest string
 	// ChartDigest locks the archive of a chart that addon.yaml names by its address.
 	ChartDigest string `json:",omitempty"`
+}
+
+// String gives the version, and shortens the digest as git and Docker do.
+func (o Origin) String() string {
+	digest := strings.TrimPrefix(o.Digest, "sha256:")
+	digest = digest[:min(len(digest), 12)]
+	if o.Version == "" {
+		return digest
+	}
+	return o.Version + " (" + digest + ")"
 }
 
 // Origin returns nil for an addon that is built in, or that was installed without a record.
@@ -56,20 +67,6 @@ func (a *Addon) From(origin Origin) *Addon {
 	recorded := *a
 	recorded.origin = &origin
 	return &recorded
-}
-
-// InMemory reads all of an installed addon, so that Install can put it back once it has been replaced.
-func (a *Addon) InMemory() (*Addon, error) {
-	origin, err := a.Origin()
-	if err != nil {
-		return nil, err
-	}
-	if _, err := a.content(); err != nil {
-		return nil, broken(a.Name, err)
-	}
-	held := *a
-	held.origin = origin
-	return &held, nil
 }
 
 // Digest stands for all of the addon's files.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
+	"github.com/dozekube/dozekube/pkg/internal/addon/apply"
 	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/clusterfile"
@@ -41,6 +42,7 @@ func Start(ctx context.Context, t operation.Target, request spec.Start, file *cl
 type StartPlan struct {
 	IsNew       bool
 	Differences []clusterfile.Difference
+	Recreations []apply.Recreation
 }
 
 // PreviewStart is the dry run of Start.
@@ -59,7 +61,10 @@ func PreviewStart(ctx context.Context, t operation.Target, request spec.Start, f
 		before := clusterfile.Exporter{Dirs: t.Dirs, UI: t.UI, Catalog: addon.Open(t.Dirs), Profile: tx.Profile}
 		after := clusterfile.Exporter{Dirs: t.Dirs, UI: t.UI, Catalog: s.catalog, Profile: s.next}
 		plan = StartPlan{IsNew: tx.Profile == nil, Differences: clusterfile.Compare(ctx, before, after)}
-		return nil
+		o := operation.Open(t.Env, s.next, nil)
+		defer o.Close()
+		plan.Recreations, err = manager.New(o.Session, s.catalog, nil).Recreations(ctx)
+		return err
 	})
 	return plan, err
 }

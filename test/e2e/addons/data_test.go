@@ -48,8 +48,10 @@ func claimsOutliveOwners(r rig) {
 	}
 
 	r.replace("ledger.yaml", "1Gi", "2Gi")
+	dryRun := r.Must(words("addons update ledger --dry-run")...)
 	r.addons("update ledger")
 	kept("after a new claim template", "ledger-0", "ledger-1")
+	r.contains(dryRun, "StatefulSet default/ledger would be recreated.", "PersistentVolumeClaim default/data-ledger-1")
 	r.equal("the claim's size and owners", r.kubectl("get pvc data-ledger-0 -o jsonpath={.spec.resources.requests.storage},{.metadata.ownerReferences[?(@.kind=='Namespace')]}"), "2Gi,")
 
 	// The server refuses the Book only after the StatefulSet has been recreated.

@@ -31,6 +31,8 @@ func claimsOutliveTheirRelease(_ *testing.T, h *harness.H) {
 	kept("1Gi")
 	has(h, failed.Stderr, "Recreating StatefulSet default/ledger", "post-upgrade")
 
+	has(h, h.Must("addons", "configure", "ledger", "--set", "size=2Gi", "--dry-run"), "StatefulSet default/ledger would be recreated.", "PersistentVolumeClaim default/data-ledger-0")
+	has(h, h.Must("addons", "configure", "ledger", "--set", "spare=false", "--dry-run"), "!recreated")
 	has(h, succeeds(h, "addons", "configure", "ledger", "--set", "size=2Gi,spare=false"), "Recreating StatefulSet default/ledger")
 	kept("2Gi")
 

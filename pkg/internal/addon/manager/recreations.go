@@ -7,7 +7,6 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/addon/apply"
 	"github.com/dozekube/dozekube/pkg/internal/addon/helm"
-	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
@@ -31,7 +30,7 @@ func (m *Manager) recreations(ctx context.Context, p *profile.Profile, addons []
 	var changing []*rendering
 	for _, a := range addons {
 		last, entry := m.recall(a.Name), m.cluster.Profile.Addons[a.Name]
-		if !a.Enabled(p) || last == nil && entry.Failure == "" && !entry.Unfinished {
+		if !a.Enabled(p) || last == nil && entry.Failure == "" {
 			continue
 		}
 		// One that does not render is not applied either.
@@ -45,16 +44,11 @@ func (m *Manager) recreations(ctx context.Context, p *profile.Profile, addons []
 	}
 	ctx, cancel := context.WithTimeout(ctx, DefaultTimeout)
 	defer cancel()
-	api, err := m.apiIfRunning(ctx)
-	if err != nil {
-		return nil, err
-	}
+	api := m.apiIfRunning(ctx)
 	for _, r := range changing {
 		fromChart, err := m.chartObjects(ctx, r)
-		if mayRenderInCluster(err) {
-			m.cluster.UI.Warn("%v", err)
-		} else if err != nil {
-			return nil, err
+		if err != nil {
+			m.cluster.UI.Warn("cannot tell which objects of %s would be recreated: %v", r.Name, err)
 		}
 		if api == nil {
 			all = append(all, apply.Foresee(m.lastObjects(ctx, r.Name), slices.Concat(fromChart, r.objects))...)
@@ -66,21 +60,22 @@ func (m *Manager) recreations(ctx context.Context, p *profile.Profile, addons []
 		}
 		all = append(all, found...)
 	}
-	return all, nil
+	return all, ctx.Err()
 }
 
-// apiIfRunning returns nil for a cluster that is stopped, or paused by hand. It wakes one that sleeps.
-func (m *Manager) apiIfRunning(ctx context.Context) (*apply.Client, error) {
-	if err := m.cluster.ControlPlane().KeepAwake(ctx); fault.Is(err, fault.NotRunning) || fault.Is(err, fault.PausedByHand) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
+// apiIfRunning returns nil for a cluster that is stopped, paused by hand or broken. It wakes one that sleeps.
+func (m *Manager) apiIfRunning(ctx context.Context) *apply.Client {
+	if m.cluster.ControlPlane().KeepAwake(ctx) != nil {
+		return nil
 	}
 	k, err := m.cluster.Kube()
-	if err != nil {
-		return nil, err
+	if err == nil {
+		_, err = k.Get(ctx, "/version")
 	}
-	return apply.New(k, m.cluster.UI, nil), nil
+	if err != nil {
+		return nil
+	}
+	return apply.New(k, m.cluster.UI, nil)
 }
 
 // chartObjects are those that the addon's release would have, if it has one.

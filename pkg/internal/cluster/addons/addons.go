@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
+	"github.com/dozekube/dozekube/pkg/internal/addon/apply"
 	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
+	"github.com/dozekube/dozekube/pkg/internal/addon/source"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/converge"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
@@ -22,7 +24,15 @@ type Outcome struct {
 	Live bool
 	// Dormant names an addon whose settings changed while it stays off, if there is one.
 	Dormant string
-	Profile *profile.Profile
+	// UpToDate is set if an update has found nothing new.
+	UpToDate *addon.Origin
+	Profile  *profile.Profile
+}
+
+// Effects are what a change would do.
+type Effects struct {
+	Diff        []byte
+	Recreations []apply.Recreation
 }
 
 // Change enables, disables or reconfigures addons. timeout applies to each.
@@ -35,20 +45,22 @@ func Change(ctx context.Context, t operation.Target, change manager.Change, time
 	if err != nil {
 		return Outcome{}, err
 	}
-	return Outcome{Live: c.live, Dormant: c.plan.Dormant(), Profile: c.Profile}, nil
+	return c.outcome(), nil
 }
 
-// Preview is the dry run of Change. It returns a diff.
-func Preview(ctx context.Context, t operation.Target, change manager.Change) (diff []byte, err error) {
+// Preview is the dry run of Change.
+func Preview(ctx context.Context, t operation.Target, change manager.Change) (effects Effects, err error) {
 	err = t.Read(func(o *operation.Operation) error {
 		c := &addonChange{Operation: o, change: change}
 		if err := step.DryRun(ctx, t.UI, c.steps(0)...); err != nil {
 			return err
 		}
-		diff, err = c.plan.Diff(ctx)
+		if effects.Diff, err = c.plan.Diff(ctx); err == nil {
+			effects.Recreations, err = c.plan.Recreations(ctx)
+		}
 		return err
 	})
-	return diff, err
+	return effects, err
 }
 
 type addonChange struct {
@@ -65,6 +77,10 @@ func (c *addonChange) steps(timeout time.Duration) []step.Step {
 		step.Do("only save it, if nothing runs", c.saveIfNotLive),
 		step.Do("converge the addons", func(ctx context.Context) error { return converge.Addons(ctx, c.Operation, c.plan, timeout) }),
 	}
+}
+
+func (c *addonChange) outcome() Outcome {
+	return Outcome{Live: c.live, Dormant: c.plan.Dormant(), Profile: c.Profile}
 }
 
 func (c *addonChange) check(context.Context) (err error) {
@@ -91,6 +107,23 @@ func (c *addonChange) saveIfNotLive(ctx context.Context) (err error) {
 	}
 	c.plan.Record(false)
 	return cmp.Or(c.Save(), step.ErrDone)
+}
+
+// Add checks the addon that a source is or holds, and installs it in place of any of its name.
+func Add(ctx context.Context, from string, opts source.Options) (name string, replaced bool, err error) {
+	catalog := addon.Open(opts.Dirs)
+	read, err := source.Read(ctx, catalog, from, opts)
+	if err == nil {
+		err = read.Report(opts.UI)
+	}
+	if err != nil {
+		return "", false, err
+	}
+	replaced = catalog.Has(read.Addon.Name)
+	if err := catalog.Install(ctx, read.Addon); err != nil {
+		return "", false, err
+	}
+	return read.Addon.Name, replaced, read.WarnOfReach(opts.UI)
 }
 
 // Remove uninstalls an addon that the user added and that no profile has enabled.

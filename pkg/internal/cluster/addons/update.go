@@ -7,12 +7,123 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
+	"github.com/dozekube/dozekube/pkg/internal/addon/source"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/step"
 	"github.com/dozekube/dozekube/pkg/internal/session"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
+
+// UpdateRequest asks for an added addon as its source has it now.
+type UpdateRequest struct {
+	Name    string
+	Source  source.Options
+	Timeout time.Duration
+	DryRun  bool
+	// Show is told what would change, before anything does.
+	Show func(Effects) error
+}
+
+// Update applies another version of an added addon, if the profile's cluster runs the addon, and then
+// installs it. Until then the home keeps the version that worked, however the command ends.
+func Update(ctx context.Context, t operation.Target, r UpdateRequest) (Outcome, error) {
+	catalog := addon.Open(t.Dirs)
+	installed, err := catalog.Get(r.Name)
+	if err != nil {
+		return Outcome{}, err
+	}
+	read, err := source.ReadAgain(ctx, catalog, installed, r.Source)
+	if err == nil {
+		err = read.Report(t.UI)
+	}
+	if err != nil {
+		return Outcome{}, err
+	}
+	next := read.Addon
+	// ReadAgain has read the one and made the other.
+	from, _ := installed.Origin()
+	to, _ := next.Origin()
+	if *from == *to {
+		return Outcome{UpToDate: to}, nil
+	}
+	effects, err := previewUpdate(ctx, t, installed, next, r.DryRun)
+	if err != nil {
+		return Outcome{}, err
+	}
+	t.UI.Info("%s moves from %s to %s.", r.Name, from, to)
+	if err := r.Show(effects); err != nil || r.DryRun {
+		return Outcome{}, err
+	}
+	if err := read.WarnOfReach(t.UI); err != nil {
+		return Outcome{}, err
+	}
+	outcome := Outcome{Dormant: r.Name}
+	err = t.Change(ctx, func(o *operation.Operation) (err error) {
+		outcome, err = update(ctx, o, installed, next, r.Timeout)
+		return err
+	})
+	if fault.Is(err, fault.NoProfile) {
+		err = catalog.Install(ctx, next)
+	}
+	return outcome, err
+}
+
+// previewUpdate looks for recreations only in a dry run. A real one names them as it goes.
+func previewUpdate(ctx context.Context, t operation.Target, installed, next *addon.Addon, dryRun bool) (effects Effects, err error) {
+	m, err := renderer(t, next)
+	if err != nil {
+		return effects, err
+	}
+	if effects.Diff, err = m.DiffUpdate(ctx, installed, next); err != nil || !dryRun {
+		return effects, err
+	}
+	err = t.Read(func(o *operation.Operation) (err error) {
+		c := moveTo(o, next)
+		if err = step.DryRun(ctx, t.UI, c.steps(0)...); err == nil {
+			effects.Recreations, err = c.plan.Recreations(ctx)
+		}
+		return err
+	})
+	if fault.Is(err, fault.NoProfile) {
+		err = nil
+	}
+	return effects, err
+}
+
+// moveTo is the change that brings the cluster to a version of an addon, which need not be installed.
+func moveTo(o *operation.Operation, version *addon.Addon) *addonChange {
+	o.Catalog = o.Catalog.With(version)
+	return &addonChange{Operation: o, change: manager.Change{Values: map[string]map[string]profile.Value{version.Name: {}}}}
+}
+
+func update(ctx context.Context, o *operation.Operation, installed, next *addon.Addon, timeout time.Duration) (Outcome, error) {
+	if installed.Enabled(o.Profile) {
+		if err := o.RefuseIfPaused(ctx); err != nil {
+			return Outcome{}, err
+		}
+	}
+	c := moveTo(o, next)
+	cause := step.Run(ctx, o.UI, c.steps(timeout)...)
+	// A worker that is down gets the new version at the next start.
+	if cause == nil || c.live && fault.From(cause).Kind == fault.Node {
+		err := o.Catalog.Install(context.WithoutCancel(ctx), next)
+		if err == nil {
+			return c.outcome(), cause
+		}
+		cause = err
+	}
+	if c.live {
+		if ctx.Err() != nil {
+			return Outcome{}, fault.From(cause).Next("Run the command again to finish the update, or go back with: dozekube addons enable %s", next.Name)
+		}
+		// A short timeout is meant for the change, not for going back.
+		if err := step.Run(ctx, o.UI, moveTo(o, installed).steps(max(timeout, manager.DefaultTimeout))...); err != nil {
+			return Outcome{}, errors.Join(cause, err)
+		}
+	}
+	return Outcome{}, fault.AddonFailed.Wrap(cause, "the update of %s failed and was undone", next.Name)
+}
 
 // renderer is a manager that only renders. Before the profile exists, it uses the addon's defaults.
 func renderer(t operation.Target, a *addon.Addon) (*manager.Manager, error) {
@@ -34,79 +145,4 @@ func ChartImages(ctx context.Context, t operation.Target, a *addon.Addon) ([]str
 		return nil, err
 	}
 	return m.ChartImages(ctx, a)
-}
-
-// PreviewUpdate is the dry run of Update. It returns a diff.
-func PreviewUpdate(ctx context.Context, t operation.Target, installed, next *addon.Addon) ([]byte, error) {
-	m, err := renderer(t, next)
-	if err != nil {
-		return nil, err
-	}
-	return m.DiffUpdate(ctx, installed, next)
-}
-
-// Update installs another version of an added addon, and applies it if the profile's
-// cluster runs the addon. If that fails, the installed version comes back, there too.
-func Update(ctx context.Context, t operation.Target, installed, next *addon.Addon, timeout time.Duration) (Outcome, error) {
-	if _, err := profile.Load(t.Dirs, t.Name); fault.Is(err, fault.NoProfile) {
-		return Outcome{Dormant: next.Name}, addon.Open(t.Dirs).Install(ctx, next)
-	}
-	earlier, err := installed.InMemory()
-	if err != nil {
-		return Outcome{}, err
-	}
-	u := &addonUpdate{earlier: earlier, timeout: timeout}
-	err = t.Change(ctx, func(o *operation.Operation) error {
-		u.Operation = o
-		return step.Run(ctx, t.UI,
-			step.Look("look for a pause by hand", u.refuseIfPausedAndEnabled),
-			step.Do("install and apply the new version", func(ctx context.Context) error { return u.moveOrGoBack(ctx, next) }),
-		)
-	})
-	if err != nil {
-		return Outcome{}, err
-	}
-	return Outcome{Live: u.last.live, Dormant: u.last.plan.Dormant(), Profile: u.Profile}, nil
-}
-
-type addonUpdate struct {
-	*operation.Operation
-	earlier *addon.Addon
-	timeout time.Duration
-	last    *addonChange
-}
-
-func (u *addonUpdate) refuseIfPausedAndEnabled(ctx context.Context) error {
-	if !u.earlier.Enabled(u.Profile) {
-		return nil
-	}
-	return u.RefuseIfPaused(ctx)
-}
-
-func (u *addonUpdate) moveOrGoBack(ctx context.Context, next *addon.Addon) error {
-	cause := u.move(ctx, next, u.timeout)
-	// A worker that is down gets the new version at the next start.
-	if cause == nil || fault.From(cause).Kind == fault.Node && u.last != nil && u.last.live {
-		return cause
-	}
-	var err error
-	if u.last != nil && u.last.live && ctx.Err() == nil {
-		// A short timeout is meant for the change, not for going back.
-		err = u.move(ctx, u.earlier, max(u.timeout, manager.DefaultTimeout))
-	} else {
-		err = u.Catalog.Install(context.WithoutCancel(ctx), u.earlier)
-	}
-	if err != nil {
-		return errors.Join(cause, err)
-	}
-	return fault.AddonFailed.Wrap(cause, "the update of %s failed and was undone", next.Name)
-}
-
-func (u *addonUpdate) move(ctx context.Context, to *addon.Addon, timeout time.Duration) error {
-	if err := u.Catalog.Install(ctx, to); err != nil {
-		return err
-	}
-	u.Catalog = addon.Open(u.Dirs)
-	u.last = &addonChange{Operation: u.Operation, change: manager.Change{Values: map[string]map[string]profile.Value{to.Name: {}}}}
-	return step.Run(ctx, u.UI, u.last.steps(timeout)...)
 }

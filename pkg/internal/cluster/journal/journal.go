@@ -53,8 +53,9 @@ type Journal struct {
 // Upgrade is where an upgrade is to end.
 type Upgrade struct {
 	To string
-	// Tuning comes with the last version, as it may suit only that one.
+	// Tuning comes with the last version, as it may suit only that one. The others run with Before.
 	Tuning profile.Tuning `json:",omitzero"`
+	Before profile.Tuning `json:",omitzero"`
 }
 
 // Restore is what a restore needs besides its snapshot, which the store holds for it.

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 
@@ -38,7 +39,7 @@ func fromProfile(dirs home.Dirs, p *profile.Profile) (j Journal) {
 		return j
 	}
 	if u := noted.Upgrade; u != nil {
-		j = Journal{Phase: Upgrading, UndoPoint: u.Snapshot, Upgrade: Upgrade{To: u.To, Tuning: p.Tuning}}
+		j = Journal{Phase: Upgrading, UndoPoint: u.Snapshot, Upgrade: Upgrade{To: u.To, Tuning: p.Tuning, Before: *cmp.Or(noted.Fallback, &p.Tuning)}}
 	} else if noted.Fallback != nil {
 		j = Journal{Phase: Trying, Fallback: noted.Fallback}
 	}

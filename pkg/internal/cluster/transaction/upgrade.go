@@ -31,11 +31,11 @@ func (t *Transaction) Upgrade(ctx context.Context, versions []string, tuning pro
 		return err
 	}
 	from, to := t.Profile.KubernetesVersion, versions[len(versions)-1]
-	undo, resumed := t.Journal.UndoPoint, t.Journal.Phase == journal.Upgrading
+	undo, before, resumed := t.Journal.UndoPoint, t.Journal.Upgrade.Before, t.Journal.Phase == journal.Upgrading
 	if resumed {
 		t.UI.Info("Finishing the upgrade to Kubernetes %s.", to)
 	} else {
-		undo = snapshot.BeforeUpgrade(from)
+		undo, before = snapshot.BeforeUpgrade(from), t.Profile.Tuning
 		err := t.withStore(ctx, func() error {
 			return step.Run(ctx, t.UI,
 				step.Do("save the undo point", func(ctx context.Context) error { return t.capture(ctx, undo, snapshot.Outgoing, nil) }),
@@ -47,7 +47,7 @@ func (t *Transaction) Upgrade(ctx context.Context, versions []string, tuning pro
 			return fault.ControlPlane.Wrap(err, "the upgrade to Kubernetes %s was not begun", to)
 		}
 	}
-	t.Journal = journal.Journal{Phase: journal.Upgrading, UndoPoint: undo, Upgrade: journal.Upgrade{To: to, Tuning: tuning}}
+	t.Journal = journal.Journal{Phase: journal.Upgrading, UndoPoint: undo, Upgrade: journal.Upgrade{To: to, Tuning: tuning, Before: before}}
 	switch cause := t.move(ctx, versions, resumed, options); {
 	case cause == nil:
 		t.UI.Info("Cluster %s now runs Kubernetes %s. Its earlier state is in snapshot %s.", t.Name, to, undo)
@@ -75,9 +75,11 @@ func (t *Transaction) Upgrade(ctx context.Context, versions []string, tuning pro
 func (t *Transaction) move(ctx context.Context, versions []string, resumed bool, options converge.Options) error {
 	t.Profile.Parts = bundle.UpgradedParts(t.Profile.Parts)
 	for _, v := range versions {
+		tuning := t.Journal.Upgrade.Before
 		if t.Profile.KubernetesVersion = v; v == t.Journal.Upgrade.To {
-			t.Profile.Retune(t.Journal.Upgrade.Tuning)
+			tuning = t.Journal.Upgrade.Tuning
 		}
+		t.Profile.Retune(tuning)
 		progress, err := t.converge(ctx, converge.Upgrade, options)
 		if err != nil && (!resumed || progress != converge.Running || fault.From(err).Kind.Exit != fault.ExitAddon) {
 			return err

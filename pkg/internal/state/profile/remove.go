@@ -21,6 +21,7 @@ var written = []string{
 	`pki/.+\.pem|\.tmp-.+`,
 	`journal\.json|data-\d+\.tar|\.tmp-.+\d`,
 	`config\.json\.last-good`,
+	`journal\.json`,
 	`config\.json`,
 }
 

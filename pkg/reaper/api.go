@@ -2,65 +2,73 @@ package reaper
 
 import (
 	"context"
-	"fmt"
-	"slices"
+	"net/url"
+	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/metadata"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/kubeapi"
 )
 
 // apiPod is all that the reaper reads of a pod.
-type apiPod = metav1.PartialObjectMetadata
-
-// api reads pods' metadata. Its lists name no resource version, which makes
-// the server answer with the present state or fail, never from a stale cache.
-type api struct {
-	pods metadata.Getter
-	node string
+type apiPod struct {
+	UID types.UID
+	// DeletionTimestamp is zero until the pod is deleted.
+	DeletionTimestamp time.Time
 }
 
-func (a api) onNode() string {
-	return fields.OneTermEqualSelector("spec.nodeName", a.node).String()
+// api reads pods' metadata.
+type api interface {
+	// list returns this node's pods, and the version from which to watch them.
+	list(ctx context.Context) (pods []apiPod, version string, err error)
+	// watch returns nil when the server ends it, as it does about once an hour.
+	watch(ctx context.Context, version string, changed func(pod *apiPod, deleted bool)) error
+	// named returns the pod that has the name which a sandbox was made for, if there is one.
+	named(ctx context.Context, s sandbox) ([]apiPod, error)
 }
 
-// list returns this node's pods.
-func (a api) list(ctx context.Context) (*metav1.PartialObjectMetadataList, error) {
-	return a.pods.List(ctx, metav1.ListOptions{FieldSelector: a.onNode()})
+// server is the real api. Its lists name no resource version, which makes
+// it answer with the present state or fail, never from a stale cache.
+type server struct {
+	client *kubeapi.Client
+	node   string
 }
 
-// watch reports the changes to this node's pods after a list. It returns nil
-// when the server ends the watch, as it does about once an hour.
-func (a api) watch(ctx context.Context, version string, changed func(pod *apiPod, deleted bool)) error {
-	w, err := a.pods.Watch(ctx, metav1.ListOptions{FieldSelector: a.onNode(), ResourceVersion: version})
-	if err != nil {
-		return err
+type podObject struct{ Metadata kubeapi.Meta }
+
+func (o podObject) Meta() kubeapi.Meta { return o.Metadata }
+
+func (o podObject) pod() apiPod {
+	return apiPod{types.UID(o.Metadata.UID), o.Metadata.DeletionTimestamp}
+}
+
+func (s server) onNode() string {
+	return "/api/v1/pods?fieldSelector=" + url.QueryEscape("spec.nodeName="+s.node)
+}
+
+func (s server) list(ctx context.Context) ([]apiPod, string, error) { return s.get(ctx, s.onNode()) }
+
+// named lists instead of getting, so that only a successful answer can mean "gone": a 404 may come from a server that is still starting.
+func (s server) named(ctx context.Context, box sandbox) ([]apiPod, error) {
+	pods, _, err := s.get(ctx, "/api/v1/namespaces/"+url.PathEscape(box.namespace)+"/pods?fieldSelector="+url.QueryEscape("metadata.name="+box.name))
+	return pods, err
+}
+
+func (s server) get(ctx context.Context, path string) (pods []apiPod, version string, err error) {
+	var list struct {
+		Metadata kubeapi.Meta
+		Items    []podObject
 	}
-	defer w.Stop()
-	for event := range w.ResultChan() {
-		if event.Type == watch.Error {
-			return apierrors.FromObject(event.Object)
-		}
-		pod, ok := event.Object.(*apiPod)
-		if !ok {
-			return fmt.Errorf("the watch sent a %T instead of a pod", event.Object)
-		}
-		// A pod never changes node, so leaving the selection means deletion.
-		changed(pod, event.Type == watch.Deleted)
+	err = s.client.OnlyAs("PartialObjectMetadataList").Get(ctx, path, &list)
+	for _, item := range list.Items {
+		pods = append(pods, item.pod())
 	}
-	return nil
+	return pods, list.Metadata.ResourceVersion, err
 }
 
-// exists asks about the pod that a sandbox was made for. It lists instead of
-// getting, so that only a successful answer can mean "gone": a 404 may come
-// from a server that is still starting.
-func (a api) exists(ctx context.Context, s sandbox) (bool, error) {
-	byName := fields.OneTermEqualSelector("metadata.name", s.name).String()
-	list, err := a.pods.Namespace(s.namespace).List(ctx, metav1.ListOptions{FieldSelector: byName})
-	if err != nil {
-		return false, fmt.Errorf("look up the pod: %w", err)
-	}
-	return slices.ContainsFunc(list.Items, func(p apiPod) bool { return p.UID == s.pod }), nil
+func (s server) watch(ctx context.Context, version string, changed func(pod *apiPod, deleted bool)) error {
+	// A pod never changes node, so leaving the selection means deletion.
+	path := s.onNode() + "&watch=true&resourceVersion=" + url.QueryEscape(version)
+	_, err := kubeapi.Follow(ctx, s.client.OnlyAs("PartialObjectMetadata"), path, version, func(o *podObject, deleted bool) { changed(new(o.pod()), deleted) })
+	return err
 }

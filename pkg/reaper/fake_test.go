@@ -12,10 +12,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	grpcstatus "google.golang.org/grpc/status"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/metadata"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 )
 
@@ -23,41 +19,49 @@ import (
 
 var errDown = errors.New("connection refused")
 
-type fakeAPI struct {
-	metadata.ResourceInterface
-	w *world
+type fakeAPI struct{ w *world }
+
+// named is list, since all the world's pods have one name.
+func (f fakeAPI) named(ctx context.Context, _ sandbox) ([]apiPod, error) {
+	pods, _, err := f.list(ctx)
+	return pods, err
 }
 
-func (f fakeAPI) Namespace(string) metadata.ResourceInterface { return f }
-
-func (f fakeAPI) List(ctx context.Context, opts metav1.ListOptions) (*metav1.PartialObjectMetadataList, error) {
+func (f fakeAPI) list(ctx context.Context) ([]apiPod, string, error) {
 	w := f.w
 	w.mu.Lock()
 	w.apiCalls++
-	if opts.ResourceVersion != "" {
-		w.violate("a list allowed a stale answer")
-	}
 	down, frozen := w.apiDown, w.apiFrozen
-	list := &metav1.PartialObjectMetadataList{ListMeta: metav1.ListMeta{ResourceVersion: strconv.Itoa(len(w.history))}}
-	selector := fields.ParseSelectorOrDie(opts.FieldSelector)
-	for _, pod := range w.pods {
-		if selector.Matches(fields.Set{"metadata.name": pod.Name, "spec.nodeName": testNode}) {
-			list.Items = append(list.Items, pod)
-		}
-	}
+	pods, version := slices.Collect(maps.Values(w.pods)), strconv.Itoa(len(w.history))
 	w.mu.Unlock()
 	switch {
 	case down:
-		return nil, errDown
+		return nil, "", errDown
 	case frozen:
 		<-ctx.Done()
-		return nil, ctx.Err()
+		return nil, "", ctx.Err()
 	}
 	// The world moves on while the answer travels.
-	return list, w.delay(ctx)
+	return pods, version, w.delay(ctx)
 }
 
-func (f fakeAPI) Watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+func (f fakeAPI) watch(ctx context.Context, version string, changed func(*apiPod, bool)) error {
+	events, err := f.subscribe(version)
+	for err == nil {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case event, open := <-events:
+			if !open {
+				return nil
+			}
+			changed(&event.pod, event.deleted)
+		}
+	}
+	return err
+}
+
+func (f fakeAPI) subscribe(version string) (events chan podEvent, err error) {
 	w := f.w
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -65,15 +69,15 @@ func (f fakeAPI) Watch(ctx context.Context, opts metav1.ListOptions) (watch.Inte
 	if w.apiDown {
 		return nil, errDown
 	}
-	sent, err := strconv.Atoi(opts.ResourceVersion)
-	if err != nil {
-		return nil, err
-	}
-	watcher := watch.NewRaceFreeFake()
-	context.AfterFunc(ctx, watcher.Stop)
-	w.watcher, w.sent = watcher, sent
+	w.watcher = make(chan podEvent, 1000)
+	w.sent, err = strconv.Atoi(version)
 	w.deliver()
-	return watcher, nil
+	return w.watcher, err
+}
+
+type podEvent struct {
+	pod     apiPod
+	deleted bool
 }
 
 type fakeRuntime struct {

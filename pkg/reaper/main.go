@@ -18,11 +18,9 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials/insecure"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/tools/clientcmd"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"github.com/dozekube/dozekube/pkg/internal/base/kubeapi"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 )
 
@@ -90,15 +88,9 @@ func serve(opts options, logger *log.Logger) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
-	config, err := clientcmd.BuildConfigFromFlags("", kubeconfigPath)
+	client, err := kubeapi.Load(kubeconfigPath)
 	if err != nil {
 		return fmt.Errorf("read the kubeconfig: %w", err)
-	}
-	// Only catching up makes requests, one for each leftover pod.
-	config.QPS, config.Burst = 50, 10
-	client, err := metadata.NewForConfig(config)
-	if err != nil {
-		return fmt.Errorf("use the kubeconfig: %w", err)
 	}
 	reconnect := backoff.DefaultConfig
 	reconnect.BaseDelay, reconnect.MaxDelay = firstRetry, slowestReconnect
@@ -123,7 +115,6 @@ func serve(opts options, logger *log.Logger) error {
 	if _, err := daemon.SdNotify(false, daemon.SdNotifyReady); err != nil {
 		return fmt.Errorf("notify systemd: %w", err)
 	}
-	pods := api{client.Resource(schema.GroupVersionResource{Version: "v1", Resource: "pods"}), opts.node}
-	newReaper(pods, runtime{cri.NewRuntimeServiceClient(conn)}, busy.set, board.update, logger).run(ctx, opts.concurrency)
+	newReaper(server{client, opts.node}, runtime{cri.NewRuntimeServiceClient(conn)}, busy.set, board.update, logger).run(ctx, opts.concurrency)
 	return nil
 }

@@ -2,7 +2,9 @@ package reaper
 
 import (
 	"context"
+	"fmt"
 	"log"
+	"slices"
 	"sync"
 	"time"
 
@@ -99,12 +101,12 @@ func (r *reaper) keepUp(ctx context.Context, peer string, follow func(context.Co
 
 func (r *reaper) followAPI(ctx context.Context) error {
 	listCtx, cancel := context.WithTimeout(ctx, longestAttempt)
-	list, err := r.api.list(listCtx)
+	pods, version, err := r.api.list(listCtx)
 	cancel()
 	if err != nil {
 		return err
 	}
-	for _, uid := range r.pods.sync(list.Items) {
+	for _, uid := range r.pods.sync(pods) {
 		r.queue.Add(uid)
 	}
 	r.report(func(s *status) { s.Watching = true })
@@ -115,7 +117,7 @@ func (r *reaper) followAPI(ctx context.Context) error {
 	if err := r.catchUp(ctx); err != nil {
 		return err
 	}
-	return r.api.watch(ctx, list.ResourceVersion, func(pod *apiPod, deleted bool) {
+	return r.api.watch(ctx, version, func(pod *apiPod, deleted bool) {
 		if !deleted {
 			r.pods.present(pod)
 			return
@@ -189,7 +191,7 @@ func (r *reaper) reap(ctx context.Context, uid types.UID) error {
 	if state == podUnseen {
 		// The watch may only be behind. The sandbox shows that the pod was
 		// created, so its absence from an answer given after that is final.
-		exists, err := r.api.exists(ctx, sandboxes[0])
+		exists, err := r.exists(ctx, sandboxes[0])
 		if err != nil {
 			return err
 		}
@@ -221,4 +223,13 @@ func (r *reaper) reap(ctx context.Context, uid types.UID) error {
 	}
 	r.pods.settle(uid, claim)
 	return nil
+}
+
+// exists asks about the pod that a sandbox was made for.
+func (r *reaper) exists(ctx context.Context, s sandbox) (bool, error) {
+	pods, err := r.api.named(ctx, s)
+	if err != nil {
+		return false, fmt.Errorf("look up the pod: %w", err)
+	}
+	return slices.ContainsFunc(pods, func(p apiPod) bool { return p.UID == s.pod }), nil
 }

@@ -66,7 +66,7 @@ func (t *tracker) sync(pods []apiPod) (gone []types.UID) {
 	t.known, t.watching = make(map[types.UID]bool, len(pods)), true
 	for i := range pods {
 		pod := &pods[i]
-		if pod.DeletionTimestamp != nil && time.Until(pod.DeletionTimestamp.Time) <= 0 {
+		if !pod.DeletionTimestamp.IsZero() && time.Until(pod.DeletionTimestamp) <= 0 {
 			// An overdue pod is stuck, and gets no new claim from every list.
 			t.known[pod.UID] = true
 			continue
@@ -100,10 +100,10 @@ func (t *tracker) note(pod *apiPod) {
 	t.known[pod.UID] = true
 	switch c := t.claims[pod.UID]; {
 	case c != nil && c.gone: // The watch is behind a look-up.
-	case pod.DeletionTimestamp != nil:
+	case !pod.DeletionTimestamp.IsZero():
 		// auto-pause learns of the coming deletion when the reaper does, and
 		// could freeze it before it had made a claim.
-		grace := max(time.Until(pod.DeletionTimestamp.Time), 0)
+		grace := max(time.Until(pod.DeletionTimestamp), 0)
 		t.claim(pod.UID, false, min(grace+deletionSlack, longestClaim))
 	case c != nil:
 		t.drop(pod.UID)

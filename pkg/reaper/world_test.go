@@ -12,9 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/watch"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 )
 
@@ -43,8 +41,8 @@ type world struct {
 
 	mu                            sync.Mutex
 	pods                          map[string]apiPod
-	history                       []watch.Event
-	watcher                       *watch.RaceFreeFakeWatcher
+	history                       []podEvent
+	watcher                       chan podEvent
 	sent                          int
 	apiDown, apiFrozen, apiBehind bool
 
@@ -73,7 +71,7 @@ func newWorld(t testingT) *world {
 // start runs a reaper until w.stop is called.
 func (w *world) start(concurrency int) {
 	ctx, cancel := context.WithCancel(context.Background())
-	r := newReaper(api{fakeAPI{w: w}, testNode}, runtime{fakeRuntime{w: w}},
+	r := newReaper(fakeAPI{w}, runtime{fakeRuntime{w: w}},
 		func(busy bool) { w.locked(func() { w.busy = busy }) },
 		func(change func(*status)) { w.locked(func() { change(&w.status) }) },
 		log.New(w, "", 0))
@@ -180,34 +178,34 @@ func (w *world) wantBusy(want bool) {
 
 func (w *world) deliver() {
 	for ; w.watcher != nil && !w.apiBehind && !w.apiFrozen && w.sent < len(w.history); w.sent++ {
-		w.watcher.Action(w.history[w.sent].Type, w.history[w.sent].Object)
+		w.watcher <- w.history[w.sent]
 	}
 }
 
-func (w *world) record(change watch.EventType, pod apiPod) {
-	w.history = append(w.history, watch.Event{Type: change, Object: &pod})
+func (w *world) record(pod apiPod, deleted bool) {
+	w.history = append(w.history, podEvent{pod, deleted})
 }
 
 func (w *world) create(uid string) func() {
 	return func() {
-		w.pods[uid] = apiPod{ObjectMeta: metav1.ObjectMeta{Name: podName, Namespace: "default", UID: types.UID(uid)}}
-		w.record(watch.Added, w.pods[uid])
+		w.pods[uid] = apiPod{UID: types.UID(uid)}
+		w.record(w.pods[uid], false)
 	}
 }
 
 func (w *world) terminate(uid string, grace time.Duration) func() {
 	return func() {
 		if pod, ok := w.pods[uid]; ok {
-			pod.DeletionTimestamp = &metav1.Time{Time: time.Now().Add(grace)}
+			pod.DeletionTimestamp = time.Now().Add(grace)
 			w.pods[uid] = pod
-			w.record(watch.Modified, pod)
+			w.record(pod, false)
 		}
 	}
 }
 
 func (w *world) delete(uid string) func() {
 	return func() {
-		w.record(watch.Deleted, w.pods[uid])
+		w.record(w.pods[uid], true)
 		delete(w.pods, uid)
 	}
 }
@@ -283,7 +281,7 @@ func (w *world) emit(kind cri.ContainerEventType, id, sandbox string) {
 func (w *world) loseAPI() {
 	w.apiDown = true
 	if w.watcher != nil {
-		w.watcher.Stop()
+		close(w.watcher)
 		w.watcher = nil
 	}
 }

@@ -4,6 +4,7 @@ package kubeapi
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -24,6 +25,7 @@ type Client struct {
 	server string
 	tls    *tls.Config
 	http   *http.Client
+	accept string
 }
 
 // New returns a client for the server at a URL. It sends no HTTP/2 pings, so
@@ -72,6 +74,13 @@ func Load(path string) (*Client, error) {
 	return New(cluster.Server, &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS13}), nil
 }
 
+// OnlyAs returns a client that asks for a kind of meta.k8s.io in place of whole objects.
+func (c *Client) OnlyAs(kind string) *Client {
+	partial := *c
+	partial.accept = "application/json;g=meta.k8s.io;v=v1;as=" + kind
+	return &partial
+}
+
 // TLS returns a copy of the client's credentials and trusted authority.
 func (c *Client) TLS() *tls.Config { return c.tls.Clone() }
 
@@ -118,6 +127,7 @@ func (c *Client) do(ctx context.Context, method, path string, content []byte) (i
 		return nil, err
 	}
 	request.Header.Set("User-Agent", filepath.Base(os.Args[0]))
+	request.Header.Set("Accept", cmp.Or(c.accept, "application/json"))
 	switch method {
 	case http.MethodPatch:
 		request.Header.Set("Content-Type", "application/merge-patch+json")

@@ -46,12 +46,19 @@ func Watch[T Object](ctx context.Context, c *Client, path string, filter url.Val
 		}
 		return path + "?" + values.Encode()
 	}
+	changed := func(object *T, deleted bool) {
+		if deleted {
+			sink.Delete(object)
+		} else {
+			sink.Put(object)
+		}
+	}
 	for {
 		listed := time.Now()
 		version, err := list(ctx, c, query, sink)
 		for err == nil {
 			started := time.Now()
-			version, err = follow(ctx, c, query("watch", "true", "allowWatchBookmarks", "true", "resourceVersion", version), version, sink)
+			version, err = Follow(ctx, c, query("watch", "true", "allowWatchBookmarks", "true", "resourceVersion", version), version, changed)
 			if err == nil && time.Since(started) < retryDelay {
 				err = errors.New("the watch ended at once")
 			}
@@ -86,8 +93,8 @@ func list[T Object](ctx context.Context, c *Client, query func(...string) string
 	}
 }
 
-// follow returns the version to go on from when the server ends the watch.
-func follow[T Object](ctx context.Context, c *Client, path, version string, sink Sink[T]) (string, error) {
+// Follow reads one watch. It returns the version to go on from when the server ends the watch.
+func Follow[T Object](ctx context.Context, c *Client, path, version string, changed func(object *T, deleted bool)) (string, error) {
 	body, err := c.do(ctx, http.MethodGet, path, nil)
 	if err != nil {
 		return "", err
@@ -106,10 +113,8 @@ func follow[T Object](ctx context.Context, c *Client, path, version string, sink
 			return version, nil
 		case err != nil:
 			return "", err
-		case event.Type == "ADDED" || event.Type == "MODIFIED":
-			sink.Put(&event.Object)
-		case event.Type == "DELETED":
-			sink.Delete(&event.Object)
+		case event.Type != "BOOKMARK":
+			changed(&event.Object, event.Type == "DELETED")
 		}
 		version = event.Object.Meta().ResourceVersion
 	}

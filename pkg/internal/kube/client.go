@@ -26,7 +26,6 @@ var (
 	Services        = core("services")
 	ServiceAccounts = core("serviceaccounts")
 	Namespaces      = core("namespaces")
-	ConfigMaps      = core("configmaps")
 	Secrets         = core("secrets")
 	Events          = core("events")
 

@@ -21,10 +21,9 @@ const Path = "/run/dozekube-audit/audit.log"
 // Stage says how far a request has come.
 type Stage string
 
-// The stages. A watch is logged once, when its response starts.
+// The stages of a request. A watch is at neither: it is logged once, when its response starts.
 const (
 	Received Stage = "RequestReceived"
-	Started  Stage = "ResponseStarted"
 	Complete Stage = "ResponseComplete"
 )
 

@@ -18,6 +18,7 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/autopause/internal/memory"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+	"github.com/dozekube/dozekube/pkg/internal/node/systemd"
 	"github.com/dozekube/dozekube/pkg/internal/onnode/freezer"
 )
 
@@ -73,7 +74,11 @@ func (u *Units) Stop(ctx context.Context) (err error) {
 	if err := u.Check(); err != nil {
 		return err
 	}
-	units, err := stoppable()
+	shown, err := exec.Command("systemctl", systemd.ShowArgs(stateless...)...).Output()
+	if err != nil {
+		return fmt.Errorf("systemctl show: %w", err)
+	}
+	units, err := stoppable(string(shown))
 	if err != nil {
 		return err
 	}
@@ -198,32 +203,18 @@ func awaitReady(p *port) error {
 	}
 }
 
-// stoppable leaves out a unit that someone has stopped already, and one whose
-// stop would hang on the freezer or take another unit with it.
-func stoppable() ([]string, error) {
-	var units []string
-	for _, unit := range stateless {
-		out, err := exec.Command("systemctl", "show", "--property=ActiveState,KillSignal,BoundBy,ExecStop,ExecStopPost", unit).Output()
-		if err != nil {
-			return nil, fmt.Errorf("systemctl show %s: %w", unit, err)
+// stoppable picks from what systemctl shows of the stateless units. It leaves out a unit that someone
+// has stopped already, and one whose stop would hang on the freezer or take another unit with it.
+func stoppable(shown string) (units []string, err error) {
+	for _, unit := range systemd.Parse(shown) {
+		if unit.ActiveState == "active" && unit.StopsByKill {
+			units = append(units, unit.Name)
 		}
-		if err := checkUnit(string(out)); err == nil {
-			units = append(units, unit)
-		} else if unit == apiServer {
-			return nil, fmt.Errorf("%s has %w", unit, err)
-		}
+	}
+	if !slices.Contains(units, apiServer) {
+		return nil, fmt.Errorf("%s is not active, or needs more than a SIGKILL to stop", apiServer)
 	}
 	return units, nil
-}
-
-// checkUnit returns the first of a unit's properties that rules a stop out.
-func checkUnit(properties string) error {
-	for line := range strings.Lines(properties) {
-		if line = strings.TrimSpace(line); !slices.Contains([]string{"ActiveState=active", "KillSignal=9", "BoundBy="}, line) {
-			return errors.New(line)
-		}
-	}
-	return nil
 }
 
 // systemctl acts on the named units alone. So a unit that requires one of them

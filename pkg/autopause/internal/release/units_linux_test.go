@@ -16,7 +16,7 @@ func TestWhichUnitsMayStop(t *testing.T) {
 		"KillSignal=9\nBoundBy=\nActiveState=inactive\n":                          false,
 		"ExecStop={ path=/bin/true }\nKillSignal=9\nBoundBy=\nActiveState=active": false,
 	} {
-		if err := checkUnit(properties); (err == nil) != want {
+		if _, err := stoppable("Id=" + apiServer + "\n" + properties); (err == nil) != want {
 			t.Errorf("%q: got %v", properties, err)
 		}
 	}

@@ -1,11 +1,15 @@
 package fileset
 
 import (
+	"context"
 	"io/fs"
 	"maps"
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 )
 
 // names is a set of paths or units.
@@ -97,13 +101,26 @@ func (inv *inventory) String() string {
 
 // Installed lists the files of all sets, for a program on the node that has their inventories in a folder.
 func Installed(dir string) []string {
-	all, folder := newInventory(), os.DirFS(dir)
+	var all strings.Builder
+	folder := os.DirFS(dir)
 	sets, _ := fs.Glob(folder, "[^.]*")
 	for _, set := range sets {
 		text, _ := fs.ReadFile(folder, set) // The set may just have gone.
-		for line := range strings.SplitSeq(string(text), "\n") {
-			all.parseLine(line)
-		}
+		all.Write(text)
+	}
+	return filesIn(all.String())
+}
+
+// InstalledOn is Installed from afar.
+func InstalledOn(ctx context.Context, r remote.Runner) ([]string, error) {
+	out, err := remote.Output(ctx, r, "cat "+layout.SetsDir+"/* 2>/dev/null; :")
+	return filesIn(string(out)), err
+}
+
+func filesIn(inventories string) []string {
+	all := newInventory()
+	for line := range strings.SplitSeq(inventories, "\n") {
+		all.parseLine(line)
 	}
 	return slices.Sorted(maps.Keys(all.files))
 }

@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -73,12 +74,11 @@ func (f userFlags) fitAPIServer() {
 	}
 }
 
-// tuneUnit puts the user's flags and feature gates in a unit whose command has one flag on each line.
-// They take the place of ours, since a flag that holds a list would add to it.
-func tuneUnit(unit string, text []byte, t profile.Tuning) ([]byte, error) {
+// unitFlags are the user's flags and feature gates for a unit's command.
+func unitFlags(unit string, t profile.Tuning) (userFlags, error) {
 	component, ok := componentOf[unit]
 	if !ok {
-		return text, nil
+		return nil, nil
 	}
 	flags, err := flagsFor(t, component)
 	if err != nil {
@@ -90,20 +90,33 @@ func tuneUnit(unit string, text []byte, t profile.Tuning) ([]byte, error) {
 	if component == spec.APIServer {
 		flags.fitAPIServer()
 	}
-	const start, separator = "\nExecStart=", " \\\n  "
-	before, rest, _ := strings.Cut(string(text), start)
-	command, after, _ := strings.Cut(rest, "\n\n")
-	words := slices.DeleteFunc(strings.Split(command, separator), func(word string) bool {
-		name, _, _ := strings.Cut(strings.TrimPrefix(word, "--"), "=")
-		_, replaced := flags[name]
-		return replaced
-	})
-	for _, name := range slices.Sorted(maps.Keys(flags)) {
-		for _, v := range flags[name] {
-			words = append(words, systemd.QuoteArgument("--"+name+"="+v))
+	return flags, nil
+}
+
+// nextFlag continues a command in a unit.
+const nextFlag = " \\\n  "
+
+// Default writes a flag of ours, given in pieces as NAME or NAME=VALUE. The user's takes its place, since a flag that holds a list would add to it.
+func (f userFlags) Default(pieces ...any) string {
+	var flag string
+	for _, piece := range pieces {
+		flag += fmt.Sprint(piece)
+	}
+	name, _, _ := strings.Cut(flag, "=")
+	if _, replaced := f[name]; replaced {
+		return ""
+	}
+	return nextFlag + "--" + flag
+}
+
+// Given writes the user's flags.
+func (f userFlags) Given() (text string) {
+	for _, name := range slices.Sorted(maps.Keys(f)) {
+		for _, v := range f[name] {
+			text += nextFlag + systemd.QuoteArgument("--"+name+"="+v)
 		}
 	}
-	return []byte(before + start + strings.Join(words, separator) + "\n\n" + after), nil
+	return text
 }
 
 // tuneProxy sets fields of kube-proxy's configuration, beside which it ignores its flags.

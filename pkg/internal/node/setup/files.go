@@ -45,6 +45,8 @@ type templateData struct {
 	ControllerManagerPort, SchedulerPort int
 	// Reserved is the part of the machine that pods may not count on.
 	Reserved resources
+	// Flags are for the unit that is being rendered.
+	Flags userFlags
 }
 
 // Anchors are the instances of anchor.slice that the host needs, one in each class of pods.
@@ -94,13 +96,14 @@ func renderTemplates(data templateData) ([]fileset.File, error) {
 	render := func(name, dir string, mode fs.FileMode, restart []string) {
 		var text bytes.Buffer
 		if err == nil {
+			data.Flags, err = unitFlags(name, data.Profile.Tuning)
+		}
+		if err == nil {
 			err = templates.ExecuteTemplate(&text, name, data)
 		}
 		content := text.Bytes()
 		if err == nil && name == "kube-proxy.yaml" {
 			content, err = tuneProxy(content, data.Profile.Tuning)
-		} else if err == nil {
-			content, err = tuneUnit(name, content, data.Profile.Tuning)
 		}
 		files = append(files, fileset.File{Path: path.Join(dir, name), Mode: mode, Data: content, Restart: restart})
 	}

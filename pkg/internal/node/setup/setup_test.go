@@ -21,7 +21,12 @@ import (
 // filesOf renders a node of a two-node cluster, and returns its files by base name.
 func filesOf(t *testing.T, index int, h host) map[string]fileset.File {
 	t.Helper()
-	p := &profile.Profile{Name: "123", Nodes: []profile.Node{
+	return tunedFilesOf(t, index, h, profile.Tuning{})
+}
+
+func tunedFilesOf(t *testing.T, index int, h host, tuning profile.Tuning) map[string]fileset.File {
+	t.Helper()
+	p := &profile.Profile{Name: "123", Tuning: tuning, Nodes: []profile.Node{
 		{Name: "123", Role: profile.ControlPlane, IP: "192.168.60.2"},
 		{Name: "123-m02", Role: profile.Worker, Index: 1, IP: "192.168.60.3"},
 	}}

@@ -15,7 +15,6 @@ import (
 )
 
 func TestUsersFlagsTakeThePlaceOfOurs(t *testing.T) {
-	plain := filesOf(t, 0, plainHost)[APIServer].Data
 	for _, c := range []struct{ given, want, gone string }{
 		{"authorization-mode=RBAC", `"--authorization-mode=Node,RBAC"`, "  --authorization-mode"},
 		{"authorization-mode=AlwaysAllow", `"--authorization-mode=AlwaysAllow"`, "Node,"},
@@ -28,19 +27,20 @@ func TestUsersFlagsTakeThePlaceOfOurs(t *testing.T) {
 		{"service-account-signing-key-file=/k", "=/k\"\n\n[Install]", "service-account.key"},
 		{`v=$HOME %h "x" \`, `"--v=$$HOME %%h \"x\" \\"`, "--v=$H"},
 	} {
-		got, err := tuneUnit(APIServer, plain, profile.Tuning{ExtraConfig: []string{"apiserver." + c.given, "kubelet.max-pods=1"}})
-		if text := string(got); err != nil || !strings.Contains(text, c.want) || strings.Contains(text, c.gone) || strings.Contains(text, "max-pods") {
-			t.Errorf("%s: %v, want %s and no %s in:\n%s", c.given, err, c.want, c.gone, text)
+		got := tunedFilesOf(t, 0, plainHost, profile.Tuning{ExtraConfig: []string{"apiserver." + c.given, "kubelet.max-pods=1"}})[APIServer].Data
+		if text := string(got); !strings.Contains(text, c.want) || strings.Contains(text, c.gone) || strings.Contains(text, "max-pods") {
+			t.Errorf("%s: want %s and no %s in:\n%s", c.given, c.want, c.gone, text)
 		}
 	}
 }
 
 func TestEveryComponentButEtcdGetsTheFeatureGates(t *testing.T) {
 	files := filesOf(t, 0, plainHost)
+	gated := tunedFilesOf(t, 0, plainHost, profile.Tuning{FeatureGates: []string{"A=true", "B=false"}})
 	for unit := range componentOf {
-		got, err := tuneUnit(unit, files[unit].Data, profile.Tuning{FeatureGates: []string{"A=true", "B=false"}})
-		if has := strings.Contains(string(got), " \\\n  \"--feature-gates=A=true,B=false\"\n\n[Install]"); err != nil || has == (unit == etcd) {
-			t.Errorf("%s: %v\n%s", unit, err, got)
+		got := gated[unit].Data
+		if has := strings.Contains(string(got), " \\\n  \"--feature-gates=A=true,B=false\"\n\n[Install]"); has == (unit == etcd) {
+			t.Errorf("%s:\n%s", unit, got)
 		}
 	}
 	text, err := tuneProxy(files["kube-proxy.yaml"].Data, profile.Tuning{

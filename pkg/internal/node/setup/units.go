@@ -2,9 +2,12 @@ package setup
 
 import (
 	"context"
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+	"github.com/dozekube/dozekube/pkg/internal/node/fileset"
 	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
@@ -61,4 +64,24 @@ func StartLateUnits(ctx context.Context, node remote.Runner, role profile.Role) 
 // AwaitStart returns when a unit's start has ended, well or badly. A failure shows in the waits that follow.
 func AwaitStart(ctx context.Context, node remote.Runner, unit string) error {
 	return node.Run(ctx, remote.Cmd{Script: "systemctl start " + unit + " 2>/dev/null || true"})
+}
+
+// FailedUnits lists those of dozekube's and its addons' units that systemd has given up.
+func FailedUnits(ctx context.Context, node remote.Runner) (failed []string, err error) {
+	listed, err := remote.Output(ctx, node, "systemctl list-units --failed --plain --no-legend")
+	if err != nil || len(listed) == 0 {
+		return nil, err
+	}
+	installed, err := fileset.InstalledOn(ctx, node)
+	for line := range strings.Lines(string(listed)) {
+		unit, _, _ := strings.Cut(strings.TrimSpace(line), " ")
+		file := unit
+		if template, _, isInstance := strings.Cut(unit, "@"); isInstance {
+			file = template + "@" + path.Ext(unit)
+		}
+		if strings.HasPrefix(unit, "dozekube") || slices.Contains(installed, layout.UnitDir+"/"+file) {
+			failed = append(failed, unit)
+		}
+	}
+	return failed, err
 }

@@ -17,13 +17,19 @@ type Unit struct {
 	RemainAfterExit, HasStarted      bool
 	// Restarts counts systemd's own restarts since the unit was last started or reset.
 	Restarts int
+	// StopsByKill says that a stop is one SIGKILL, runs no command and takes no other unit with it.
+	StopsByKill bool
 }
 
-// ShowCommand prints the state of the units, in their order, for Parse.
-func ShowCommand(names ...string) string {
-	return "systemctl show -p Id,LoadState,ActiveState,SubState,UnitFileState,Type,Result,RemainAfterExit,ExecMainStartTimestampMonotonic,NRestarts " +
-		remote.Quote(names...)
+// ShowArgs has systemctl print the state of the units, in their order, for Parse.
+func ShowArgs(names ...string) []string {
+	const properties = "Id,LoadState,ActiveState,SubState,UnitFileState,Type,Result,RemainAfterExit,ExecMainStartTimestampMonotonic,NRestarts," +
+		"KillSignal,BoundBy,ExecStop,ExecStopPost"
+	return append([]string{"show", "-p", properties}, names...)
 }
+
+// ShowCommand is ShowArgs for a shell.
+func ShowCommand(names ...string) string { return "systemctl " + remote.Quote(ShowArgs(names...)...) }
 
 // Show asks a node for the state of the units.
 func Show(ctx context.Context, node remote.Runner, names ...string) ([]Unit, error) {
@@ -52,6 +58,7 @@ func Parse(text string) []Unit {
 			Name: p["Id"], LoadState: p["LoadState"], ActiveState: p["ActiveState"], SubState: p["SubState"],
 			UnitFileState: p["UnitFileState"], Type: p["Type"], Result: p["Result"], Restarts: restarts,
 			RemainAfterExit: p["RemainAfterExit"] == "yes", HasStarted: p["ExecMainStartTimestampMonotonic"] != "0",
+			StopsByKill: p["KillSignal"] == "9" && p["BoundBy"]+p["ExecStop"]+p["ExecStopPost"] == "",
 		})
 	}
 	return units

@@ -94,6 +94,7 @@ func parse(path string, data []byte) (*Snapshot, error) {
 	if json.Unmarshal(data, &trial) == nil && trial.Profile.Fallback != nil {
 		s.Profile.Tuning = *trial.Profile.Fallback
 	}
+	s.Profile.Migrate()
 	return s, nil
 }
 

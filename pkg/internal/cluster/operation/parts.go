@@ -42,7 +42,7 @@ func (s *Parts) ForNode(ctx context.Context, arch string) (*NodeParts, error) {
 		version = ""
 	}
 	b, err := bundle.Ensure(ctx, bundle.Options{
-		Dirs: o.Dirs, UI: o.UI, Offline: o.Offline, Arch: arch, HubMirror: s.hubMirror, KubernetesVersion: version, Parts: bundle.PartsOf(o.Profile),
+		Dirs: o.Dirs, UI: o.UI, Offline: o.Offline, Arch: arch, HubMirror: s.hubMirror, KubernetesVersion: version, Parts: o.Profile.Parts,
 		Images: o.Catalog.EnabledImages(nil), ImageRepository: o.Profile.Tuning.ImageRepository, NeedBase: o.Profile.Driver.Can().OwnMachines,
 	})
 	if err != nil {

@@ -1,7 +1,6 @@
 package bundle
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"strconv"
@@ -36,12 +35,6 @@ const (
 
 // CurrentParts are what a new cluster is made with.
 var CurrentParts = profile.Parts{Etcd: "v3.6.17", Containerd: "v2.3.7", Runc: "v1.5.3", Crictl: "v1.37.0", CNI: "v1.9.1"}
-
-// unrecordedParts are those of the first release, whose profiles do not name them. They never change.
-var unrecordedParts = profile.Parts{Etcd: "v3.6.17", Containerd: "v2.3.7", Runc: "v1.5.2", Crictl: "v1.34.0", CNI: "v1.9.1"}
-
-// PartsOf returns the versions that a cluster was made with.
-func PartsOf(p *profile.Profile) profile.Parts { return cmp.Or(p.Parts, unrecordedParts) }
 
 // CheckVersion returns a supported Kubernetes version in its canonical spelling,
 // such as v1.34.3. As in minikube, the v and the patch may be left out, and "stable" is the default.

@@ -11,15 +11,13 @@ func TestAClusterKeepsThePartsItWasMadeWith(t *testing.T) {
 	defer func(parts profile.Parts) { CurrentParts = parts }(CurrentParts)
 	recorded := profile.Parts{Etcd: "v3.6.20", Containerd: "v2.4.0", Runc: "v1.6.0", Crictl: "v1.35.0", CNI: "v1.10.0"}
 	CurrentParts = profile.Parts{Etcd: "v9.0.0", Containerd: "v9.0.0", Runc: "v9.0.0", Crictl: "v9.0.0", CNI: "v9.0.0"}
-	for parts, want := range map[profile.Parts]string{{}: "v3.6.17 v2.3.7 v1.5.2 v1.34.0 v1.9.1", recorded: "v3.6.20 v2.4.0 v1.6.0 v1.35.0 v1.10.0"} {
-		var got []string
-		for _, r := range releases("v1.34.3", PartsOf(&profile.Profile{Parts: parts}), "amd64") {
-			if r.project != kubernetes && strings.Contains(r.address, "/"+r.version+"/") {
-				got = append(got, r.version)
-			}
+	var got []string
+	for _, r := range releases("v1.34.3", recorded, "amd64") {
+		if r.project != kubernetes && strings.Contains(r.address, "/"+r.version+"/") {
+			got = append(got, r.version)
 		}
-		if strings.Join(got, " ") != want {
-			t.Errorf("a newer release gives %q, want %s", got, want)
-		}
+	}
+	if want := "v3.6.20 v2.4.0 v1.6.0 v1.35.0 v1.10.0"; strings.Join(got, " ") != want {
+		t.Errorf("a newer release gives %q, want %s", got, want)
 	}
 }

@@ -120,6 +120,7 @@ func parse(path, name string, data []byte) (*Profile, error) {
 	if err := p.validate(name); err != nil {
 		return nil, textfile.At(path, 0, err)
 	}
+	p.Migrate()
 	return &p, nil
 }
 

@@ -16,7 +16,7 @@ import (
 // demo is what testdata/format-1.json holds. Never edit that file: every later release must open it.
 func demo() *Profile {
 	return &Profile{
-		Version: 1, Name: "demo", ID: "5f0c1d2e3a4b6978", Driver: Podman, KubernetesVersion: "v1.34.3", ContainerRuntime: "containerd",
+		Version: 1, Name: "demo", ID: "5f0c1d2e3a4b6978", Driver: Podman, KubernetesVersion: "v1.34.3", ContainerRuntime: "containerd", Parts: firstParts,
 		CPUs: 2, MemoryMiB: 4096, Isolated: true, Ports: []string{"8080:30080"}, Mounts: []string{"/home/me/src:/src"},
 		Subnet: "10.89.7.0/24", Published: map[int]int{8443: 40443},
 		Nodes: []Node{

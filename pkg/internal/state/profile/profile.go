@@ -34,7 +34,7 @@ type Profile struct {
 	Driver            Driver
 	KubernetesVersion string
 	ContainerRuntime  string
-	// Parts change only in an upgrade. The first release left them out.
+	// Parts change only in an upgrade.
 	Parts Parts `json:",omitzero"`
 	// CPUs and MemoryMiB limit each container node. Zero is no limit.
 	CPUs      int  `json:",omitempty"`

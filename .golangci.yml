@@ -34,6 +34,7 @@ linters:
             - {pkg: github.com/dozekube/dozekube/pkg/autopause, desc: an import points down}
             - {pkg: github.com/dozekube/dozekube/pkg/reaper, desc: an import points down}
             - {pkg: github.com/dozekube/dozekube/pkg/controller, desc: an import points down}
+            - {pkg: github.com/dozekube/dozekube/pkg/node, desc: an import points down}
         host:
           files: ["**/pkg/internal/host/**"]
           deny:

@@ -97,8 +97,11 @@ func Halt(ctx context.Context, conn remote.Runner) error {
 // FindVolumes comes between the freeze of Data and its Save. It tells each of a cluster's nodes, of which the
 // first is the control plane, what host paths the volumes use. It returns those that the snapshot leaves out.
 func FindVolumes(ctx context.Context, nodes []*Node) (leftOut []string, err error) {
-	var used json.RawMessage
-	if err := nodes[0].run(ctx, nil, &used, "list-volumes"); err != nil {
+	used := json.RawMessage("[]")
+	if err := nodes[0].run(ctx, nil, &used, "list-volumes"); fault.Is(err, fault.SnapshotFailed) {
+		// A damaged database is a reason to restore, so it must not prevent the undo point.
+		nodes[0].store.parts.UI.Warn("cannot tell which host paths the volumes use: %s", err)
+	} else if err != nil {
 		return nil, err
 	}
 	for _, n := range nodes {

@@ -41,7 +41,12 @@ type System interface {
 }
 
 // Mount is the path Root of some file system, seen at Point.
-type Mount struct{ Point, Root string }
+type Mount struct{ Point, Root, Type string }
+
+// isMachines reports whether the mount is part of the machine itself.
+func (m Mount) isMachines() bool {
+	return m.Point == "/" || m.Point == "/var" || m.Point == "/tmp" && m.Type == "tmpfs" && !m.IsKept()
+}
 
 // IsKept reports whether the mount shows a path's own place in layout.KeptDir.
 func (m Mount) IsKept() bool {
@@ -88,7 +93,7 @@ func (m Machine) MountsIn(paths ...string) ([]Mount, error) {
 	}
 	mounts, err := m.Mounts()
 	return slices.DeleteFunc(mounts, func(mount Mount) bool {
-		return !layout.Within(mount.Point, paths...) || mount.Point == "/tmp" && !mount.IsKept()
+		return !layout.Within(mount.Point, paths...) || mount.isMachines()
 	}), err
 }
 
@@ -96,7 +101,7 @@ func (m Machine) MountsIn(paths ...string) ([]Mount, error) {
 func (m Machine) Shared() (points []string, err error) {
 	mounts, err := m.Mounts()
 	for _, mount := range mounts {
-		if !layout.IsSystem(mount.Point) && !mount.IsKept() && !slices.Contains([]string{"/", "/var", "/tmp"}, mount.Point) {
+		if !layout.IsSystem(mount.Point) && !mount.IsKept() && !mount.isMachines() {
 			points = append(points, mount.Point)
 		}
 	}
@@ -126,7 +131,7 @@ type linux struct{}
 func (linux) Mounts() (mounts []Mount, err error) {
 	all, err := mountinfo.GetMounts(nil)
 	for _, info := range all {
-		mounts = append(mounts, Mount{info.Mountpoint, info.Root})
+		mounts = append(mounts, Mount{info.Mountpoint, info.Root, info.FSType})
 	}
 	return mounts, err
 }

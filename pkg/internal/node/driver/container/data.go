@@ -11,7 +11,6 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
-	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
 
 // keepTmp is for a running node whose guest unit is not yet the program's, and so has /tmp in memory.
@@ -44,7 +43,7 @@ func (d *containerDriver) retire(ctx context.Context, c *instance) error {
 		failure <- d.engine.Stream(ctx, nil, writer, "export", c.ID)
 		_ = writer.Close()
 	}()
-	err = copyData(archive, exported, spec.MountPoints(d.Profile.Mounts))
+	err = copyData(archive, exported)
 	_, _ = io.Copy(io.Discard, exported)
 	if err != nil {
 		err = fault.LocalFile.Wrap(err, "cannot write %s", archive.Name())
@@ -56,10 +55,10 @@ func (d *containerDriver) retire(ctx context.Context, c *instance) error {
 }
 
 // copyData copies workloads' data from an archive of a container, and the inventories that say which files in it are addons'.
-func copyData(to io.Writer, from io.Reader, shared []string) error {
+func copyData(to io.Writer, from io.Reader) error {
 	wanted := func(name string) bool {
 		p := path.Join("/", name)
-		return layout.IsData(p) && !layout.Within(p, append(shared, "/var")...) || layout.Within(p, layout.SetsDir)
+		return layout.IsData(p) && !layout.Within(p, "/var") || layout.Within(p, layout.SetsDir)
 	}
 	in, out := tar.NewReader(from), tar.NewWriter(to)
 	for {

@@ -85,7 +85,7 @@ func (f *Fake) Must(err error) {
 // Mount adds mounts of the user's.
 func (f *Fake) Mount(points ...string) {
 	for _, point := range points {
-		f.Table = append(f.Table, machine.Mount{Point: point, Root: "/"})
+		f.Table = append(f.Table, machine.Mount{Point: point, Root: "/", Type: "tmpfs"})
 	}
 }
 

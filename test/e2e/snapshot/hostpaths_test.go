@@ -77,4 +77,15 @@ func TestWhatPodsStoreOnTheNodeLasts(t *testing.T) {
 		wantHostFiles(t, h, "saved")
 		equal(t, "the mounted folder, and failed units", h.SSH("cat /data/share/mine; systemctl -q --failed"), "mine")
 	})
+
+	h.Step("no unit of ours fails unreported", func(t *testing.T, h *harness.H) {
+		h.SSH("for unit in dozekube-docker-test other; do ! systemd-run -q --wait -u $unit false; done")
+		for _, command := range []string{"status", "start"} {
+			if r := h.Run(command); r.Code != 0 || !strings.Contains(r.Stderr, "dozekube-docker-test.service has failed") || strings.Contains(r.Stderr, "other.service") {
+				t.Fatal(r)
+			}
+		}
+		h.SSH("mv /etc/sudoers.d /etc/away; ! systemctl restart dozekube-guest.service")
+		h.Fails(80, args("start"), "dozekube-guest.service has failed", "/etc/sudoers.d")
+	})
 }

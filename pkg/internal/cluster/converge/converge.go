@@ -98,6 +98,12 @@ func Run(ctx context.Context, o *operation.Operation, occasion Occasion, options
 	return Running, step.Run(ctx, o.UI,
 		step.Look("wait for DNS", c.waitForDNS),
 		step.Look("wait for the system's pods", c.waitForSystemPods),
+		step.Look("name the units that have failed", func(ctx context.Context) error {
+			for _, warning := range c.FailedUnits(ctx) {
+				c.UI.Warn("%s", warning)
+			}
+			return nil
+		}),
 		step.Look("report what failed", c.report),
 		step.Do("record the nodes that joined", c.recordJoined),
 	)

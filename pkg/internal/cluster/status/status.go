@@ -51,7 +51,7 @@ type Status struct {
 	Nodes      []NodeStatus
 	// Addons holds what the other addons' daemons report.
 	Addons map[string]json.RawMessage `json:",omitempty"`
-	// Warnings tell of objects that do nothing because their addon is off.
+	// Warnings tell of units that have failed, and of objects that do nothing because their addon is off.
 	Warnings []string `json:",omitempty"`
 }
 
@@ -103,7 +103,7 @@ func Of(ctx context.Context, t operation.Target, node string) (status *Status, e
 			return err
 		}
 		var reports map[string]json.RawMessage
-		var warnings []string
+		var warnings, failed []string
 		err = step.Together(ctx, t.UI,
 			step.Look("ask the nodes", func(ctx context.Context) error {
 				if status = Inspect(ctx, o.Session); status.AutoPause.HostConnected {
@@ -115,13 +115,17 @@ func Of(ctx context.Context, t operation.Target, node string) (status *Status, e
 				warnings = unservedWarnings(ctx, o)
 				return nil
 			}),
+			step.Look("look for units that have failed", func(ctx context.Context) error {
+				failed = o.FailedUnits(ctx)
+				return nil
+			}),
 			step.Look("ask the addons' daemons", func(ctx context.Context) error {
 				// A node that cannot be asked shows in the cluster's own part.
 				reports, _ = manager.New(o.Session, o.Catalog, nil).Statuses(ctx, sleepstate.Addon)
 				return nil
 			}),
 		)
-		status.Addons, status.Warnings = reports, warnings
+		status.Addons, status.Warnings = reports, append(failed, warnings...)
 		if n := status.Nodes[slices.Index(o.Nodes, only)]; node != "" {
 			status.Name, status.Host, status.Kubelet, status.Nodes = n.Name, n.Host, n.Kubelet, []NodeStatus{n}
 		}

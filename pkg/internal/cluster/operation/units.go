@@ -1,0 +1,25 @@
+package operation
+
+import (
+	"context"
+	"slices"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/node/driver"
+	"github.com/dozekube/dozekube/pkg/internal/node/setup"
+	"github.com/dozekube/dozekube/pkg/internal/session"
+)
+
+// FailedUnits has a warning for each unit of dozekube's or an addon's that has failed. It wakes no node, and passes over those that do not answer.
+func (o *Operation) FailedUnits(ctx context.Context) []string {
+	warnings := make([][]string, len(o.Nodes))
+	_ = o.Each(ctx, func(ctx context.Context, n *session.Node, conn driver.Conn) error {
+		units, _ := setup.FailedUnits(ctx, conn)
+		for _, unit := range units {
+			i := slices.Index(o.Nodes, n)
+			warnings[i] = append(warnings[i], i18n.T("%s has failed on node %s. See why with: %s", unit, n.MachineName(), "dozekube ssh -n "+n.MachineName()+" -- journalctl -u "+unit))
+		}
+		return nil
+	})
+	return slices.Concat(warnings...)
+}

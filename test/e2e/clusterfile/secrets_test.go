@@ -63,6 +63,8 @@ settings: "Server=db;Password=hunter-ado"
 	shows(0, "addons list")
 	shows(0, "profile list -o json")
 	shows(0, "start -f new.yaml --dry-run", "kubelet.max-pods=50, etcd.initial-cluster-token=********", "values.other")
+	write(h, "slip.yaml", header+"addons:\n  db: {values: {password: {fromenv: X}}}\n")
+	shows(14, "start -f slip.yaml --dry-run", "slip.yaml:3", "Did you mean fromEnv?")
 	shows(0, "config set extra-config etcd.initial-cluster-token=hunter-default")
 	shows(0, "config view", "etcd.initial-cluster-token=********")
 	h.Must("config", "unset", "extra-config")

@@ -8,16 +8,22 @@ import (
 	"errors"
 	"io"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 )
 
-// shortest is the least length at which a secret is looked for in running text. A shorter
-// one is as likely to be a part of an ordinary word, and hiding that would give it away.
-const shortest = 4
+// A short secret is as likely to be a part of an ordinary word, and hiding that would give it away.
+const (
+	// shortest is the least length at which a secret is looked for anywhere in a text.
+	shortest = 6
+	// shortestWord is the least at which it is looked for as a word. Below it, only quotes tell.
+	shortestWord = 3
+)
 
 // Text hides whatever has the form of a secret.
 func Text(text string) string {
@@ -28,7 +34,12 @@ func Text(text string) string {
 }
 
 // Redactor also hides known secrets, in the spellings in which programs quote them.
-type Redactor struct{ replacer *strings.Replacer }
+type Redactor struct {
+	replacer *strings.Replacer
+	words    map[string]bool
+}
+
+var word = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[A-Za-z0-9]+`) })
 
 // New returns a Redactor for these secrets.
 func New(secrets ...string) Redactor {
@@ -38,7 +49,7 @@ func New(secrets ...string) Redactor {
 			continue
 		}
 		inGo := strconv.Quote(secret)
-		if len(secret) < shortest {
+		if len(secret) < shortestWord {
 			pairs = append(pairs, inGo, strconv.Quote(Mask))
 			continue
 		}
@@ -50,16 +61,31 @@ func New(secrets ...string) Redactor {
 		}
 	}
 	slices.SortFunc(spellings, func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b)) })
+	words := map[string]bool{}
 	for _, spelling := range slices.Compact(spellings) {
-		if len(spelling) >= shortest {
+		switch {
+		case len(spelling) < shortestWord:
+		case len(spelling) < shortest && word().FindString(spelling) == spelling:
+			words[spelling] = true
+		default:
 			pairs = append(pairs, spelling, Mask)
 		}
 	}
-	return Redactor{strings.NewReplacer(pairs...)}
+	return Redactor{strings.NewReplacer(pairs...), words}
 }
 
 // Known hides only the known secrets.
-func (r Redactor) Known(text string) string { return r.replacer.Replace(text) }
+func (r Redactor) Known(text string) string {
+	if text = r.replacer.Replace(text); len(r.words) == 0 {
+		return text
+	}
+	return word().ReplaceAllStringFunc(text, func(found string) string {
+		if r.words[found] {
+			return Mask
+		}
+		return found
+	})
+}
 
 // Text hides the known secrets, and whatever has the form of one.
 func (r Redactor) Text(text string) string { return Text(r.Known(text)) }

@@ -92,12 +92,13 @@ func TestOrdinaryTextStays(t *testing.T) {
 }
 
 func TestKnownSecrets(t *testing.T) {
-	r := New("hunter2", "", "a<b> \"c\"", "first line\nsecond line", "ab", "true")
+	r := New("hunter2", "", "a<b> \"c\"", "first line\nsecond line", "ab", "true", "info")
 	for text, want := range map[string]string{
 		"login with hunter2 failed": "login with # failed",
 		"data: aHVudGVyMg==":        "data: #",
 		`"a\u003cb\u003e \"c\""`:    `"#"`,
 		"?q=a%3Cb%3E+%22c%22":       "?q=#",
+		"informer: info":            "informer: #",
 		"unit: second line":         "unit: #",
 		`"ab" is about true`:        `"#" is about true`,
 	} {

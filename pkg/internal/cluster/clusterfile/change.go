@@ -129,7 +129,7 @@ func (r *addonReading) readValues() error {
 	whole, err := replaceIn(nil, map[string]any(values), func(path chart.Path, value any) (any, error) {
 		fields, _ := value.(map[string]any)
 		for key, target := range fields {
-			if target, isText := target.(string); isText && len(path) > 0 && len(fields) == 1 && (key == fromEnv || key == fromFile) {
+			if target, isText := target.(string); isText && len(path) > 0 && len(fields) == 1 && (strings.EqualFold(key, fromEnv) || strings.EqualFold(key, fromFile)) {
 				text, reference, err := r.follow(key, target)
 				if r.listed.Values[path.String()] = reference; err != nil {
 					return nil, r.fail(err, keysOf(path)...)

@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154
-step older_kubernetes --group long --needs micromamba
+step older_kubernetes --group addons --needs micromamba
 
-# The minor releases before the default one, from which the long tests upgrade.
+# The minor releases before the default one, from which the tests upgrade.
 make_older_kubernetes() {
 	local version name
 	for version in 1.32.3 1.33.4; do

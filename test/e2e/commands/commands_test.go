@@ -152,6 +152,14 @@ func untilCtrlC(t *testing.T, h *harness.H) {
 	write(t, filepath.Join(shared, "a"), "four")
 	equal(t, h.Kubectl("exec", "reader", "--", "cat", "/v/a"), "four")
 
+	h.SSH("echo own >/data/covered")
+	over := background(t, h.Command("mount", "shared:/data"))
+	over.await("is mounted")
+	equal(t, h.SSH("cat /data/a"), "four")
+	h.Fails(14, []string{"mount", "shared:/data"}, "already")
+	over.interrupt()
+	equal(t, h.SSH("cat /data/covered; ! test -e /data/a"), "own")
+
 	tunnel.await("stays open")
 	h.Kubectl(words("expose pod web --name outer --type LoadBalancer --target-port 8080 --port " + port)...)
 	url := tunnel.await(`default/outer (\S+:` + port + `)`)

@@ -91,4 +91,5 @@ func TestMinikubesFlags(t *testing.T) {
 		awaitNode(h, "{.status.allocatable.pods}", "42")
 		h.Fails(14, []string{"start", "--dns-domain=other.test"}, "cannot change")
 	})
+	h.Step("a new list names what it drops, and keeps the keys of encrypted Secrets", keepsItsKeys)
 }

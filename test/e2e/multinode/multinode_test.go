@@ -168,6 +168,12 @@ func TestThreeNodes(t *testing.T) {
 	root.Step("node delete drains first", func(t *testing.T, h *harness.H) {
 		h.Fails(14, []string{"node", "delete", nodes[0]}, "control plane")
 		h.Fails(14, []string{"node", "delete", "m09"}, "m09")
+		h.Apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: rows, annotations: {volume.kubernetes.io/selected-node: ` + nodes[1] + `}},
+  spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}`)
+		h.Kubectl("wait", "--for=jsonpath={.status.phase}=Bound", "--timeout", harness.Patience.String(), "pvc/rows")
+		h.Fails(11, []string{"node", "delete", "m02"}, "NODE_HOLDS_DATA", "PersistentVolumeClaim default/rows", "--force")
+		h.Kubectl("delete", "pvc/rows")
+		h.Kubectl("wait", "--for=delete", "--timeout", harness.Patience.String(), "pv", "--all")
 		h.Kubectl("create", "poddisruptionbudget", "keep", "--selector=app="+pods[1], "--min-available=1")
 		h.Fails(1, []string{"node", "delete", "m02", "--timeout=3s"}, "DRAIN_FAILED", "default/"+pods[1])
 		want(t, h.Kubectl("get", "node", nodes[1], "-o", "jsonpath={.spec.unschedulable}"), "")

@@ -3,8 +3,8 @@
 package snapshot
 
 import (
-	"bufio"
 	"errors"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -53,6 +53,11 @@ func TestLongCopyOfTwoNodes(t *testing.T) {
 		equal(t, "the copy's API address", twin.Kubectl("get", "endpointslice/kubernetes", "-o", "jsonpath={.endpoints[*].addresses[*]}"), twin.Must("ip"))
 		twin.SSHOn("m02", "test -f /data/db/file")
 		twin.Must("addons", "show", "greeter")
+		twin.Must("status", "--node", "m02")
+		twin.Fails(11, args("node delete m02"), "node "+twin.Profile+"-m02 holds", "PersistentVolumeClaim default/db", "/data/db")
+		if r := twin.Run("delete"); r.Code != 0 || strings.Contains(r.Stderr, h.Profile) {
+			t.Fatalf("the copy's deletion names the original: %s", r)
+		}
 	})
 
 	h.Step("a restore brings back a deleted node, and its undoing deletes it again", func(t *testing.T, h *harness.H) {
@@ -124,16 +129,20 @@ func TestLongEveryStateAndFailure(t *testing.T) {
 	})
 
 	h.Step("a killed save leaves nothing frozen", func(t *testing.T, h *harness.H) {
-		killAfter(t, h, "freeze the pods and the control plane", "snapshot save killed")
+		killAfter(h, "freeze the pods and the control plane", "snapshot save killed")
 		equal(t, "the state", state(t, h), "asleep")
 	})
 
 	h.Step("a killed restore leaves the old state or the new", func(t *testing.T, h *harness.H) {
-		killAfter(t, h, "check the machines", "snapshot restore stopped")
+		killAfter(h, "check the machines", "snapshot restore stopped")
 		equal(t, "the state", state(t, h), "asleep")
-		killAfter(t, h, "save the profile", "snapshot restore stopped")
+		killAfter(h, "halt the cluster", "snapshot restore stopped")
+		h.Fails(80, args("addons enable auto-pause"), "not finished")
+		h.Start()
+		equal(t, "the state", state(t, h), "asleep")
+		killAfter(h, "decide the restore", "snapshot restore stopped")
 		h.Fails(80, args("snapshot save halfway"), "not finished")
-		killAfter(t, h, "delete the nodes that the snapshot lacks", "start")
+		killAfter(h, "delete the nodes that the snapshot lacks", "start")
 		h.Start()
 		equal(t, "the state", state(t, h), "stopped")
 	})
@@ -147,22 +156,7 @@ func TestLongEveryStateAndFailure(t *testing.T) {
 }
 
 // killAfter kills a command as soon as it has taken a step.
-func killAfter(t *testing.T, h *harness.H, step, command string) {
-	t.Helper()
-	cmd := h.Command(append(args(command), "--verbose")...)
-	stderr, err := cmd.StderrPipe()
-	if err == nil {
-		err = cmd.Start()
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
-	var said []string
-	for lines := bufio.NewScanner(stderr); lines.Scan(); {
-		if said = append(said, lines.Text()); strings.HasSuffix(lines.Text(), "] "+step) {
-			return
-		}
-	}
-	t.Fatalf("%s never got to %q:\n%s", command, step, strings.Join(said, "\n"))
+func killAfter(h *harness.H, step, command string) {
+	h.T.Helper()
+	h.CutAt(os.Kill, "] "+step, args(command)...)
 }

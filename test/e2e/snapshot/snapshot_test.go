@@ -41,6 +41,8 @@ func TestSaveAndRestore(t *testing.T) {
 		seen := h.Kubectl("create", "configmap", "later", "-o", "jsonpath={.metadata.resourceVersion}")
 		kubeconfig := read(t, h.Kubeconfig)
 
+		h.CutAt(os.Interrupt, "] stage the snapshot", args("snapshot restore filled")...)
+		h.CutAt(os.Kill, "] stage what the nodes lack", args("snapshot restore filled")...)
 		h.Must("snapshot", "restore", "filled")
 		equal(t, "the kubeconfig", string(read(t, h.Kubeconfig)), string(kubeconfig))
 		equal(t, "the state", state(t, h), "saved")
@@ -52,6 +54,16 @@ func TestSaveAndRestore(t *testing.T) {
 		if answer := h.Kubectl("get", "--raw", "/api/v1/configmaps?watch=1&timeoutSeconds=5&resourceVersion="+seen); !strings.Contains(answer, `"code":410`) {
 			t.Fatalf("a client that resumes its watch is not told to list again: %q", answer)
 		}
+	})
+
+	h.Step("the work outlasts a killed restore and a second one", func(t *testing.T, h *harness.H) {
+		h.Must("snapshot", "restore", "before-restore")
+		equal(t, "the work", inPod(h, "cat /claim/file /claim/later"), "spoilt")
+		earlier := strings.Fields(names(t, h))[1]
+		if !strings.HasPrefix(earlier, "before-restore-") {
+			t.Fatalf("the first undo point is not among %s", names(t, h))
+		}
+		h.Must("snapshot", "delete", earlier)
 	})
 
 	h.Step("only a whole file is imported", func(t *testing.T, h *harness.H) {

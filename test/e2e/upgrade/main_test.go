@@ -1,4 +1,4 @@
-// Package upgrade tests the older versions of Kubernetes, and upgrades from them. All its tests are long.
+// Package upgrade tests the older versions of Kubernetes, and upgrades from them.
 package upgrade
 
 import (

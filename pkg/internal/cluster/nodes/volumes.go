@@ -2,6 +2,8 @@ package nodes
 
 import (
 	"context"
+	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -12,8 +14,10 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/kube"
 	"github.com/dozekube/dozekube/pkg/internal/node/remote"
+	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
 
 // refuseIfHoldsData names the volumes that would go with the node.
@@ -25,15 +29,26 @@ func (d *deletion) refuseIfHoldsData(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	volumes, err := list[corev1.PersistentVolume](ctx, client, kube.PersistentVolumes)
+	volumes, err := list[corev1.PersistentVolume](ctx, client, kube.PersistentVolumes, "")
 	if err != nil {
 		return err
 	}
-	nodes, err := list[corev1.Node](ctx, client, kube.Nodes)
+	nodes, err := list[corev1.Node](ctx, client, kube.Nodes, "")
 	if err != nil {
 		return err
 	}
-	held := volumesOn(d.node.Name, nodes, volumes, func(path string) bool { return d.mayHaveFiles(ctx, path) })
+	pods, err := list[corev1.Pod](ctx, client, kube.Pods, "spec.nodeName="+d.node.Name)
+	if err != nil {
+		return err
+	}
+	// A folder that the user shares with the nodes is not theirs to lose.
+	hasFiles := func(path string) bool {
+		return !layout.Within(path, spec.MountPoints(d.Profile.Mounts)...) && d.mayHaveFiles(ctx, path)
+	}
+	held := volumesOn(d.node.Name, nodes, volumes, hasFiles)
+	if d.Profile.Driver.Can().OwnMachines { // An SSH host keeps all but dozekube's own folders.
+		held = append(held, hostPathsOf(pods, hasFiles)...)
+	}
 	if len(held) > 0 {
 		return fault.NodeHoldsData.New("node %s holds the data of %s", d.Name, strings.Join(held, ", "))
 	}
@@ -76,11 +91,26 @@ func volumesOn(name string, nodes []corev1.Node, volumes []corev1.PersistentVolu
 	return held
 }
 
-func list[T any](ctx context.Context, client *kube.Client, resource schema.GroupVersionResource) ([]T, error) {
+// hostPathsOf names the data that pods keep on their node without a claim. What a DaemonSet keeps is about the node, and ends with it.
+func hostPathsOf(pods []corev1.Pod, hasFiles func(path string) bool) (held []string) {
+	for _, pod := range pods {
+		if owner := metav1.GetControllerOf(&pod); owner != nil && owner.Kind == "DaemonSet" {
+			continue
+		}
+		for _, v := range pod.Spec.Volumes {
+			if v.HostPath != nil && layout.IsData(path.Clean(v.HostPath.Path)) && hasFiles(v.HostPath.Path) {
+				held = append(held, fmt.Sprintf("Pod %s/%s (%s)", pod.Namespace, pod.Name, v.HostPath.Path))
+			}
+		}
+	}
+	return held
+}
+
+func list[T any](ctx context.Context, client *kube.Client, resource schema.GroupVersionResource, fields string) ([]T, error) {
 	var typed struct {
 		Items []T `json:"items"`
 	}
-	all, err := client.Dynamic.Resource(resource).List(ctx, metav1.ListOptions{})
+	all, err := client.Dynamic.Resource(resource).List(ctx, metav1.ListOptions{FieldSelector: fields})
 	if err == nil {
 		err = runtime.DefaultUnstructuredConverter.FromUnstructured(all.UnstructuredContent(), &typed)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/pkg/sftp"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 )
 
@@ -47,9 +48,12 @@ const (
 	exitNoOwner   = 5
 )
 
+// keptRoot is layout.KeptDir as seen from the node's volume, which is its /var.
+var keptRoot = strings.TrimPrefix(layout.KeptDir, "/var") + "/"
+
 // checkScript takes $dir, $user and $group, and prints the options that name the
 // owner. A node that has no docker user shows the files as its usual number.
-const checkScript = `
+var checkScript = `
 command -v sshfs >/dev/null || exit 3
 number() {
   case $2 in *[!0-9]*) ;; *) echo "$2"; return ;; esac
@@ -60,7 +64,8 @@ number() {
 uid=$(number passwd "$user") && gid=$(number group "$group") || exit
 # A command that was killed may have left its mount behind.
 case $(stat "$dir" 2>&1) in *'not connected'*) umount -l "$dir" ;; esac
-! mountpoint -q "$dir" || exit 4
+# A folder such as /data is mounted from where it lasts, and may be covered like any other.
+case $(findmnt -no FSROOT --mountpoint "$dir" | tail -n 1) in '' | *` + keptRoot + `*) ;; *) exit 4 ;; esac
 mkdir -p "$dir" && printf uid=%s,gid=%s "$uid" "$gid"`
 
 // Nothing is cached, so that a change on either side shows at once.
@@ -107,7 +112,7 @@ func (m Mount) Serve(ctx context.Context, node remote.Runner, mounted func()) er
 	watch, stopWatching := context.WithCancel(ctx)
 	var watching sync.WaitGroup
 	watching.Go(func() {
-		if node.Run(watch, remote.Cmd{Script: "until mountpoint -q " + dir + "; do sleep 0.1; echo; done"}) == nil {
+		if node.Run(watch, remote.Cmd{Script: "until findmnt -t fuse.sshfs --mountpoint " + dir + " >/dev/null; do sleep 0.1; echo; done"}) == nil {
 			mounted()
 		}
 	})

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 	"testing"
@@ -65,5 +66,13 @@ func TestOnlyExplicitLimitsChangeAnExistingCluster(t *testing.T) {
 	request := Start{CPUs: Given[int]{4, "", FromConfig}, MemoryMiB: Given[int]{0, "", FromFlag}}
 	if err := request.Update(p); err != nil || p.CPUs != 2 || p.MemoryMiB != 0 {
 		t.Errorf("%d CPUs and %d MiB, %v", p.CPUs, p.MemoryMiB, err)
+	}
+}
+
+func TestWhatANewListDrops(t *testing.T) {
+	from := profile.Tuning{ExtraConfig: []string{"apiserver.token=a", "apiserver.token=b", "kubelet.max-pods=1"}, FeatureGates: []string{"A=true"}, APIServerNames: []string{"x"}}
+	to := profile.Tuning{ExtraConfig: []string{"kubelet.max-pods=2"}, FeatureGates: []string{"A=false", "B=true"}}
+	if got, want := fmt.Sprint(Dropped(from, to)), "[{--extra-config [apiserver.token]} {--apiserver-names [x]}]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -19,7 +19,7 @@ func TestANamesakeAtTheLastTryIsReportedAsOne(t *testing.T) {
   container) echo '[{"Name": "/dev", "Config": {"Labels": {}}}]' ;;
 esac`)
 	d.Dirs, d.Profile = home.Dirs{Home: t.TempDir()}, &profile.Profile{ID: "ours", Name: "dev", Nodes: []profile.Node{{Name: "dev"}}}
-	d.info.done, d.image.done = true, true
+	d.info.done, d.image.done, d.Publish = true, true, func() []int { return nil }
 	if _, err := d.ensureKey(); err != nil {
 		t.Fatal(err)
 	}

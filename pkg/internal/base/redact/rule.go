@@ -141,5 +141,5 @@ func isStandIn(text string) bool {
 			return true
 		}
 	}
-	return slices.Contains([]string{"", "true", "false", "null", "VALUE", Mask}, text)
+	return slices.Contains([]string{"", "true", "false", "null", "VALUE", "...", Mask}, text)
 }

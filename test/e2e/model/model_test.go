@@ -106,7 +106,7 @@ func (c *cluster) args(command model.Command) []string {
 		return []string{"start", newer, "--extra-config=apiserver.no-such-flag=1"}
 	case model.Retune:
 		// Another port takes a new container.
-		return []string{"start", fmt.Sprint("--extra-config=kubelet.max-pods=", 100+c.ran), fmt.Sprint("--apiserver-port=", 8443+c.ran%2)}
+		return []string{"start", fmt.Sprint("--extra-config=kubelet.max-pods=", 100+c.ran), fmt.Sprint("--apiserver-port=", 6443+c.ran%2)}
 	case model.Start:
 		return []string{"start", "--extra-config="}
 	}

@@ -14,7 +14,7 @@ import (
 
 // encryptionFlag writes a configuration with the providers, and returns the flag that names it.
 func encryptionFlag(h *harness.H, name string, providers ...string) string {
-	const config = "{apiVersion: apiserver.config.k8s.io/v1, kind: EncryptionConfiguration, resources: [{resources: [secrets], providers: [%s]}]}"
+	const config = "apiVersion: apiserver.config.k8s.io/v1\nkind: EncryptionConfiguration\nresources: [{resources: [secrets], providers: [%s]}]"
 	write(h.T, filepath.Join(h.Home, "files", "etc", name), fmt.Sprintf(config, strings.Join(providers, ", ")))
 	return "--extra-config=apiserver.encryption-provider-config=/etc/" + name
 }

@@ -160,6 +160,11 @@ func IsKept(o *Object) bool {
 	return apply.MayHoldData(o) || o.GetAnnotations()[PolicyAnnotation] == PolicyKeep
 }
 
+// Replaceable returns the objects that may be recreated on an immutable field.
+func Replaceable(objects []*Object) []*Object {
+	return slices.DeleteFunc(slices.Clone(objects), func(o *Object) bool { return IsHook(o) || IsKept(o) })
+}
+
 // IsExposed reports whether Helm would delete an object that may hold the user's data.
 func IsExposed(o *Object) bool {
 	return apply.MayHoldData(o) && o.GetAnnotations()[PolicyAnnotation] != PolicyKeep

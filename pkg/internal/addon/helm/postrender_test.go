@@ -97,3 +97,14 @@ func TestHelmDeletesNoHookThatMayHoldData(t *testing.T) {
 		t.Error("a volume in a List of Lists is exposed")
 	}
 }
+
+func TestWhatAChartKeepsIsNotRecreated(t *testing.T) {
+	objects := postRender(t, `
+{apiVersion: v1, kind: Secret, metadata: {name: kept, annotations: {helm.sh/resource-policy: keep}}}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: plain}}
+`)
+	if got := Replaceable([]*Object{objects["kept"], objects["plain"]}); len(got) != 1 || got[0].GetName() != "plain" {
+		t.Errorf("got %v", got)
+	}
+}

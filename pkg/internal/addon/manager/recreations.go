@@ -78,13 +78,13 @@ func (m *Manager) apiIfRunning(ctx context.Context) *apply.Client {
 	return apply.New(k, m.cluster.UI, nil)
 }
 
-// chartObjects are those that the addon's release would have, if it has one.
+// chartObjects are those that the addon's release would have and may recreate, if it has a release.
 func (m *Manager) chartObjects(ctx context.Context, r *rendering) ([]*apply.Object, error) {
 	if r.release == nil {
 		return nil, nil
 	}
 	rendered, err := m.template(ctx, r)
-	return slices.DeleteFunc(r.release.stamp.Preview(rendered), helm.IsHook), err
+	return helm.Replaceable(r.release.stamp.Preview(rendered)), err
 }
 
 // lastObjects renders the installed version of an addon with the values that it last worked with, as far as it can.

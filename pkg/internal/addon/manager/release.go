@@ -197,7 +197,7 @@ func (j *job) revise(ctx context.Context, set *apply.Set) error {
 		if err != nil {
 			return refusal
 		}
-		if recreated, err := set.Recreate(ctx, refused, helm.FieldManager); !recreated {
+		if recreated, err := set.Recreate(ctx, helm.Replaceable(refused), helm.FieldManager); !recreated {
 			return cmp.Or(err, refusal)
 		}
 		return c.helm.Apply(ctx, change)
@@ -278,7 +278,7 @@ func (j *job) rollBack(ctx context.Context, h helm.History, to *helm.Revision) e
 		return err
 	}
 	// This comes first, since a second try at a rollback would not prune what the failed revision has added.
-	if _, err := set.Recreate(ctx, contents.Objects, helm.FieldManager); err != nil {
+	if _, err := set.Recreate(ctx, helm.Replaceable(contents.Objects), helm.FieldManager); err != nil {
 		return err
 	}
 	return j.change.helm.RollBack(ctx, to)

@@ -1,3 +1,4 @@
+// Package tunnel makes a cluster's Services reachable from the user's machine.
 package tunnel
 
 import (
@@ -161,7 +162,7 @@ type waker struct {
 	release func()
 }
 
-func (w *waker) around(dial Dialer) Dialer {
+func (w *waker) around(dial forward.Dialer) forward.Dialer {
 	return func(ctx context.Context) (net.Conn, error) {
 		w.enter(ctx)
 		conn, err := dial(ctx)

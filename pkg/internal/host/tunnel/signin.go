@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/forward"
 	"github.com/dozekube/dozekube/pkg/internal/kube"
 	"github.com/dozekube/dozekube/pkg/internal/session"
 )
@@ -60,7 +61,7 @@ func (a *account) token(ctx context.Context) (string, error) {
 }
 
 // serveSignedIn is Serve for HTTP, with a token added to each request that the gate admits.
-func serveSignedIn(ctx context.Context, listeners []net.Listener, g *gate, dial Dialer, token func(context.Context) (string, error), report func(error)) error {
+func serveSignedIn(ctx context.Context, listeners []net.Listener, g *gate, dial forward.Dialer, token func(context.Context) (string, error), report func(error)) error {
 	transport := &http.Transport{
 		// A connection outlives the request that opened it.
 		DialContext:     func(context.Context, string, string) (net.Conn, error) { return dial(ctx) },

@@ -65,6 +65,15 @@ linters:
             - *snapshot
             - *addon
             - &session {pkg: github.com/dozekube/dozekube/pkg/internal/session, desc: an import points down}
+        onnode:
+          files: ["**/pkg/internal/onnode/**"]
+          deny:
+            - *cluster
+            - *host
+            - *snapshot
+            - *addon
+            - *session
+            - &kube {pkg: github.com/dozekube/dozekube/pkg/internal/kube, desc: an import points down}
         node:
           files: ["**/pkg/internal/node/**"]
           deny:
@@ -73,7 +82,8 @@ linters:
             - *snapshot
             - *addon
             - *session
-            - &kube {pkg: github.com/dozekube/dozekube/pkg/internal/kube, desc: an import points down}
+            - *kube
+            - &onnode {pkg: github.com/dozekube/dozekube/pkg/internal/onnode, desc: an import points down}
         parts:
           files: ["**/pkg/internal/parts/**"]
           deny:
@@ -83,6 +93,7 @@ linters:
             - *addon
             - *session
             - *kube
+            - *onnode
             - &node {pkg: github.com/dozekube/dozekube/pkg/internal/node, desc: an import points down}
         state:
           files: ["**/pkg/internal/state/**"]
@@ -93,6 +104,7 @@ linters:
             - *addon
             - *session
             - *kube
+            - *onnode
             - *node
             - &parts {pkg: github.com/dozekube/dozekube/pkg/internal/parts, desc: an import points down}
         base:
@@ -104,6 +116,7 @@ linters:
             - *addon
             - *session
             - *kube
+            - *onnode
             - *node
             - *parts
             - &state {pkg: github.com/dozekube/dozekube/pkg/internal/state, desc: an import points down}

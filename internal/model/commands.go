@@ -100,6 +100,9 @@ func (m *Model) choose(random *rand.Rand, last Command) Command {
 	}
 	kinds := slices.Concat(Kinds, extra)
 	c := Command{Kind: kinds[random.IntN(len(kinds))]}
+	if (c.Kind == DeleteNode || c.Kind == ForceDeleteNode) && !m.Cluster.HasWorker() {
+		c.Kind = AddNode
+	}
 	if needsOne := c.Kind == Restore || c.Kind == DeleteSnapshot; needsOne && len(m.snapshots) > 0 {
 		c.Snapshot = m.snapshots[random.IntN(len(m.snapshots))].Name
 	} else if needsOne || c.Kind == Save {

@@ -34,6 +34,7 @@ type Cluster interface {
 	// Read returns what the volumes hold, or false if the cluster is in no state to say.
 	Read() (Records, bool)
 	Snapshots() []Snapshot
+	HasWorker() bool
 }
 
 // undoPointsKept is the number that the manual states.

@@ -81,6 +81,10 @@ func (c *cluster) writeAddon() {
 	}
 }
 
+func (c *cluster) HasWorker() bool {
+	return strings.Contains(c.Run("node", "list").Stdout, model.Worker)
+}
+
 func (c *cluster) args(command model.Command) []string {
 	var stored struct{ KubernetesVersion string }
 	c.decode(&stored, "profiles", c.Profile, "config.json")
@@ -97,7 +101,7 @@ func (c *cluster) args(command model.Command) []string {
 	case model.DeleteNode, model.ForceDeleteNode:
 		return append(words, model.Worker)
 	case model.AddNode:
-		if strings.Contains(c.Run("node", "list").Stdout, model.Worker) {
+		if c.HasWorker() {
 			return []string{"node", "start", model.Worker}
 		}
 	case model.Upgrade:

@@ -47,6 +47,7 @@ func TestAnUpgradeThatWasCutShortKeepsTheWorkSinceThen(t *testing.T) {
 		return upgrading && strings.HasSuffix(line, "] start Kubernetes")
 	}, "start", "--verbose", "--kubernetes-version", v134)
 	has(h, r.Stderr, "the upgrade is not finished", "snapshot restore "+undoPoint)
+	has(h, h.Run("status", "-o", "json").Stdout, "The upgrade to Kubernetes "+v134+" is not finished")
 	work := fill(h)
 	h.Fails(14, []string{"snapshot", "save", "--force", undoPoint}, "is the way back")
 

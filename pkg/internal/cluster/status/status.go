@@ -10,7 +10,9 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/journal"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/step"
 	"github.com/dozekube/dozekube/pkg/internal/node/driver"
@@ -125,13 +127,24 @@ func Of(ctx context.Context, t operation.Target, node string) (status *Status, e
 				return nil
 			}),
 		)
-		status.Addons, status.Warnings = reports, append(failed, warnings...)
+		status.Addons, status.Warnings = reports, slices.Concat(unfinished(o), failed, warnings)
 		if n := status.Nodes[slices.Index(o.Nodes, only)]; node != "" {
 			status.Name, status.Host, status.Kubelet, status.Nodes = n.Name, n.Host, n.Kubelet, []NodeStatus{n}
 		}
 		return err
 	})
 	return status, err
+}
+
+// unfinished tells of a restore or an upgrade that is under way or was cut short.
+func unfinished(o *operation.Operation) []string {
+	switch j, _ := journal.Load(o.Dirs, o.Profile); j.Phase { // One that cannot be read stops the next start, which says why.
+	case journal.Halting, journal.Swapping:
+		return []string{o.UI.Text(i18n.M("A restore is not finished. Unless it is under way, bring the cluster back with: dozekube start"))}
+	case journal.Upgrading:
+		return []string{o.UI.Text(i18n.M("The upgrade to Kubernetes %s is not finished. Unless it is under way, finish it with: dozekube start", j.Upgrade.To))}
+	}
+	return nil
 }
 
 // Summary is a cluster's state in one of the words that Status uses, but tells the two kinds of pause apart.

@@ -235,6 +235,8 @@ func (u *user) Read() (model.Records, bool) {
 	return held, u.machines.nodes[0].serving
 }
 
+func (u *user) HasWorker() bool { return len(u.profile().Nodes) > 1 }
+
 func (u *user) profile() *profile.Profile {
 	p, err := profile.Load(u.Dirs, u.Name)
 	if err != nil {

@@ -98,9 +98,8 @@ func (r *recorder) run(ts *testscript.TestScript, args []string) {
 }
 
 // steady replaces what differs from one run to the next, and the widths of columns.
-// A suggested command needs no -p here, since a variable names the profile.
 func (r *recorder) steady(text string) string {
-	text = strings.NewReplacer(r.Home, "HOME", r.Dir, "WORK", " -p "+r.Profile, "", r.Profile, "PROFILE").Replace(text)
+	text = strings.NewReplacer(r.Home, "HOME", r.Dir, "WORK", r.Profile, "PROFILE").Replace(text)
 	for _, rule := range [][2]string{
 		{`\b\d+\.\d+\.\d+\.\d+(:\d+)?\b`, "ADDRESS"},
 		{`\bv1\.\d+\.\d+\b`, "VERSION"},

@@ -96,7 +96,12 @@ func (s *Store) Prune(ctx context.Context, wait bool) error {
 		if err := s.repack(ctx); !errors.Is(err, errFull) {
 			return err
 		}
-		return s.makeRoom(ctx)
+		if err := s.makeRoom(ctx); !errors.Is(err, errCramped) {
+			return err
+		} else if wait {
+			s.parts.UI.Info("The disk has no room to rewrite the files that unused data shares with other snapshots. A later deletion frees that part.")
+		}
+		return nil
 	})
 }
 
@@ -142,8 +147,10 @@ func (s *Store) mendIndex(ctx context.Context) error {
 	return writeError(os.Remove(s.staleIndex()), s.dir)
 }
 
+var errCramped = errors.New("no room to repack")
+
 // makeRoom removes the packs that are wholly unused, and then repacks the others
-// a few at a time, in the room that this gives. What does not fit waits for a later Prune.
+// a few at a time, in the room that this gives. It fails with errCramped if some do not fit.
 func (s *Store) makeRoom(ctx context.Context) error {
 	const onePack = 20 << 20
 	full := s.data().size()
@@ -160,8 +167,7 @@ func (s *Store) makeRoom(ctx context.Context) error {
 			if err := s.mendIndex(ctx); err != nil && !errors.Is(err, errFull) {
 				return err
 			}
-			s.parts.UI.Info("The disk has no room to rewrite the files that unused data shares with other snapshots. A later deletion frees that part.")
-			return nil
+			return errCramped
 		}
 		if err != nil || before-s.data().size() < 1<<20 {
 			return err

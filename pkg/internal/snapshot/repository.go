@@ -164,7 +164,7 @@ func (s *Store) restic(ctx context.Context, location, tmp string, args ...string
 	case err == nil || ctx.Err() != nil:
 		return context.Cause(ctx)
 	case saysFull(string(out)):
-		return diskFull(fault.SnapshotFailed.Wrap(errFull, "%s", "restic "+args[0]))
+		err = errFull
 	case len(out) > 0:
 		err = errors.New(lastLines(string(out)))
 	}

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -55,7 +56,7 @@ func (s *Store) lock() *flock.Flock {
 const lockPoll = 50 * time.Millisecond
 
 // errFull is the cause of every failure for lack of space.
-var errFull = errors.New("no space left on device")
+const errFull = syscall.ENOSPC
 
 // saysFull knows the words of Unix and of Windows, as this program and restic quote them.
 var saysFull = regexp.MustCompile(`no space left on device|quota exceeded|not enough space on the disk`).MatchString
@@ -64,13 +65,9 @@ func writeError(err error, path string) error {
 	if err == nil {
 		return nil
 	} else if saysFull(err.Error()) {
-		return diskFull(fault.LocalFile.Wrap(errFull, "cannot write %s", path))
+		return fault.LocalFile.Wrap(errFull, "cannot write %s", path)
 	}
 	return fault.LocalFile.Wrap(err, "cannot write %s", path)
-}
-
-func diskFull(err *fault.Error) error {
-	return err.Next("Free some space and run the command again. This works even on a full disk: dozekube snapshot delete NAME")
 }
 
 // Use makes the store ready to take and give data, and keeps Prune out until release.

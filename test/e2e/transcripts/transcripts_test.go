@@ -27,9 +27,11 @@ func TestMain(m *testing.M) { harness.Main(m) }
 
 type recorderKey struct{}
 
-func TestTranscripts(t *testing.T) {
+func TestTranscripts(t *testing.T) { compare(t, "testdata") }
+
+func compare(t *testing.T, dir string) {
 	testscript.Run(t, testscript.Params{
-		Dir:           "testdata",
+		Dir:           dir,
 		UpdateScripts: *record,
 		Setup: func(env *testscript.Env) error {
 			h := harness.New(t)

@@ -4,6 +4,7 @@ package fault
 import (
 	"errors"
 	"slices"
+	"syscall"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 )
@@ -75,6 +76,8 @@ func (e *Error) Next(format string, args ...any) *Error {
 func (e *Error) Advice() i18n.Message {
 	if e.HasOwnAdvice() {
 		return e.next
+	} else if errors.Is(e, syscall.ENOSPC) {
+		return i18n.M("Free some space and run the command again. This works even on a full disk: dozekube snapshot delete NAME")
 	}
 	return i18n.Marked(e.Kind.Advice)
 }

@@ -3,8 +3,6 @@
 package snapshot
 
 import (
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/dozekube/dozekube/test/internal/harness"
@@ -41,13 +39,17 @@ func TestLongHostPathsOfTheSecondRelease(t *testing.T) {
 		h.Start("--memory=4g")
 		equal(t, "the files", h.SSH("cat /removed /killed"), "1\n2")
 	})
-	h.Step("a restore leaves a folder alone that the snapshot's cluster did not mount", func(t *testing.T, h *harness.H) {
-		shared := t.TempDir()
-		if err := os.WriteFile(filepath.Join(shared, "mine"), []byte("mine"), 0o644); err != nil {
-			t.Fatal(err)
-		}
+	shared := sharedFolder(t)
+	h.Step("start mends a node on which the release could not mount /data", func(t *testing.T, h *harness.H) {
 		h.Must("delete")
-		h.Start("--mount-string", shared+":/data/share")
+		old := old.With(t)
+		old.Start("--mount-string", shared+":/data/share")
+		old.Must("snapshot", "restore", "released")
+		inPod(old, "test ! -e /v/data/file && echo since >/v/data/since")
+		h.Start()
+		equal(t, "the files", inPod(h, "cat /v/data/file /v/data/since"), "saved\nsince")
+	})
+	h.Step("a restore leaves a folder alone that the snapshot's cluster did not mount", func(t *testing.T, h *harness.H) {
 		h.Must("snapshot", "restore", "ours")
 		wantHostFiles(t, h, "later")
 		equal(t, "the mounted folder, and failed units", h.SSH("cat /data/share/mine; systemctl -q --failed"), "mine")

@@ -36,6 +36,15 @@ func wantHostFiles(t *testing.T, h *harness.H, text string) {
 	equal(t, hostFiles, inPod(h, "cat "+hostFiles+" 2>&1 || true"), strings.Repeat(text+"\n", len(strings.Fields(hostFiles))))
 }
 
+// sharedFolder has one file, mine.
+func sharedFolder(t *testing.T) string {
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "mine"), []byte("mine"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
 // bin is where containerd has an image's /bin.
 const bin = "/var/lib/dozekube/containerd/layer/bin"
 
@@ -68,12 +77,8 @@ func TestWhatPodsStoreOnTheNodeLasts(t *testing.T) {
 	})
 
 	h.Step("a copy has it, beside a folder that the original did not mount", func(t *testing.T, h *harness.H) {
-		shared := t.TempDir()
-		if err := os.WriteFile(filepath.Join(shared, "mine"), []byte("mine"), 0o644); err != nil {
-			t.Fatal(err)
-		}
 		h.Must("delete")
-		h.Start("--from-snapshot", "filled", "--mount-string", shared+":/data/share")
+		h.Start("--from-snapshot", "filled", "--mount-string", sharedFolder(t)+":/data/share")
 		wantHostFiles(t, h, "saved")
 		equal(t, "the mounted folder, and failed units", h.SSH("cat /data/share/mine; systemctl -q --failed"), "mine")
 	})

@@ -17,6 +17,12 @@ func Up(m machine.Machine, hostIP string) error {
 	if err := m.Remove(layout.AllKept); err != nil {
 		return err
 	}
+	// Where the mark is in sight, the mount has failed and pods lack their files. The kubelet starts them again.
+	if slices.ContainsFunc(MinikubeFolders, func(folder string) bool { return m.Has(folder + movedMark) }) {
+		if err := m.Systemctl("stop", containers); err != nil {
+			return err
+		}
+	}
 	if _, err := keep(m); err != nil {
 		return err
 	}

@@ -20,6 +20,10 @@ const (
 	incoming = "/var/lib/dozekube-node/incoming"
 	// formerSets are the inventories of the file sets in the container that ran last.
 	formerSets = "/var/lib/dozekube-node/sets"
+	// movedMark is in the folders that the second release has copied to layout.KeptDir.
+	movedMark = "/.dozekube-moved"
+	// containers are the units of the pods' containers.
+	containers = "cri-containerd-*.scope"
 )
 
 // MinikubeFolders are those that last in minikube, so that a node always has them.
@@ -28,7 +32,7 @@ var MinikubeFolders = []string{"/data", "/tmp/hostpath_pv", "/tmp/hostpath-provi
 // keep moves all data that is outside /var to layout.KeptDir, and mounts it from there. It does
 // nothing while pods may run: one that has a folder open would go on writing under the mount.
 func keep(m machine.Machine) (kept bool, err error) {
-	running, err := m.Run("", "systemctl", "list-units", "--plain", "--no-legend", "--state=active,deactivating", "kubelet.service", "cri-containerd-*.scope")
+	running, err := m.Run("", "systemctl", "list-units", "--plain", "--no-legend", "--state=active,deactivating", "kubelet.service", containers)
 	if err != nil || strings.TrimSpace(running) != "" {
 		return false, err
 	}
@@ -180,7 +184,7 @@ func Adopt(m machine.Machine, copied, mirror, p string) error {
 // dropMoved is the migration of a container that the second release set up. That left its own copy of /data
 // under the mount, with a mark. Only what was written after the mark, while the mount had failed, is nowhere else.
 func dropMoved(m machine.Machine, dir string) error {
-	mark := dir + "/.dozekube-moved"
+	mark := dir + movedMark
 	info, err := os.Lstat(m.At(mark))
 	if err != nil || !m.IsDir(dir) {
 		return nil

@@ -100,6 +100,9 @@ func eachLiteral(t *testing.T, visit func(place, callee, text string)) {
 				if call, ok := node.(*ast.CallExpr); ok {
 					callee, isMethod := call.Fun.(*ast.SelectorExpr)
 					for i, arg := range call.Args {
+						for sum, ok := arg.(*ast.BinaryExpr); ok && i > 0; sum, ok = arg.(*ast.BinaryExpr) {
+							arg = sum.X // A command that is put together begins with its name.
+						}
 						if literal, ok := arg.(*ast.BasicLit); ok && isMethod && literal.Kind == token.STRING {
 							text, _ := strconv.Unquote(literal.Value)
 							visit(files.Position(arg.Pos()).String(), callee.Sel.Name+strings.Repeat("'s argument", min(i, 1)), text)
@@ -177,6 +180,7 @@ func TestTranslationsSuggestTheSameCommands(t *testing.T) {
 		}
 		return append(slices.Sorted(slices.Values(all)), strconv.Itoa(strings.Count(text, " big")))
 	}
+	numbers := strings.NewReplacer("[1]", "", "[2]", "", "[3]", "", "[4]", "")
 	names, _ := fs.Glob(translations.Files, "*.json")
 	for _, name := range names {
 		var catalog i18n.Catalog
@@ -184,6 +188,11 @@ func TestTranslationsSuggestTheSameCommands(t *testing.T) {
 			t.Fatal(name, err)
 		}
 		for english, translated := range catalog.Messages {
+			for _, m := range mentions(root, translated) {
+				if command := translated[m.start:m.flagAt(translated)]; !strings.Contains(numbers.Replace(english), numbers.Replace(command)) {
+					t.Errorf("%s: -p would follow %q", name, command)
+				}
+			}
 			if want, got := commands(english), commands(translated); translated != "" && !slices.Equal(got, want) {
 				t.Errorf("%s: %q has %q, want %q", name, translated, got, want)
 			}

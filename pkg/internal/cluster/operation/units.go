@@ -17,7 +17,7 @@ func (o *Operation) FailedUnits(ctx context.Context) []string {
 		units, _ := setup.FailedUnits(ctx, conn)
 		for _, unit := range units {
 			i := slices.Index(o.Nodes, n)
-			warnings[i] = append(warnings[i], i18n.T("%s has failed on node %s. See why with: %s", unit, n.MachineName(), "dozekube ssh -n "+n.MachineName()+" -- journalctl -u "+unit))
+			warnings[i] = append(warnings[i], o.UI.Text(i18n.M("%s has failed on node %s. See why with: dozekube ssh -n %[2]s -- journalctl -u %[1]s", unit, n.MachineName())))
 		}
 		return nil
 	})

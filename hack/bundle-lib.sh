@@ -134,7 +134,10 @@ progress() { echo "$*" >"$tmp.progress"; }
 
 # recipe STEP identifies how a step is done, so that changing it redoes the step.
 recipe() {
-	declare -f "make_$1" archive image rootfs add_program pack | cksum
+	{
+		declare -f "make_$1" archive image rootfs add_program pack
+		printf %s "${inputs[$1]:-}"
+	} | cksum
 }
 
 # is_done STEP succeeds if the step ran with this recipe and all that it made is still there.

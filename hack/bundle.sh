@@ -13,7 +13,8 @@ here=$(cd "$(dirname "$0")" && pwd)
 # shellcheck source=hack/bundle-lib.sh
 . "$here/bundle-lib.sh"
 
-declare -A members needs makers
+# inputs has, by step, what it reads from outside its recipe.
+declare -A members needs makers inputs
 
 # step NAME --group GROUP --needs apt|gcc|go|micromamba [--image REF]... declares make_NAME.
 # The groups are node (what every cluster needs), addons (the rest of what make test

@@ -16,11 +16,8 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 )
 
-const (
-	testNode = "node"
-	// podName is shared by all pods, as it is by a StatefulSet's replacements.
-	podName = "web-0"
-)
+// podName is shared by all pods, as it is by a StatefulSet's replacements.
+const podName = "web-0"
 
 // errHang, as a sandbox's failure, makes its removal hang.
 var errHang = errors.New("hang")

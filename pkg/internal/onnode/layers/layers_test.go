@@ -145,6 +145,15 @@ func TestASwapDeletesNothingThroughAMount(t *testing.T) {
 	r.Want(layout.VolumesDir, layout.VolumesDir+"/a=saved")
 }
 
+func TestASwapReachesNoFolderOfTheUsersOrTheSystems(t *testing.T) {
+	saved, _ := newRig(t, machinetest.Container(t, "/var/cache/app/a=saved")).save()
+	r := newRig(t, machinetest.Container(t, "/var/cache/app/mine=1", "/etc/app/conf=1", "/srv>etc/app"))
+	r.Mount("/var/cache")
+	r.restore(saved)
+	r.Want("/var/cache", "/var/cache/app/mine=1")
+	r.Want("/etc/app", "/etc/app/conf=1")
+}
+
 func TestASnapshotOfTheSecondReleaseReplacesOnlyWhatItHeld(t *testing.T) {
 	old := newRig(t, machinetest.Container(t, kept+"/data/a=saved"))
 	saved, _ := old.save()

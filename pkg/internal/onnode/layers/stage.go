@@ -198,7 +198,11 @@ func (n node) stageHostPaths(into string) error {
 		if err != nil {
 			return err
 		}
-		placed = slices.DeleteFunc(roots, func(p string) bool { return !layout.Within(p, "/var") })
+		shared, err := n.Shared()
+		if err != nil {
+			return err
+		}
+		placed = slices.DeleteFunc(roots, func(p string) bool { return !layout.Within(p, "/var") || layout.Within(path.Dir(p), shared...) })
 	} else if err := n.reserve(placed, ours); err != nil {
 		return err
 	}

@@ -91,7 +91,7 @@ func (n node) clear(p plan) error {
 		return err
 	}
 	for _, p := range paths {
-		if !n.IsContainer() || !slices.Contains(standardFolders, p) {
+		if !n.IsContainer() || !slices.Contains(standardFolders, p) || !n.IsDir(p) {
 			gone = append(gone, p)
 		} else if err := n.Clear(p, machine.All); err != nil {
 			return err

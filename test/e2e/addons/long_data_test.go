@@ -4,6 +4,8 @@ package addons
 
 import (
 	"fmt"
+	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -59,8 +61,9 @@ func TestLongClaimsInTrouble(t *testing.T) {
 			}
 			// The steps come thickest at the start. The rest is a wait for the pods.
 			time.Sleep(whole * time.Duration(i*i) / (kills * kills))
-			_ = cmd.Process.Kill()
-			if finished := cmd.Wait() == nil; !finished && i%2 == 0 {
+			_ = cmd.Process.Signal([]os.Signal{os.Kill, os.Interrupt, os.Kill}[i%3])
+			_ = cmd.Wait()
+			if i%2 == 0 && !strings.Contains(r.addons("update ledger --dry-run"), "up to date") {
 				r.addons("enable ledger")
 				kept(r, working)
 			}

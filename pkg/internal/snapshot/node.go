@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -78,13 +79,15 @@ func explain(err error) error {
 	return err
 }
 
+var diskFull = regexp.MustCompile(`(?i).*(no space left|quota exceeded).*`)
+
 // failedOnNode blames the disk only if it is full.
 func failedOnNode(said string) error {
-	failure := fault.SnapshotFailed.New("%s", lastLines(said))
-	if lower := strings.ToLower(said); strings.Contains(lower, "no space left") || strings.Contains(lower, "quota exceeded") {
-		return failure.Next("The node's disk is full. Free some of it, and run the command again.")
+	if line := diskFull.FindString(said); line != "" {
+		return fault.SnapshotFailed.New("%s", line).Next("The node's disk is full. Free some of it, and run the command again.")
 	}
-	return failure.Next("Correct the cause, and run the command again.")
+	said = strings.TrimSuffix(strings.TrimSpace(said), "\nexit status 1") // restic has said why.
+	return fault.SnapshotFailed.New("%s", lastLines(said)).Next("Correct the cause, and run the command again.")
 }
 
 // Halt stops all that a node runs. It comes in time for one that has just booted, and may lack the tools.

@@ -59,16 +59,7 @@ func writeFiles(h *harness.H, text string) {
 	inPod(h, "echo "+text+" | tee /claim/file /host/file /empty/file")
 }
 
-// inPod waits until the pod runs a script with success.
-func inPod(h *harness.H, script string) (out string) {
-	h.T.Helper()
-	harness.Eventually(h.T, "the pod to run "+script, func() error {
-		r := h.TryKubectl("exec", "db", "--", "sh", "-c", script)
-		out = r.Stdout
-		return r.Err()
-	})
-	return out
-}
+func inPod(h *harness.H, script string) string { return h.InPod("db", script) }
 
 // state is what the files and the namespace say, which must be the same.
 func state(t *testing.T, h *harness.H) string {

@@ -50,16 +50,7 @@ func TestAHomeOfFormat1(t *testing.T) {
 	h.Step("saving it loses nothing", func(t *testing.T, h *harness.H) { lostNothing(t, h, "testdata/format-1") })
 }
 
-// inPod waits until the pod db runs a script with success.
-func inPod(h *harness.H, script string) (out string) {
-	h.T.Helper()
-	harness.Eventually(h.T, "the pod to run "+script, func() error {
-		r := h.TryKubectl("exec", "db", "--", "sh", "-c", script)
-		out = r.Stdout
-		return r.Err()
-	})
-	return out
-}
+func inPod(h *harness.H, script string) string { return h.InPod("db", script) }
 
 func TestAClusterOfEachRelease(t *testing.T) {
 	t.Parallel()

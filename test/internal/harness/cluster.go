@@ -68,6 +68,17 @@ func (h *H) RunPod(name, script string, args ...string) {
 	h.Kubectl("wait", "--for=condition=Ready", "--timeout", Patience.String(), "pod/"+name)
 }
 
+// InPod waits until a pod runs a script with success, and returns its output.
+func (h *H) InPod(pod, script string) (out string) {
+	h.T.Helper()
+	Eventually(h.T, "the pod to run "+script, func() error {
+		r := h.TryKubectl("exec", pod, "--", "sh", "-c", script)
+		out = r.Stdout
+		return r.Err()
+	})
+	return out
+}
+
 // LoadBusybox makes sure that the first node has Busybox.
 func (h *H) LoadBusybox() {
 	h.T.Helper()

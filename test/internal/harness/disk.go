@@ -19,7 +19,7 @@ func (h *H) SmallDisk(dir string, mib int) {
 	h.must(Finish(exec.Command("mount", "-t", "tmpfs", "-o", "size="+strconv.Itoa(mib)+"m", "small", dir)))
 	h.T.Cleanup(func() {
 		h.cleanUp()
-		h.must(Finish(exec.Command("umount", dir)))
+		h.must(Finish(exec.Command("umount", "--lazy", dir))) // A program that was killed may still be closing its files.
 	})
 }
 

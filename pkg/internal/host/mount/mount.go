@@ -109,10 +109,11 @@ func (m Mount) Serve(ctx context.Context, node remote.Runner, mounted func()) er
 	go func() { _ = server.Serve() }()
 
 	dir := remote.Quote(m.Node)
+	isMounted := "findmnt -t fuse.sshfs --mountpoint " + dir + " >/dev/null"
 	watch, stopWatching := context.WithCancel(ctx)
 	var watching sync.WaitGroup
 	watching.Go(func() {
-		if node.Run(watch, remote.Cmd{Script: "until findmnt -t fuse.sshfs --mountpoint " + dir + " >/dev/null; do sleep 0.1; echo; done"}) == nil {
+		if node.Run(watch, remote.Cmd{Script: "until " + isMounted + "; do sleep 0.1; echo; done"}) == nil {
 			mounted()
 		}
 	})
@@ -121,10 +122,10 @@ func (m Mount) Serve(ctx context.Context, node remote.Runner, mounted func()) er
 	watching.Wait()
 	_ = server.Close()
 
-	// sshfs leaves a mount that a pod still uses.
+	// sshfs leaves a mount that a pod still uses. If it has not, the mount there is another, which must stay.
 	tidy, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
 	defer cancel()
-	_ = node.Run(tidy, remote.Cmd{Script: "umount -l -t fuse.sshfs " + dir})
+	_ = node.Run(tidy, remote.Cmd{Script: isMounted + " && umount -l " + dir})
 	if ctx.Err() != nil {
 		return nil
 	}

@@ -7,12 +7,14 @@ import (
 	"io"
 	"slices"
 	"testing"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/etcd"
 )
 
 func configMap(data, managed string) string {
-	metadata := appendField(appendField(nil, 1, []byte("name")), metadataManagedFields, []byte(managed))
-	object := appendField(appendField(nil, objectMetadata, metadata), 2, []byte(data))
-	return string(protobufMagic) + string(appendField(nil, envelopeObject, object))
+	metadata := etcd.Append(etcd.Append(nil, 1, []byte("name")), metadataManagedFields, []byte(managed))
+	object := etcd.Append(etcd.Append(nil, objectMetadata, metadata), 2, []byte(data))
+	return string(protobufMagic) + string(etcd.Append(nil, envelopeObject, object))
 }
 
 func TestHeartbeatsAreNoChange(t *testing.T) {
@@ -59,8 +61,8 @@ func TestProgress(t *testing.T) {
 func TestReadWatch(t *testing.T) {
 	var stream, response []byte
 	for _, key := range []string{"/registry/secrets/a/b", "/registry/leases/a/b", "/registry/namespaces/c"} {
-		pair := appendField(appendField(nil, pairKey, []byte(key)), pairValue, []byte("value"))
-		response = appendField(response, responseEvents, appendField(nil, eventCurrent, pair))
+		pair := etcd.Append(etcd.Append(nil, etcd.Key, []byte(key)), etcd.Value, []byte("value"))
+		response = etcd.Append(response, responseEvents, etcd.Append(nil, eventCurrent, pair))
 	}
 	for _, message := range [][]byte{nil, response} {
 		stream = append(binary.BigEndian.AppendUint32(append(stream, 0), uint32(len(message))), message...)

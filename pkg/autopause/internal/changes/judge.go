@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/etcd"
 )
 
 // Change is an object that was created, deleted, or changed in more than its timestamps.
@@ -44,7 +46,7 @@ const envelopeObject, objectMetadata, metadataManagedFields = 2, 1, 17
 
 // judge compares two versions of an object, either of which may be empty. It reports false for a heartbeat.
 func judge(key string, before, after []byte) (Change, bool) {
-	folder, _, _ := strings.Cut(strings.TrimPrefix(key, prefix), "/")
+	folder, _, _ := strings.Cut(strings.TrimPrefix(key, etcd.Prefix), "/")
 	if slices.Contains(heartbeats, folder) || len(before) > 0 && len(after) > 0 && bytes.Equal(substance(before), substance(after)) {
 		return Change{}, false
 	}
@@ -63,14 +65,14 @@ func substance(stored []byte) []byte {
 	var kept []byte
 	var object map[string]any
 	if envelope, ok := bytes.CutPrefix(stored, protobufMagic); ok {
-		for number, value := range fields(field(envelope, envelopeObject)) {
+		for number, value := range etcd.Fields(etcd.Field(envelope, envelopeObject)) {
 			if number != objectMetadata {
-				kept = appendField(kept, number, timestamp.ReplaceAll(value, nil))
+				kept = etcd.Append(kept, number, timestamp.ReplaceAll(value, nil))
 				continue
 			}
-			for number, value := range fields(value) {
+			for number, value := range etcd.Fields(value) {
 				if number != metadataManagedFields {
-					kept = appendField(kept, number, timestamp.ReplaceAll(value, nil))
+					kept = etcd.Append(kept, number, timestamp.ReplaceAll(value, nil))
 				}
 			}
 		}

@@ -18,6 +18,8 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/etcd"
 )
 
 const database = "/etcd/member/snap/db"
@@ -91,7 +93,7 @@ func renew(path string, revision int64, foreign bool) error {
 		cursor := keys.Cursor()
 		for at, value := cursor.First(); at != nil; at, value = cursor.Next() {
 			revision = max(revision, int64(binary.BigEndian.Uint64(at))+1)
-			if foreign && ownKeys.Match(first(value, etcdKey)) {
+			if foreign && ownKeys.Match(etcd.Field(value, etcd.Key)) {
 				drop = append(drop, bytes.Clone(at))
 			}
 		}

@@ -17,6 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/dozekube/dozekube/pkg/internal/onnode/machine/machinetest"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/etcd"
 )
 
 type revision struct {
@@ -32,14 +34,14 @@ func writeDatabase(f *machinetest.Fake, revisions ...revision) {
 		_, _ = tx.CreateBucket([]byte("meta"))
 		keys, _ := tx.CreateBucket([]byte("key"))
 		for i, r := range revisions {
-			message := protowire.AppendString(protowire.AppendTag(nil, etcdKey, protowire.BytesType), "/registry/"+r.key)
+			message := protowire.AppendString(protowire.AppendTag(nil, etcd.Key, protowire.BytesType), "/registry/"+r.key)
 			message = protowire.AppendVarint(protowire.AppendTag(message, 3, protowire.VarintType), uint64(i))
 			if r.object != nil {
 				raw, err := r.object.Marshal()
 				f.Must(err)
 				envelope, err := (&runtime.Unknown{Raw: raw}).Marshal()
 				f.Must(err)
-				message = protowire.AppendString(protowire.AppendTag(message, etcdValue, protowire.BytesType), objectMagic+string(envelope))
+				message = protowire.AppendString(protowire.AppendTag(message, etcd.Value, protowire.BytesType), objectMagic+string(envelope))
 			}
 			f.Must(keys.Put(binary.BigEndian.AppendUint64(nil, uint64(i)), message))
 		}

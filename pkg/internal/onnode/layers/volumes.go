@@ -11,14 +11,14 @@ import (
 
 	"go.etcd.io/bbolt"
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/etcd"
 )
 
 // A route leads into a protobuf message, by the numbers of fields. Kubernetes' own types would double this program's size.
 type route = []protowire.Number
 
 const (
-	// These are fields of etcd's KeyValue.
-	etcdKey, etcdValue protowire.Number = 1, 5
 	// An object is stored as this, and then an envelope with the object in a field.
 	objectMagic                  = "k8s\x00"
 	inEnvelope  protowire.Number = 2
@@ -63,12 +63,12 @@ func (n node) listVolumes() (paths []string, err error) {
 		}
 		// Each revision of an object replaces the one before, and a deletion has no value.
 		return revisions.ForEach(func(_, revision []byte) error {
-			key := string(first(revision, etcdKey))
-			kind, _, _ := strings.Cut(strings.TrimPrefix(key, "/registry/"), "/")
+			key := string(etcd.Field(revision, etcd.Key))
+			kind, _, _ := strings.Cut(strings.TrimPrefix(key, etcd.Prefix), "/")
 			delete(byObject, key)
-			if envelope, ok := bytes.CutPrefix(first(revision, etcdValue), []byte(objectMagic)); ok {
+			if envelope, ok := bytes.CutPrefix(etcd.Field(revision, etcd.Value), []byte(objectMagic)); ok {
 				for _, r := range hostPathRoutes[kind] {
-					for _, p := range follow(first(envelope, inEnvelope), r) {
+					for _, p := range etcd.Follow(etcd.Field(envelope, inEnvelope), r...) {
 						byObject[key] = append(byObject[key], string(p))
 					}
 				}
@@ -77,29 +77,4 @@ func (n node) listVolumes() (paths []string, err error) {
 		})
 	})
 	return sorted(slices.Concat(slices.Collect(maps.Values(byObject))...)), err
-}
-
-// follow returns the values at the end of a route.
-func follow(message []byte, r route) (values [][]byte) {
-	if len(r) == 0 {
-		return [][]byte{message}
-	}
-	for {
-		number, kind, size := protowire.ConsumeField(message)
-		if size < 0 {
-			return values
-		}
-		if number == r[0] && kind == protowire.BytesType {
-			value, _ := protowire.ConsumeBytes(message[protowire.SizeTag(number):])
-			values = append(values, follow(value, r[1:])...)
-		}
-		message = message[size:]
-	}
-}
-
-func first(message []byte, field protowire.Number) []byte {
-	if values := follow(message, route{field}); len(values) > 0 {
-		return values[0]
-	}
-	return nil
 }

@@ -95,8 +95,22 @@ func (s *start) steps() []step.Step {
 		step.Look("list what depends on a removed API", s.warnOfRemovedAPIs),
 		step.Do("upgrade Kubernetes", s.upgrade),
 		step.Do("install the addons of the cluster file", s.installFileAddons),
-		step.Do("converge", func(ctx context.Context) error { return s.tx.Apply(ctx, s.next, s.options()) }),
+		step.Do("converge", s.converge),
 	}
+}
+
+func (s *start) converge(ctx context.Context) error {
+	if s.file == nil || s.tx.Profile == nil {
+		return s.tx.Apply(ctx, s.next, s.options())
+	}
+	// A failure brings earlier values back, so those that came by reference stay secret until all has worked.
+	listed := s.next.Listed
+	s.next.Listed = listed.WithReferencesOf(s.tx.Profile.Listed)
+	if err := s.tx.Apply(ctx, s.next, s.options()); err != nil {
+		return err
+	}
+	s.next.Listed = listed
+	return s.tx.SaveProfile(s.next)
 }
 
 // isNew is true of a cluster that takes the defaults for new ones, which must not undo a snapshot's choices.

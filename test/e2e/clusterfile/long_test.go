@@ -78,3 +78,13 @@ func TestLongExportMakesTheSameClusterInAnotherHome(t *testing.T) {
 		h.Fails(14, []string{"start", "-f", file}, "nodes cannot change", "node delete")
 	})
 }
+
+func TestLongAValueThatAFailureBringsBackStaysSecret(t *testing.T) {
+	h := newProject(t)
+	h.Env = append(h.Env, "LABELS=site=from-outside")
+	write(h, file, header+"extraConfig: [kubelet.node-labels: {fromEnv: LABELS}]\n")
+	h.Start("-f", file)
+	write(h, file, header+"extraConfig: [scheduler.no-such-flag=1]\n")
+	h.Fails(100, []string{"start", "-f", file}, "was undone")
+	has(h, h.Must("profile", "export"), "fromEnv: LABELS\n", "!from-outside")
+}

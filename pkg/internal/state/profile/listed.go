@@ -42,3 +42,30 @@ func (l Listed) clone() Listed {
 	}
 	return l
 }
+
+// WithReferencesOf adds the references of an earlier file, wherever this one has none.
+func (l Listed) WithReferencesOf(earlier Listed) Listed {
+	if l = l.clone(); l.Addons == nil {
+		l.Addons = map[string]ListedAddon{}
+	}
+	l.ExtraConfig = withReferences(l.ExtraConfig, earlier.ExtraConfig)
+	for name, was := range earlier.Addons {
+		a := l.Addons[name]
+		if a.Settings, a.Values = withReferences(a.Settings, was.Settings), withReferences(a.Values, was.Values); len(a.Settings)+len(a.Values) > 0 {
+			l.Addons[name] = a
+		}
+	}
+	return l
+}
+
+func withReferences(all, earlier map[string]Reference) map[string]Reference {
+	for key, reference := range earlier {
+		if reference.IsSet() && !all[key].IsSet() {
+			if all == nil {
+				all = map[string]Reference{}
+			}
+			all[key] = reference
+		}
+	}
+	return all
+}

@@ -19,7 +19,7 @@ var written = []string{
 	`docker/(ca|cert|key)\.pem|\.tmp-.+`,
 	`helm/cache|releases/`,
 	`pki/.+\.pem|\.tmp-.+`,
-	`journal\.json|data-\d+\.tar|\.tmp-.+\d`,
+	`data-\d+\.tar|\.tmp-.+\d`,
 	`config\.json\.last-good`,
 	`journal\.json`,
 	`config\.json`,

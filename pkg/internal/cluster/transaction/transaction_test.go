@@ -171,6 +171,7 @@ func TestAnUpgradeThatFailsAtOnceGoesBack(t *testing.T) {
 		t.Errorf("it has %s with %v: %v", p.KubernetesVersion, p.Tuning, u.err)
 	}
 	u.isOver()
+	u.must(do(model.Restore, snapshot.BeforeRestore))
 }
 
 func TestTheKeysOfEncryptedObjectsStay(t *testing.T) {

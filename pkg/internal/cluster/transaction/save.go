@@ -3,10 +3,13 @@ package transaction
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/journal"
 	"github.com/dozekube/dozekube/pkg/internal/snapshot"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
 // Save stores the cluster as a snapshot, in place of any of that name, and leaves the cluster as it was.
@@ -48,15 +51,30 @@ func (t *Transaction) capture(ctx context.Context, name, slot string, halt func(
 		if snap.Name = name; slot == snapshot.Outgoing {
 			snap.UndoPoint = name
 		}
-		if j.Fallback != nil { // A snapshot must start, so it gets the tuning that is known to.
-			snap.Profile.Tuning = keepEncryption(*j.Fallback, snap.Profile.Tuning)
-		}
+		snap.Profile.Tuning = proven(j, snap.Profile.Tuning)
 		err = t.store.Put(t.Name, slot, snap)
 	}
 	if err != nil {
 		err = fault.SnapshotFailed.Wrap(err, "cannot save snapshot %s", name)
 	}
 	return progress.End(err)
+}
+
+// proven is a tuning without what is still on trial, since a snapshot must start.
+func proven(j journal.Journal, now profile.Tuning) profile.Tuning {
+	switch {
+	case j.Fallback != nil:
+		return keepEncryption(*j.Fallback, now)
+	case j.Phase != journal.Upgrading:
+		return now
+	}
+	// A flag that an upgrade drops may be one that the new version refuses.
+	kept := func(before, now []string) []string {
+		return slices.DeleteFunc(slices.Clone(before), func(flag string) bool { return !slices.Contains(now, flag) })
+	}
+	t := j.Upgrade.Before
+	t.ExtraConfig, t.FeatureGates = kept(t.ExtraConfig, now.ExtraConfig), kept(t.FeatureGates, now.FeatureGates)
+	return keepEncryption(t, now)
 }
 
 // listUndoPoint gives Outgoing, if it is there, a name. Whichever of it and its namesake is not to have that name is set aside.

@@ -56,7 +56,7 @@ func TestEveryCommandAfterEveryStep(t *testing.T) {
 		do(model.Restore, "one"), do(model.Restore, "two"), do(model.Restore, snapshot.BeforeRestore), do(model.Save, "one"), do(model.DeleteSnapshot, "one"),
 		do(model.EnableAddon), do(model.AddNode), do(model.ForceDeleteNode), do(model.Upgrade), do(model.Retune), do(model.Stop), do(model.Start),
 	}
-	for _, c := range []model.Command{do(model.Restore, "one"), do(model.Upgrade), do(model.FailingUpgrade), do(model.Retune)} {
+	for _, c := range []model.Command{do(model.Restore, "one"), do(model.Upgrade), do(model.FailingUpgrade), do(model.Retune), do(failingRetune)} {
 		atEveryStep(t, filled, c, []model.Cut{model.Kill}, func(t *testing.T, cutShort func() *user) {
 			for _, n := range next {
 				u := cutShort()
@@ -172,6 +172,16 @@ func TestAnUpgradeThatFailsAtOnceGoesBack(t *testing.T) {
 	}
 	u.isOver()
 	u.must(do(model.Restore, snapshot.BeforeRestore))
+}
+
+func TestASnapshotOfAClusterOnTrialStarts(t *testing.T) {
+	for _, kind := range []model.Kind{model.FailingUpgrade, failingRetune} {
+		atEveryStep(t, newUser, do(kind), []model.Cut{model.Kill}, func(_ *testing.T, cutShort func() *user) {
+			if u := cutShort(); u.Model.Do(do(model.Save, "meanwhile")) {
+				u.must(do(model.Restore, "meanwhile"))
+			}
+		})
+	}
 }
 
 func TestTheKeysOfEncryptedObjectsStay(t *testing.T) {

@@ -62,7 +62,6 @@ func (t *Transaction) Upgrade(ctx context.Context, versions []string, tuning pro
 			Next("The cluster has all its data. Correct the cause and run the command again, or go back to the time before the upgrade with: dozekube snapshot restore %s", undo)
 	default:
 		t.UI.Warn("the upgrade failed, so the cluster goes back to snapshot %s", undo)
-		t.Profile.Retune(keepEncryption(before, t.Profile.Tuning)) // The restore's own undo point is not to have the flags that failed.
 		if err := t.Restore(ctx, undo); err != nil {
 			return errors.Join(cause, fault.SnapshotFailed.Wrap(err, "the upgrade could not be undone").
 				Next("Correct the cause, and go back with: dozekube snapshot restore %s", undo))

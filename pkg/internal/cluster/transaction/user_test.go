@@ -24,6 +24,9 @@ import (
 // fail is a cut that only fake machines can make: a step returns an error.
 const fail model.Cut = "failed"
 
+// failingRetune is a start with a flag that stops a component.
+const failingRetune model.Kind = "start with a bad flag"
+
 var (
 	versions  = []string{"v1.32.3", "v1.33.4", "v1.34.3", "v1.35.0"}
 	errKilled = errors.New("killed")
@@ -170,6 +173,8 @@ func (u *user) Do(c model.Command) bool {
 			return start(ctx, tx, newer, badFlag)
 		case model.Retune:
 			return start(ctx, tx, "", fmt.Sprint("kubelet.max-pods=", u.writes))
+		case failingRetune:
+			return start(ctx, tx, "", badFlag)
 		case model.Start:
 			return start(ctx, tx, "")
 		case model.Stop:

@@ -51,8 +51,9 @@ func (pl places) inspect(ctx context.Context, r remote.Runner, set Set) (*found,
 		}
 		script.WriteString("echo '#'\n")
 	}
-	fmt.Fprintf(&script, "grep -sH '' %s/*\necho '#'\n", remote.Quote(pl.sets))
 	section("stat -c '%f %s %n'", paths.sorted())
+	// Another set writes its inventory before it makes a folder, so in this order no folder of ours looks like the host's.
+	fmt.Fprintf(&script, "grep -sH '' %s/*\necho '#'\n", remote.Quote(pl.sets))
 	if len(small) > 0 {
 		// Reading a pipe or a device could take for ever.
 		fmt.Fprintf(&script, "for f in %s; do [ ! -f \"$f\" ] || set -- \"$@\" \"$f\"; done\n[ $# = 0 ] || sha256sum \"$@\" || exit\n", remote.Quote(small...))
@@ -70,11 +71,11 @@ func (pl places) inspect(ctx context.Context, r remote.Runner, set Set) (*found,
 	f := &found{inventories: map[string]*inventory{}, stats: map[string]stat{}, digests: map[string]string{}, units: map[string]systemd.Unit{}}
 	var units strings.Builder
 	parsers := []func(line string){
+		f.parseStat,
 		func(line string) {
 			file, rest, _ := strings.Cut(line, ":")
 			f.inventory(path.Base(file)).parseLine(rest)
 		},
-		f.parseStat,
 		func(line string) {
 			digest, file, _ := strings.Cut(line, "  ")
 			if plain, escaped := strings.CutPrefix(digest, `\`); escaped {

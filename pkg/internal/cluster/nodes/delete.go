@@ -42,7 +42,6 @@ func Delete(ctx context.Context, t operation.Target, request Deletion) (name str
 			}),
 			step.Look("look for volumes on it", d.refuseIfHoldsData),
 			step.Do("drain the node", d.drain),
-			step.Look("look for volumes that it has got meanwhile", d.refuseIfHoldsData),
 			step.Do("delete its machine", func(ctx context.Context) error { return DeleteMachine(ctx, o, d.node, d.Force) }),
 			step.Do("remove it from Kubernetes and the profile", d.forget),
 		)
@@ -93,7 +92,8 @@ func (d *deletion) drain(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return d.UI.Step("Draining node %s", d.Name).End(drain.Evict(ctx, client, d.node.Name, d.Timeout))
+	// It may have got a volume since the first look.
+	return d.UI.Step("Draining node %s", d.Name).End(drain.Evict(ctx, client, d.node.Name, d.Timeout, d.refuseIfHoldsData))
 }
 
 func (d *deletion) forget(ctx context.Context) error {

@@ -24,8 +24,8 @@ const undoTimeout = 30 * time.Second
 
 // Evict cordons the node, evicts its pods as far as their disruption budgets
 // allow, and returns when they are gone. The pods of DaemonSets and static pods
-// stay, since they would come straight back. If it fails, the node is schedulable as before.
-func Evict(ctx context.Context, c *kube.Client, node string, timeout time.Duration) error {
+// stay, since they would come straight back. It then calls check. If either fails, the node is schedulable as before.
+func Evict(ctx context.Context, c *kube.Client, node string, timeout time.Duration, check func(context.Context) error) error {
 	object, err := c.Dynamic.Resource(kube.Nodes).Get(ctx, node, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil // It never joined.
@@ -39,6 +39,9 @@ func Evict(ctx context.Context, c *kube.Client, node string, timeout time.Durati
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	if err = evictAll(limited, c, node); err == nil {
+		err = check(ctx)
+	}
+	if err == nil {
 		return nil
 	}
 	if cordoned, _, _ := unstructured.NestedBool(object.Object, "spec", "unschedulable"); !cordoned {

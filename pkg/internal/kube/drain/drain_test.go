@@ -69,7 +69,7 @@ func TestAFailedDrainNamesThePodAndUncordons(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	err = Evict(ctx, client, "m02", time.Hour)
+	err = Evict(ctx, client, "m02", time.Hour, nil)
 	if !fault.Is(err, fault.Drain) || !strings.Contains(err.Error(), "default/web (the budget forbids it)") || strings.Contains(err.Error(), "agent") {
 		t.Errorf("got %v", err)
 	}

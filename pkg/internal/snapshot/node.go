@@ -19,7 +19,6 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/node/program"
 	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
-	"github.com/dozekube/dozekube/pkg/internal/parts/nodebin"
 )
 
 // Layer is one of the two parts of a node's files.
@@ -47,11 +46,7 @@ func (s *Store) Node(ctx context.Context, conn remote.Runner, arch, id string) (
 	if err != nil {
 		return nil, err
 	}
-	own, err := nodebin.Part(ctx, parts.Dirs, parts.UI, arch, parts.Offline)
-	if err == nil {
-		err = program.Install(ctx, conn, own)
-	}
-	if err == nil {
+	if err = program.Supply(ctx, conn, parts); err == nil {
 		_, err = fileset.Sync(ctx, conn, fileset.Set{Name: "snapshot", Files: []fileset.File{tool("restic", restic)}})
 	}
 	return &Node{store: s, conn: conn, id: id}, err

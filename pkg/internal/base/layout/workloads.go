@@ -9,7 +9,9 @@ import (
 // Only /var outlives a node's container. These bring along what is stored elsewhere.
 const (
 	// KeptDir mirrors the node's root. Each path in it is mounted in its place.
-	KeptDir = DataDir + "/kept"
+	KeptDir = "/var" + KeptOnVolume
+	// KeptOnVolume is KeptDir as the table of mounts gives it, from the top of the node's volume.
+	KeptOnVolume = "/lib/dozekube/kept"
 	// AllKept exists in a container that has shut down with no data outside /var.
 	AllKept = "/" + ownPrefix + "all-kept"
 	// Rescued begins the names of tar archives that hold the data of a container without AllKept.

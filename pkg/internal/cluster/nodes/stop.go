@@ -6,7 +6,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
 	"github.com/dozekube/dozekube/pkg/internal/node/program"
 	"github.com/dozekube/dozekube/pkg/internal/node/remote"
-	"github.com/dozekube/dozekube/pkg/internal/parts/nodebin"
+	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
 	"github.com/dozekube/dozekube/pkg/internal/session"
 )
 
@@ -34,7 +34,7 @@ func stop(ctx context.Context, o *operation.Operation, n *session.Node) error {
 	progress := o.UI.Step("Stopping node %s", n.MachineName())
 	// The driver can stop even a node that does not take this gentler part.
 	if conn, err := n.Conn(ctx); err == nil {
-		if part, err := nodebin.Part(ctx, o.Dirs, o.UI, n.Arch, o.Offline); err == nil && program.Install(ctx, conn, part) == nil {
+		if program.Supply(ctx, conn, bundle.Options{Dirs: o.Dirs, UI: o.UI, Arch: n.Arch, Offline: o.Offline}) == nil {
 			_ = conn.Run(ctx, remote.Cmd{Script: program.Command("stop")})
 		}
 	}

@@ -48,12 +48,9 @@ const (
 	exitNoOwner   = 5
 )
 
-// keptRoot is layout.KeptDir as seen from the node's volume, which is its /var.
-var keptRoot = strings.TrimPrefix(layout.KeptDir, "/var") + "/"
-
 // checkScript takes $dir, $user and $group, and prints the options that name the
 // owner. A node that has no docker user shows the files as its usual number.
-var checkScript = `
+const checkScript = `
 command -v sshfs >/dev/null || exit 3
 number() {
   case $2 in *[!0-9]*) ;; *) echo "$2"; return ;; esac
@@ -65,7 +62,7 @@ uid=$(number passwd "$user") && gid=$(number group "$group") || exit
 # A command that was killed may have left its mount behind.
 case $(stat "$dir" 2>&1) in *'not connected'*) umount -l "$dir" ;; esac
 # A folder such as /data is mounted from where it lasts, and may be covered like any other.
-case $(findmnt -no FSROOT --mountpoint "$dir" | tail -n 1) in '' | *` + keptRoot + `*) ;; *) exit 4 ;; esac
+case $(findmnt -no FSROOT --mountpoint "$dir" | tail -n 1) in '' | *` + layout.KeptOnVolume + `/*) ;; *) exit 4 ;; esac
 mkdir -p "$dir" && printf uid=%s,gid=%s "$uid" "$gid"`
 
 // Nothing is cached, so that a change on either side shows at once.

@@ -8,6 +8,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/node/fileset"
 	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
+	"github.com/dozekube/dozekube/pkg/internal/parts/nodebin"
 )
 
 // Install makes the node's program this one, from nodebin.Part. It restarts nothing, so it suits a node that sleeps or is paused.
@@ -16,6 +17,15 @@ func Install(ctx context.Context, conn remote.Runner, part bundle.Part) error {
 		{Path: part.NodePath, Mode: part.Mode, Source: part.Source, Digest: part.Digest},
 	}})
 	return err
+}
+
+// Supply is Install for a caller that has yet to get the program.
+func Supply(ctx context.Context, conn remote.Runner, from bundle.Options) error {
+	part, err := nodebin.Part(ctx, from.Dirs, from.UI, from.Arch, from.Offline)
+	if err != nil {
+		return err
+	}
+	return Install(ctx, conn, part)
 }
 
 // Command is the script that runs one of the program's commands.

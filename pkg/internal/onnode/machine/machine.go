@@ -50,7 +50,7 @@ func (m Mount) isMachines() bool {
 
 // IsKept reports whether the mount shows a path's own place in layout.KeptDir.
 func (m Mount) IsKept() bool {
-	return strings.HasSuffix(m.Root, strings.TrimPrefix(layout.KeptDir, "/var")+m.Point)
+	return strings.HasSuffix(m.Root, layout.KeptOnVolume+m.Point)
 }
 
 // This is the machine that the program runs on.

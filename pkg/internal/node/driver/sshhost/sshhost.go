@@ -18,7 +18,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/node/program"
 	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 	"github.com/dozekube/dozekube/pkg/internal/node/ssh"
-	"github.com/dozekube/dozekube/pkg/internal/parts/nodebin"
+	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
@@ -248,11 +248,7 @@ func (d *Driver) runOnOwnHost(ctx context.Context, node *profile.Node, cmd remot
 	}
 	// A host that an earlier release set up lacks the program.
 	if client.Run(ctx, remote.Cmd{Script: "[ -x " + layout.Program + " ] || [ ! -e " + layout.UnitDir + "/" + layout.Target + " ]"}) != nil {
-		part, err := nodebin.Part(ctx, d.opts.Dirs, d.opts.UI, node.Arch, d.opts.Offline)
-		if err == nil {
-			err = program.Install(ctx, client, part)
-		}
-		if err != nil {
+		if err := program.Supply(ctx, client, bundle.Options{Dirs: d.opts.Dirs, UI: d.opts.UI, Arch: node.Arch, Offline: d.opts.Offline}); err != nil {
 			return err
 		}
 	}

@@ -56,6 +56,9 @@ func newKubectlCmd(a *app) *cobra.Command {
 
 			kubectl := exec.CommandContext(ctx, path, withContext(args, a.profileName)...)
 			kubectl.Stdin, kubectl.Stdout, kubectl.Stderr = a.stdin, a.stdout, a.stderr
+			if own := ownKubeconfig(a.profileName); own != "" {
+				kubectl.Env = append(os.Environ(), "KUBECONFIG="+own)
+			}
 			kubectl.Cancel = func() error { return kubectl.Process.Signal(os.Interrupt) }
 			kubectl.WaitDelay = 5 * time.Second
 			return passExitCode(kubectl.Run())

@@ -67,8 +67,8 @@ func (a *app) switchProfile(ctx context.Context, name string) error {
 	}
 	a.warnIfOverridden("profile")
 	var switched bool
-	if p != nil {
-		if switched, err = a.env().Kubeconfigs().Use(name, p.ID); err != nil {
+	if p != nil && p.Kubeconfig == "" {
+		if switched, err = a.env().KubeconfigsOf(p).Use(name, p.ID); err != nil {
 			a.ui.Warn("%s", err)
 		}
 	}

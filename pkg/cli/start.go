@@ -34,6 +34,7 @@ func newStartCmd(a *app) *cobra.Command {
 	flags.StringArray("mount-string", nil, i18n.T("Folder to share with the nodes, as HOST:NODE"))
 	flags.Bool("isolated", false, i18n.T("Give the nodes no route to the outside"))
 	flags.Bool("keep-context", false, i18n.T("Leave kubectl's current context as it is"))
+	flags.String(kubeconfigFlag, "", i18n.T("The one file in which to keep the cluster's context from now on (default: kubectl's own)"))
 	flags.String("wait-timeout", "10m", i18n.T("Longest wait for each stage of the start"))
 	flags.String("from-snapshot", "", i18n.T("Make the new cluster a copy of this snapshot: NAME, NAME@PROFILE or an exported file"))
 	addFileFlags(cmd)
@@ -74,7 +75,9 @@ func (a *app) runStart(cmd *cobra.Command) error {
 	if err := cluster.Start(cmd.Context(), a.target(), request, file); err != nil {
 		return err
 	}
-	if request.KeepContext.Value {
+	if own := ownKubeconfig(a.profileName); own != "" {
+		a.ui.Success("Cluster %s is ready, and its kubeconfig is %s", a.profileName, own)
+	} else if request.KeepContext.Value {
 		a.ui.Success("Cluster %s is ready. Reach it with: kubectl --context %[1]s", a.profileName)
 	} else {
 		a.ui.Success("Cluster %s is ready, and kubectl now uses it.", a.profileName)

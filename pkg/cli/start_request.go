@@ -97,6 +97,7 @@ func readStartRequest(a *app, cmd *cobra.Command) (spec.Start, error) {
 		Mounts:            readList(r, "mount-string", spec.ParseMount),
 		Isolated:          readSetting(r, "isolated", value.ParseBool),
 		KeepContext:       readSetting(r, "keep-context", value.ParseBool),
+		Kubeconfig:        readSetting(r, kubeconfigFlag, spec.ParseKubeconfig),
 		WaitTimeout:       readSetting(r, "wait-timeout", parseWait),
 		FromSnapshot:      readSetting(r, "from-snapshot", func(text string) (string, error) { return text, nil }),
 		SSH:               readLogin(r),

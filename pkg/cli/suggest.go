@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
@@ -96,12 +97,20 @@ func (a *app) aim(root *cobra.Command, text string) string {
 	for _, m := range slices.Backward(mentions(root, text)) {
 		switch {
 		case m.cmd == nil && (kubeconfig.Files{}).CurrentContext() != name:
-			text = text[:m.end] + " --context " + name + text[m.end:]
+			text = text[:m.end] + kubectlFlags(name) + text[m.end:]
 		case m.cmd != nil && name != usual && m.needsProfile(text):
 			text = text[:m.flagAt(text)] + " -p " + name + text[m.flagAt(text):]
 		}
 	}
 	return text
+}
+
+// kubectlFlags lead kubectl to a profile's cluster. They are for a format.
+func kubectlFlags(name string) string {
+	if own := ownKubeconfig(name); own != "" {
+		return " --kubeconfig " + strings.ReplaceAll(shellescape.Quote(own), "%", "%%") + " --context " + name
+	}
+	return " --context " + name
 }
 
 // usualProfile is the one that dozekube takes when its command line names none.

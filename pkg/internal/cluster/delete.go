@@ -107,11 +107,14 @@ func (d *deletion) removeContext(context.Context) error {
 	if !d.existed {
 		return nil
 	}
-	var id string
+	p := &profile.Profile{}
 	if d.cluster != nil {
-		id = d.cluster.Profile.ID
+		p = d.cluster.Profile
 	}
-	if err := d.Kubeconfigs().Remove(d.Name, id); err != nil {
+	if p.Kubeconfig != "" { // The user's own may know the cluster from before, and are otherwise none of its business.
+		_ = d.KubeconfigsOf(&profile.Profile{}).Remove(d.Name, p.ID)
+	}
+	if err := d.KubeconfigsOf(p).Remove(d.Name, p.ID); err != nil {
 		d.UI.Warn("something may be left of %s: %v", d.Name, err)
 	}
 	return nil

@@ -88,7 +88,7 @@ func (s *start) steps() []step.Step {
 	return []step.Step{
 		step.Look("fit the limits to the machine", s.lowerLimits),
 		step.Look("decide what the cluster is to be", s.decide),
-		step.Look("check the kubeconfig", func(context.Context) error { return s.Kubeconfigs().Check(s.Name, s.next.ID) }),
+		step.Look("check the kubeconfig", func(context.Context) error { return s.KubeconfigsOf(s.next).Check(s.Name, s.next.ID) }),
 		step.Look("look at what the new lists leave out", s.checkDropped),
 		step.Do("take in the snapshot", s.takeInSnapshot),
 		step.Do("make ready for an upgrade", s.prepareUpgrade),

@@ -38,7 +38,8 @@ func TestOnlyAFlagOrAVariableTurnsAutoPauseOn(t *testing.T) {
 
 func scratch(t *testing.T) operation.Target {
 	dir := t.TempDir()
-	env := operation.Env{Dirs: home.Dirs{Home: filepath.Join(dir, "home"), Cache: filepath.Join(dir, "cache")}, UI: ui.Discard(), Kubeconfig: filepath.Join(dir, "kubeconfig")}
+	env := operation.Env{Dirs: home.Dirs{Home: filepath.Join(dir, "home"), Cache: filepath.Join(dir, "cache")}, UI: ui.Discard()}
+	t.Setenv("KUBECONFIG", filepath.Join(dir, "kubeconfig"))
 	return operation.Target{Env: env, Name: "dev"}
 }
 
@@ -48,7 +49,7 @@ func TestADryRunNeedsNoCommandLineAndWritesNothing(t *testing.T) {
 	if err != nil || !plan.IsNew || !strings.Contains(fmt.Sprint(plan.Differences), bundle.DefaultKubernetesVersion) {
 		t.Errorf("got %+v: %v", plan, err)
 	}
-	if written, _ := os.ReadDir(filepath.Dir(target.Kubeconfig)); len(written) > 0 {
+	if written, _ := os.ReadDir(filepath.Dir(target.Dirs.Home)); len(written) > 0 {
 		t.Errorf("it wrote %v", written)
 	}
 }

@@ -23,18 +23,19 @@ type Env struct {
 	Dirs    home.Dirs
 	UI      *ui.UI
 	Offline bool
-	// Kubeconfig is the one file that is to know the cluster. Without it, the user's own do.
-	Kubeconfig string
 	// Passphrase asks for the passphrase of an SSH key. It may be nil.
 	Passphrase func(keyPath string) ([]byte, error)
 	// Program is the path of a dozekube binary, for the subcommands that other processes run.
 	Program string
 }
 
-// Kubeconfigs are the files that are to know the cluster.
-func (e Env) Kubeconfigs() kubeconfig.Files {
-	return kubeconfig.Files{Path: e.Kubeconfig, Home: e.Dirs.Home}
+// KubeconfigsOf are the files that are to know a profile's cluster.
+func (e Env) KubeconfigsOf(p *profile.Profile) kubeconfig.Files {
+	return kubeconfig.Files{Path: p.Kubeconfig, Home: e.Dirs.Home}
 }
+
+// Kubeconfigs are the files that are to know the cluster.
+func (c *Session) Kubeconfigs() kubeconfig.Files { return c.KubeconfigsOf(c.Profile) }
 
 // Session connects to each node on first use, once. It is safe for concurrent use.
 type Session struct {

@@ -33,10 +33,25 @@ func UpdateContext(ctx context.Context, t operation.Target) (wasStale bool, err 
 		if err != nil {
 			return err
 		}
-		wasStale = !t.Kubeconfigs().Current(admin)
-		return t.Kubeconfigs().Merge(admin, true)
+		wasStale = !o.Kubeconfigs().Current(admin)
+		return o.Kubeconfigs().Merge(admin, true)
 	})
 	return wasStale, err
+}
+
+// Kubeconfig is a file that leads to this cluster alone. It wakes nothing.
+func Kubeconfig(t operation.Target) (text []byte, err error) {
+	err = t.Read(func(o *operation.Operation) error {
+		if o.ControlPlane().IP == "" {
+			return fault.NotRunning.New("node %s is not running", o.ControlPlane().Name)
+		}
+		admin, err := o.Admin()
+		if err == nil {
+			text, err = admin.Alone()
+		}
+		return err
+	})
+	return text, err
 }
 
 // SSHKey is the path of the private key that logs in to a node.

@@ -23,7 +23,7 @@ import (
 
 func (m *machines) Stage(ctx context.Context, p *profile.Profile, snap *snapshot.Snapshot, r journal.Restore) error {
 	o := m.of(p)
-	if err := m.Kubeconfigs().Check(p.Name, p.ID); err != nil {
+	if err := m.KubeconfigsOf(p).Check(p.Name, p.ID); err != nil {
 		return err
 	}
 	if err := step.Run(ctx, m.UI, step.Do("check the machines", o.Driver.Prepare)); err != nil {

@@ -74,7 +74,7 @@ func (e *examination) checkProfile() {
 		e.add(doctor.FromError("profile", doctor.Blocking, err))
 		return
 	}
-	if err := e.Kubeconfigs().Check(e.profile.Name, e.profile.ID); err != nil {
+	if err := e.KubeconfigsOf(e.profile).Check(e.profile.Name, e.profile.ID); err != nil {
 		e.add(doctor.FromError("kubeconfig", doctor.Blocking, err))
 	}
 }

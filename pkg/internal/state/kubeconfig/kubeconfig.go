@@ -10,6 +10,9 @@ import (
 	"encoding/hex"
 	"os"
 
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 )
 
@@ -20,6 +23,16 @@ type Entry struct {
 	Server   string
 	// CA, Cert and Key are PEM.
 	CA, Cert, Key []byte
+}
+
+// Alone is a kubeconfig with this entry and no other.
+func (e Entry) Alone() ([]byte, error) {
+	return clientcmd.Write(api.Config{
+		Clusters:       map[string]*api.Cluster{e.Name: {Server: e.Server, CertificateAuthorityData: e.CA}},
+		AuthInfos:      map[string]*api.AuthInfo{e.Name: {ClientCertificateData: e.Cert, ClientKeyData: e.Key}},
+		Contexts:       map[string]*api.Context{e.Name: {Cluster: e.Name, AuthInfo: e.Name}},
+		CurrentContext: e.Name,
+	})
 }
 
 // Check reports, before any work on the cluster, what would make Merge fail.

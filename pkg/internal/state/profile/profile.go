@@ -49,6 +49,8 @@ type Profile struct {
 	// OwnCNI leaves the pods' network for the user to install.
 	OwnCNI bool   `json:",omitempty"`
 	Tuning Tuning `json:",omitzero"`
+	// Kubeconfig is the one file that is to know the cluster. Without it, the user's own do.
+	Kubeconfig string `json:",omitempty"`
 	// Subnet is the container nodes' network, as a CIDR.
 	Subnet string `json:",omitempty"`
 	// Published maps a port of the first container node, such as the API

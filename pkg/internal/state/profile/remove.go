@@ -20,6 +20,7 @@ var written = []string{
 	`helm/cache|releases/`,
 	`pki/.+\.pem|\.tmp-.+`,
 	`data-\d+\.tar|\.tmp-.+\d`,
+	`run\.kubeconfig(\.lock|\.dozekube-lock)?`,
 	`config\.json\.last-good`,
 	`journal\.json`,
 	`config\.json`,

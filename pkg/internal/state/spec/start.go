@@ -37,6 +37,8 @@ type Start struct {
 	WaitTimeout           Given[time.Duration]
 	SSH                   Login
 
+	// Kubeconfig is the absolute path of the one file that is to know the cluster, or empty for the user's own.
+	Kubeconfig Given[string]
 	// FromSnapshot is the name or the file of the snapshot that a new cluster is a copy of.
 	FromSnapshot Given[string]
 
@@ -67,7 +69,7 @@ func (s Start) NewProfile(name string) (*profile.Profile, error) {
 	s.Tuning.apply(p, FromConfig)
 	override(&p.ServiceCIDR, s.ServiceCIDR, FromConfig)
 	override(&p.DNSDomain, s.DNSDomain, FromConfig)
-	p.OwnCNI = s.OwnCNI.Value
+	p.OwnCNI, p.Kubeconfig = s.OwnCNI.Value, s.Kubeconfig.Value
 	if !p.Driver.Can().OwnMachines {
 		if p.Nodes[0].SSH = s.SSH.Over(profile.Login{}); p.Nodes[0].SSH.Address == "" {
 			return nil, NoHost()
@@ -95,6 +97,7 @@ func (s Start) Update(p *profile.Profile) error {
 	errs = append(errs, fixed(s.ServiceCIDR, p.Network().ServiceCIDR), fixed(s.DNSDomain, p.Network().DNSDomain),
 		fixed(Given[bool]{!s.OwnCNI.Value, s.OwnCNI.Name, s.OwnCNI.Source}, !p.OwnCNI))
 	s.Tuning.apply(p, FromConfig+1)
+	override(&p.Kubeconfig, s.Kubeconfig, FromConfig+1)
 	if err := fixed(s.Nodes, len(p.Nodes)); err != nil {
 		errs = append(errs, fault.From(err).Next("Change the nodes with dozekube node add or dozekube node delete."))
 	} else {

@@ -6,7 +6,9 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/base/value"
 	"github.com/dozekube/dozekube/pkg/internal/cluster"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/status"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
 
@@ -30,7 +32,7 @@ func newStartCmd(a *app) *cobra.Command {
 	flags.StringP("container-runtime", "c", spec.ContainerRuntime, i18n.T("Container runtime on the nodes. Only containerd is supported"))
 	flags.String("cpus", "", i18n.T("Processors for each node (default: no limit)"))
 	flags.StringP("memory", "m", "", i18n.T("Memory for each node, such as 4g, or a number of MiB (default: no limit)"))
-	flags.StringSlice("ports", nil, i18n.T("Ports of the first node to publish on loopback, as HOST:NODE"))
+	flags.StringSlice("ports", nil, i18n.T("Ports of the first node to publish on loopback, as HOST:NODE. A HOST of 0 picks a free port"))
 	flags.StringArray("mount-string", nil, i18n.T("Folder to share with the nodes, as HOST:NODE"))
 	flags.Bool("isolated", false, i18n.T("Give the nodes no route to the outside"))
 	flags.Bool("keep-context", false, i18n.T("Leave kubectl's current context as it is"))
@@ -49,6 +51,19 @@ func newStartCmd(a *app) *cobra.Command {
 	complete("container-runtime", spec.ContainerRuntime)
 	_ = cmd.RegisterFlagCompletionFunc("addons", a.completeAddons)
 	return cmd
+}
+
+// tellOfPickedPorts names the ports that the user cannot know.
+func (a *app) tellOfPickedPorts() {
+	p, err := profile.Load(a.dirs, a.profileName)
+	if err != nil {
+		return // It has been deleted since.
+	}
+	for _, port := range status.PortsOf(p) {
+		if port.Picked {
+			a.ui.Info("Published on a free port: %s", port)
+		}
+	}
 }
 
 // runStart reads the request, and shows or does what it asks.
@@ -75,6 +90,7 @@ func (a *app) runStart(cmd *cobra.Command) error {
 	if err := cluster.Start(cmd.Context(), a.target(), request, file); err != nil {
 		return err
 	}
+	a.tellOfPickedPorts()
 	if own := ownKubeconfig(a.profileName); own != "" {
 		a.ui.Success("Cluster %s is ready, and its kubeconfig is %s", a.profileName, own)
 	} else if request.KeepContext.Value {

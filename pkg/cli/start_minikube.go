@@ -100,9 +100,6 @@ func readMinikubeFlags(r *settingReader, request *spec.Start) {
 	if byCountry.Source > repository.Source || byCountry.Source == repository.Source && repository.Value == "" && byCountry.Value != "" {
 		*repository = byCountry
 	}
-	if address := request.Tuning.ListenAddress.Value; address.IsValid() {
-		request.Ports = readList(r, "ports", func(text string) (spec.Port, error) { return spec.ParsePortOn(address, text) })
-	}
 	request.ServiceCIDR = readSetting(r, "service-cluster-ip-range", spec.ParseServiceRange)
 	request.DNSDomain = readSetting(r, "dns-domain", spec.ParseDomain)
 	request.OwnCNI = readSetting(r, "cni", parseOwnCNI)

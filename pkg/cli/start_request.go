@@ -57,6 +57,9 @@ func readList[T any](r *settingReader, name string, parse func(string) (T, error
 // readOrdered is readList for a list whose order matters.
 func readOrdered[T any](r *settingReader, name string, parse func(string) (T, error)) spec.Given[[]string] {
 	texts, source := r.app.settingList(r.cmd, name)
+	if source == spec.FromFlag && slices.Equal(texts, []string{""}) { // An empty flag clears the saved list.
+		texts = nil
+	}
 	return parseList(r, name, texts, source, parse)
 }
 
@@ -93,7 +96,7 @@ func readStartRequest(a *app, cmd *cobra.Command) (spec.Start, error) {
 		Nodes:             readSetting(r, "nodes", parseNodeCount),
 		CPUs:              readSetting(r, "cpus", value.ParseCPUs),
 		MemoryMiB:         readSetting(r, "memory", parseNodeMemory),
-		Ports:             readList(r, "ports", spec.ParsePort),
+		Ports:             readList(r, "ports", spec.ParseAskedPort),
 		Mounts:            readList(r, "mount-string", spec.ParseMount),
 		Isolated:          readSetting(r, "isolated", value.ParseBool),
 		KeepContext:       readSetting(r, "keep-context", value.ParseBool),

@@ -46,6 +46,9 @@ func (a *app) showStatus(s *status.Status) {
 	for _, n := range s.Nodes[1:] {
 		rows = append(rows, [2]string{n.Name, fmt.Sprintf("%s, kubelet %s", n.Host, n.Kubelet)})
 	}
+	for _, port := range s.Ports {
+		rows = append(rows, [2]string{"port", port.String()})
+	}
 	var width int
 	for _, row := range rows {
 		width = max(width, runewidth.StringWidth(row[0]+":"))

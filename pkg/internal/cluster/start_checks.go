@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/node/driver/container"
 	"github.com/dozekube/dozekube/pkg/internal/node/engine"
 	"github.com/dozekube/dozekube/pkg/internal/node/setup"
 	"github.com/dozekube/dozekube/pkg/internal/state/spec"
@@ -48,7 +49,13 @@ func (s *start) lowerLimits(ctx context.Context) error {
 // checkThisMachine refuses, before anything changes, what would fail halfway through a start.
 func (s *start) checkThisMachine(ctx context.Context) error {
 	// New limits or ports take a new container, which would end a pause by hand.
-	if s.tx.Profile != nil && (!s.next.Tuning.Equal(s.tx.Profile.Tuning) || s.request.CPUs.Source.Explicit() || s.request.MemoryMiB.Source.Explicit()) {
+	reshared := s.tx.Profile != nil && !s.next.Sharing().Equal(s.tx.Profile.Sharing())
+	if reshared {
+		if err := container.CheckSharing(ctx, s.next); err != nil {
+			return err
+		}
+	}
+	if s.tx.Profile != nil && (reshared || !s.next.Tuning.Equal(s.tx.Profile.Tuning) || s.request.CPUs.Source.Explicit() || s.request.MemoryMiB.Source.Explicit()) {
 		if err := s.refuseIfPaused(ctx); err != nil {
 			return err
 		}
@@ -77,7 +84,7 @@ func (s *start) checkDropped(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, d := range spec.Dropped(s.tx.Tuning(), s.next.Tuning) {
+	for _, d := range append(spec.Dropped(s.tx.Tuning(), s.next.Tuning), spec.DroppedSharing(s.tx.Profile.Sharing(), s.next.Sharing())...) {
 		s.UI.Warn("the new %s replaces the saved list, and drops: %s", d.Flag, strings.Join(d.Names, ", "))
 	}
 	return nil

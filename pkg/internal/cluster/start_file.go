@@ -22,7 +22,7 @@ func (s *start) followFile() error {
 	if s.file == nil {
 		return nil
 	}
-	s.request.Tuning.Withdraw(s.next.Listed.Flags)
+	s.request.Withdraw(s.next.Listed.Flags)
 	for s.request.Nodes.Source == spec.FromFile && s.next.Driver.Can().OwnMachines && len(s.next.Nodes) < s.request.Nodes.Value {
 		if _, err := nodes.NewWorker(s.next, profile.Login{}); err != nil {
 			return err

@@ -63,7 +63,7 @@ func (s *start) readSnapshot() (err error) {
 		return fault.BadValue.Wrap(err, "snapshot %s", o.Name).Next("Leave the flag out.")
 	}
 	// Ports would clash with the original's, and a file must not choose which folders it is shown.
-	if had := slices.Concat(o.Profile.Ports, o.Profile.Mounts); len(had) > 0 && len(p.Ports)+len(p.Mounts) == 0 {
+	if had := slices.Concat(o.Profile.Sharing().All()); len(had) > 0 && len(slices.Concat(p.Sharing().All())) == 0 {
 		s.UI.Warn("a copy has only the --ports and --mount-string that it is given, and the original had %s", strings.Join(had, ", "))
 	}
 	s.original, s.next = o, p

@@ -129,8 +129,8 @@ func (s *Snapshot) validate() error {
 func (s *Snapshot) Over(have *profile.Profile) (p *profile.Profile, surplus []profile.Node) {
 	p, have = s.Profile.Clone(), have.Clone()
 	p.Name, p.ID, p.Driver, p.Subnet, p.Published = have.Name, have.ID, have.Driver, have.Subnet, have.Published
-	p.CPUs, p.MemoryMiB, p.Isolated, p.Ports, p.Mounts = have.CPUs, have.MemoryMiB, have.Isolated, have.Ports, have.Mounts
-	p.Kubeconfig = have.Kubeconfig
+	p.CPUs, p.MemoryMiB, p.Isolated, p.Kubeconfig = have.CPUs, have.MemoryMiB, have.Isolated, have.Kubeconfig
+	p.Share(have.Sharing())
 	p.Tuning.APIPort, p.Tuning.ListenAddress = have.Tuning.APIPort, have.Tuning.ListenAddress
 	p.Tuning.APIServerIPs, p.Tuning.APIServerNames = have.Tuning.APIServerIPs, have.Tuning.APIServerNames
 

@@ -47,8 +47,8 @@ addons:
 		want(other, plan(other, "-f", filepath.Join(h.Dir, "project/exported.yaml")), plan(other, "-f", filepath.Join(h.Dir, file), "--isolated"))
 	})
 	h.Step("what cannot change is refused", func(_ *testing.T, h *harness.H) {
-		write(h, "project/other.yaml", header+"ports: [8080:80]\n")
-		h.Fails(14, []string{"start", "-f", "project/other.yaml"}, "other.yaml:2: ports cannot change")
+		write(h, "project/other.yaml", header+"dnsDomain: other.test\n")
+		h.Fails(14, []string{"start", "-f", "project/other.yaml"}, "other.yaml:2: dnsDomain cannot change")
 	})
 	h.Step("what changes is applied, and what is dropped is taken back", func(_ *testing.T, h *harness.H) {
 		h.Must("addons", "configure", "notes", "--set", "size=large")
@@ -58,7 +58,7 @@ addons:
 		const manifest = "project/notes/manifests/notes.yaml.tmpl"
 		write(h, manifest, strings.Replace(read(h, manifest), "%s v1", "%s v2", 1))
 		has(h, plan(h, "-f", file), "extraConfig kubelet.max-pods=50, etcd.log-level=info, etcd.initial-cluster-token=******** -\n", "addons.auto-pause enabled disabled\n", "addons.notes.settings.colour 007 -\n",
-			"addons.notes.settings.token ******** ********\n", "addons.notes.source", "!size", "!registry-mirror", "!mounts")
+			"addons.notes.settings.token ******** ********\n", "addons.notes.source", "!size", "!registry-mirror", "src:/src -\n")
 		want(h, notes(h), "007 large v1")
 
 		h.Start("-f", file)

@@ -91,7 +91,7 @@ func TestADayOfUse(t *testing.T) {
 	h.Step("fixed flags can be repeated and not changed", func(t *testing.T, h *harness.H) {
 		h.Start(flags...)
 		before := read(t, profilePath(h))
-		for _, flag := range []string{"--ports=1234:80", "--mount-string=.:/other", "--isolated=false", "--driver=ssh"} {
+		for _, flag := range []string{"--isolated=false", "--driver=ssh"} {
 			name, _, _ := strings.Cut(flag, "=")
 			h.Fails(14, []string{"start", flag}, name, "cannot change")
 		}

@@ -32,6 +32,8 @@ type Options struct {
 	AnyVersion bool
 	// StayDown names the workers that are stopped and are to stay so.
 	StayDown []string
+	// EveryNode fails the run if any other worker does not boot.
+	EveryNode bool
 }
 
 // Occasion is what is new to the cluster in this run.

@@ -47,7 +47,8 @@ func (c *run) bootNodes(ctx context.Context) error {
 		return err
 	}
 	up, noControlPlane := c.WithoutDownNodes(ctx)
-	if noControlPlane != nil || len(up.Down) == 0 {
+	unexpected := func(name string) bool { return !slices.Contains(c.StayDown, name) }
+	if noControlPlane != nil || len(up.Down) == 0 || c.EveryNode && slices.ContainsFunc(up.DownNames(), unexpected) {
 		return err
 	}
 	c.Operation = up

@@ -23,7 +23,7 @@ type Phase string
 const (
 	// Closed is the phase of a cluster with no such change.
 	Closed Phase = ""
-	// Trying lasts until every component has run with the profile's tuning.
+	// Trying lasts until every component has run with the profile's tuning, ports and mounts.
 	Trying Phase = "trying"
 	// Upgrading lasts from the undo point until the last version runs. The profile has the version that it has got to.
 	Upgrading Phase = "upgrading"
@@ -44,8 +44,10 @@ type Journal struct {
 	UndoPoint string `json:",omitempty"`
 	// Fallback is the tuning that last worked, while the profile's is on trial.
 	Fallback *profile.Tuning `json:",omitempty"`
-	Upgrade  Upgrade         `json:",omitzero"`
-	Restore  Restore         `json:",omitzero"`
+	// Sharing is the ports and mounts that last worked, while the profile's are on trial.
+	Sharing *profile.Sharing `json:",omitempty"`
+	Upgrade Upgrade          `json:",omitzero"`
+	Restore Restore          `json:",omitzero"`
 	// Earlier is the journal that holds again if a restore is given up.
 	Earlier *Journal `json:",omitempty"`
 }

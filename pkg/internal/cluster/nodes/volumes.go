@@ -43,7 +43,7 @@ func (d *deletion) refuseIfHoldsData(ctx context.Context) error {
 	}
 	// A folder that the user shares with the nodes is not theirs to lose.
 	hasFiles := func(path string) bool {
-		return !layout.Within(path, spec.MountPoints(d.Profile.Mounts)...) && d.mayHaveFiles(ctx, path)
+		return !layout.Within(path, spec.MountPoints(d.Profile.MountsOf(d.node.Index))...) && d.mayHaveFiles(ctx, path)
 	}
 	held := volumesOn(d.node.Name, nodes, volumes, hasFiles)
 	if d.Profile.Driver.Can().OwnMachines { // An SSH host keeps all but dozekube's own folders.

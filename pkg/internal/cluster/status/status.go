@@ -51,6 +51,8 @@ type Status struct {
 	Kubeconfig KubeconfigState
 	AutoPause  sleepstate.Status
 	Nodes      []NodeStatus
+	// Ports are those that the user has asked the nodes to publish.
+	Ports []Port `json:",omitempty"`
 	// Addons holds what the other addons' daemons report.
 	Addons map[string]json.RawMessage `json:",omitempty"`
 	// Warnings tell of units that have failed, and of objects that do nothing because their addon is off.
@@ -130,6 +132,7 @@ func Of(ctx context.Context, t operation.Target, node string) (status *Status, e
 		status.Addons, status.Warnings = reports, slices.Concat(unfinished(o), failed, warnings)
 		if n := status.Nodes[slices.Index(o.Nodes, only)]; node != "" {
 			status.Name, status.Host, status.Kubelet, status.Nodes = n.Name, n.Host, n.Kubelet, []NodeStatus{n}
+			status.Ports = slices.DeleteFunc(status.Ports, func(port Port) bool { return port.Node != n.Name })
 		}
 		return err
 	})
@@ -163,7 +166,7 @@ func Summary(ctx context.Context, env operation.Env, p *profile.Profile) string 
 
 // Inspect asks each node over SSH, and never calls the API.
 func Inspect(ctx context.Context, c *session.Session) *Status {
-	status := &Status{Name: c.Profile.Name, Kubeconfig: Misconfigured, Nodes: make([]NodeStatus, len(c.Nodes))}
+	status := &Status{Name: c.Profile.Name, Kubeconfig: Misconfigured, Nodes: make([]NodeStatus, len(c.Nodes)), Ports: PortsOf(c.Profile)}
 	index := map[*session.Node]int{}
 	for i, n := range c.Nodes {
 		index[n] = i

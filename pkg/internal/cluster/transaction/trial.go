@@ -1,6 +1,7 @@
 package transaction
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -14,30 +15,41 @@ import (
 )
 
 // Apply converges the cluster on a profile, which may be its first, and on the way finishes a restore.
-// A new tuning is on trial until every component has run with it, and is undone if one does not.
+// A new tuning, and new ports and mounts, are on trial until every component has run with them, and are undone if one does not.
 func (t *Transaction) Apply(ctx context.Context, p *profile.Profile, options converge.Options) error {
 	if err := t.tidy(ctx); err != nil {
 		return err
 	}
 	occasion, had := converge.Creation, profile.Tuning{}
+	// goesOn says that ports on trial are stored already, so that not even a refusal leaves the cluster as it was.
+	goesOn := t.Journal.Sharing != nil
 	if t.Profile != nil {
 		occasion, had = converge.Routine, t.Profile.Tuning
+		if shared := t.Profile.Sharing(); !goesOn && !shared.Equal(p.Sharing()) {
+			t.Journal.Sharing = &shared
+		}
 	}
 	if t.Profile = p; t.Journal.Fallback == nil && !p.Tuning.Equal(had) {
-		if t.Journal.Fallback = &had; t.Journal.Phase == journal.Closed {
-			t.Journal.Phase = journal.Trying
-		}
+		t.Journal.Fallback = &had
+	}
+	if t.Journal.Phase == journal.Closed && (t.Journal.Fallback != nil || t.Journal.Sharing != nil) {
+		t.Journal.Phase = journal.Trying
 	}
 	if t.Journal.Phase == journal.Swapping {
 		if err := t.swap(ctx); err != nil {
 			return err
 		}
 	}
-	progress, cause := t.converge(ctx, occasion, options)
-	if progress != converge.Begun || t.Journal.Fallback == nil || t.Journal.Fallback.Equal(p.Tuning) || ctx.Err() != nil {
-		return cause
+	retuned := t.Journal.Fallback != nil && !t.Journal.Fallback.Equal(p.Tuning)
+	reshared := t.Journal.Sharing != nil && !t.Journal.Sharing.Equal(p.Sharing())
+	trial := options
+	trial.EveryNode = reshared
+	progress, cause := t.converge(ctx, occasion, trial)
+	refused := progress == converge.Untouched && goesOn && reshared && (fault.Is(cause, fault.PortTaken) || fault.Is(cause, fault.BadValue))
+	if ctx.Err() == nil && (refused || progress == converge.Begun && (retuned || reshared)) {
+		return t.fallBack(ctx, cause, options)
 	}
-	return t.fallBack(ctx, cause, options)
+	return cause
 }
 
 // converge closes the journal once Kubernetes runs, unless an upgrade has versions to go.
@@ -56,7 +68,10 @@ func (t *Transaction) converge(ctx context.Context, occasion converge.Occasion, 
 }
 
 func (t *Transaction) fallBack(ctx context.Context, cause error, options converge.Options) error {
-	back := *t.Journal.Fallback
+	if t.Journal.Sharing != nil {
+		t.Profile.Share(*t.Journal.Sharing)
+	}
+	back := *cmp.Or(t.Journal.Fallback, &t.Profile.Tuning)
 	if keyed := keepEncryption(back, t.Profile.Tuning); !keyed.Equal(back) {
 		// The API server may have run long enough to encrypt something.
 		if encrypted, _ := t.machines.HoldsEncrypted(ctx, t.Profile); encrypted {

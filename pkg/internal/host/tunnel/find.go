@@ -34,9 +34,9 @@ func published(p *profile.Profile, nodePort int) string {
 	if port := p.Published[nodePort]; port != 0 {
 		return address(loopback, port)
 	}
-	for _, text := range p.Ports {
-		port, err := spec.ParsePort(text)
-		if offset := nodePort - port.Node; err == nil && port.Protocol == "tcp" && offset >= 0 && offset < port.Count {
+	mappings, _ := spec.Mappings(p, 0) // A start says what is wrong with them.
+	for _, port := range mappings {
+		if offset := nodePort - port.Node; port.Host != 0 && port.Protocol == "tcp" && offset >= 0 && offset < port.Count {
 			if port.Address.IsUnspecified() {
 				return address(loopback, port.Host+offset)
 			}

@@ -181,6 +181,11 @@ func (p *Profile) validate(name string) error {
 			return bad("Published")
 		}
 	}
+	for _, host := range p.Picked {
+		if !isPort(host) {
+			return bad("Picked")
+		}
+	}
 	for i, n := range p.Nodes {
 		earlier := p.Nodes[:i]
 		switch {
@@ -212,7 +217,10 @@ func isPort(n int) bool { return n >= 0 && n <= 65535 }
 func (p *Profile) Clone() *Profile {
 	c := *p
 	c.Ports, c.Mounts, c.Nodes = slices.Clone(p.Ports), slices.Clone(p.Mounts), slices.Clone(p.Nodes)
-	c.Tuning = p.Tuning.clone()
+	c.Tuning, c.Picked, c.ByNode = p.Tuning.clone(), maps.Clone(p.Picked), nil
+	for index, node := range p.ByNode {
+		c.SetNode(index, node)
+	}
 	c.Published, c.Addons, c.Listed = maps.Clone(p.Published), maps.Clone(p.Addons), p.Listed.clone()
 	for name, addon := range c.Addons {
 		if addon.Enabled != nil {

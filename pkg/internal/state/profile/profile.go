@@ -43,6 +43,10 @@ type Profile struct {
 	// Ports and Mounts are the values of --ports and --mount-string.
 	Ports  []string `json:",omitempty"`
 	Mounts []string `json:",omitempty"`
+	// ByNode is keyed by a node's index. An entry may wait for a node that is yet to be added.
+	ByNode map[int]NodeSettings `json:",omitempty"`
+	// Picked has the host's port for each mapping that asks for a free one.
+	Picked map[string]int `json:",omitempty"`
 	// ServiceCIDR and DNSDomain are left out for their defaults.
 	ServiceCIDR netip.Prefix `json:",omitzero"`
 	DNSDomain   string       `json:",omitempty"`

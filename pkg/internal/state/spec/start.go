@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"slices"
 	"strings"
 	"time"
 
@@ -31,8 +30,12 @@ type Start struct {
 	Driver                 Given[profile.Driver]
 	KubernetesVersion      Given[string]
 	Nodes, CPUs, MemoryMiB Given[int]
-	// Ports and Mounts are in their canonical spelling, sorted.
-	Ports, Mounts         Given[[]string]
+	// Ports are the first node's, and Mounts every node's. They are in their canonical spelling, sorted.
+	Ports, Mounts Given[[]string]
+	// ByNode has an entry for the first node, and then for each worker in the order of their numbers.
+	ByNode Given[[]profile.NodeSettings]
+	// Images are loaded before the addons start. images.Digest tells what they hold.
+	Images                []profile.Image
 	Isolated, KeepContext Given[bool]
 	WaitTimeout           Given[time.Duration]
 	SSH                   Login
@@ -63,6 +66,7 @@ func (s Start) NewProfile(name string) (*profile.Profile, error) {
 	if !s.Driver.Source.Explicit() && s.SSH.Address.Source.IsForThisCluster() {
 		p.Driver = profile.SSH
 	}
+	s.uncountHosts(p.Driver)
 	if err := s.checkFits(p.Driver); err != nil {
 		return nil, err
 	}
@@ -74,25 +78,18 @@ func (s Start) NewProfile(name string) (*profile.Profile, error) {
 		if p.Nodes[0].SSH = s.SSH.Over(profile.Login{}); p.Nodes[0].SSH.Address == "" {
 			return nil, NoHost()
 		}
-		return p, nil
+		return p, s.applyToNodes(p, FromDefault)
 	}
-	p.CPUs, p.MemoryMiB = s.CPUs.Value, s.MemoryMiB.Value
-	p.Isolated, p.Ports, p.Mounts = s.Isolated.Value, s.Ports.Value, s.Mounts.Value
-	if s.MountHome.Value && len(p.Mounts) == 0 {
-		home, err := ParseMount("~:/minikube-host")
-		if err != nil {
-			return nil, err
-		}
-		p.Mounts = []string{home.String()}
-	}
+	p.CPUs, p.MemoryMiB, p.Isolated = s.CPUs.Value, s.MemoryMiB.Value, s.Isolated.Value
 	for index := 1; index < s.Nodes.Value; index++ {
 		p.Nodes = append(p.Nodes, profile.Node{Name: p.NodeName(index), Role: profile.Worker, Index: index})
 	}
-	return p, nil
+	return p, s.applyToNodes(p, FromDefault)
 }
 
 // Update takes over what may change on an existing cluster, and refuses the rest. The version is left to an upgrade.
 func (s Start) Update(p *profile.Profile) error {
+	s.uncountHosts(p.Driver)
 	errs := []error{fixed(s.Driver, p.Driver)}
 	errs = append(errs, fixed(s.ServiceCIDR, p.Network().ServiceCIDR), fixed(s.DNSDomain, p.Network().DNSDomain),
 		fixed(Given[bool]{!s.OwnCNI.Value, s.OwnCNI.Name, s.OwnCNI.Source}, !p.OwnCNI))
@@ -108,13 +105,16 @@ func (s Start) Update(p *profile.Profile) error {
 	} else {
 		override(&p.CPUs, s.CPUs, FromConfig+1)
 		override(&p.MemoryMiB, s.MemoryMiB, FromConfig+1)
-		errs = append(errs, fixed(s.Isolated, p.Isolated),
-			fixed(s.Ports, slices.Sorted(slices.Values(p.Ports))), fixed(s.Mounts, slices.Sorted(slices.Values(p.Mounts))))
-		if s.MountHome.Value && len(s.Mounts.Value) == 0 {
-			errs = append(errs, fixed(s.MountHome, len(p.Mounts) > 0))
-		}
+		errs = append(errs, fixed(s.Isolated, p.Isolated))
 	}
-	return cmp.Or(errors.Join(errs...), s.checkFits(p.Driver))
+	return cmp.Or(errors.Join(errs...), s.checkFits(p.Driver), s.applyToNodes(p, FromConfig+1))
+}
+
+// uncountHosts keeps a list of nodes from asking for that many SSH hosts. Each gets its entry when it is added.
+func (s *Start) uncountHosts(driver profile.Driver) {
+	if !driver.Can().OwnMachines && len(s.ByNode.Value) > 0 && s.Nodes.Source == s.ByNode.Source {
+		s.Nodes.Source = FromDefault
+	}
 }
 
 // checkFits is Login.CheckFits for all the flags.

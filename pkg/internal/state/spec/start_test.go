@@ -10,7 +10,7 @@ import (
 
 func TestOnlyExplicitSettingsClashWithAnExistingCluster(t *testing.T) {
 	existing := func() *profile.Profile {
-		return &profile.Profile{Driver: profile.Podman, Ports: []string{"b", "a"}, Nodes: make([]profile.Node, 1)}
+		return &profile.Profile{Driver: profile.Podman, Nodes: make([]profile.Node, 1)}
 	}
 	for _, c := range []struct {
 		request Start
@@ -18,7 +18,7 @@ func TestOnlyExplicitSettingsClashWithAnExistingCluster(t *testing.T) {
 	}{
 		{Start{Isolated: Given[bool]{true, "isolated", FromConfig}}, ""},
 		{Start{Isolated: Given[bool]{false, "isolated", FromFlag}}, ""},
-		{Start{Ports: Given[[]string]{[]string{"a", "b"}, "ports", FromFlag}}, ""},
+		{Start{Ports: Given[[]string]{[]string{"8080:80/tcp"}, "ports", FromFlag}}, ""},
 		{Start{Isolated: Given[bool]{true, "isolated", FromFlag}}, "--isolated"},
 		{Start{Isolated: Given[bool]{true, "isolated", FromVariable}}, "DOZEKUBE_ISOLATED"},
 		{Start{Nodes: Given[int]{3, "nodes", FromFlag}}, "--nodes"},

@@ -38,12 +38,12 @@ func TestTheNetworkOfAnExistingClusterIsFixed(t *testing.T) {
 			{DNSDomain: Given[string]{"cluster.local", "", FromFlag}},
 			{ServiceCIDR: Given[netip.Prefix]{netip.MustParsePrefix("10.96.0.0/12"), "", FromFlag}},
 			{OwnCNI: Given[bool]{false, "", FromFlag}},
+			{MountHome: Given[bool]{true, "", FromFlag}},
 		},
 		true: {
 			{DNSDomain: Given[string]{"corp.test", "", FromFlag}},
 			{ServiceCIDR: Given[netip.Prefix]{netip.MustParsePrefix("10.96.0.0/16"), "", FromFlag}},
 			{OwnCNI: Given[bool]{true, "", FromFlag}},
-			{MountHome: Given[bool]{true, "", FromFlag}},
 		},
 	} {
 		for _, request := range requests {

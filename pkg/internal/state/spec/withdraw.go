@@ -9,7 +9,10 @@ import (
 
 // Withdraw asks for the default of each of these flags that nothing gives a value for this run.
 // They are the ones that a cluster file used to set.
-func (t *Tuning) Withdraw(flags []string) {
+func (s *Start) Withdraw(flags []string) {
+	t := &s.Tuning
+	withdraw(flags, &s.Ports, &s.Mounts)
+	withdraw(flags, &s.ByNode)
 	withdraw(flags, &t.APIPort)
 	withdraw(flags, &t.ListenAddress)
 	withdraw(flags, &t.ImageRepository)
@@ -28,6 +31,18 @@ func withdraw[T any](flags []string, settings ...*Given[T]) {
 type Drop struct {
 	Flag  string
 	Names []string
+}
+
+// DroppedSharing compares the lists of --ports and --mount-string.
+func DroppedSharing(from, to profile.Sharing) (drops []Drop) {
+	compare := func(flag string, from, to []string) {
+		if gone := slices.DeleteFunc(slices.Clone(from), func(item string) bool { return slices.Contains(to, item) }); len(gone) > 0 {
+			drops = append(drops, Drop{flag, gone})
+		}
+	}
+	compare("--ports", from.Ports, to.Ports)
+	compare("--mount-string", from.Mounts, to.Mounts)
+	return drops
 }
 
 // Dropped compares the lists of two tunings. It leaves out the values of components' flags, which may be secret.

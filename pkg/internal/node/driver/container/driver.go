@@ -42,6 +42,9 @@ type containerDriver struct {
 	mu sync.Mutex
 	// seen is what Prepare found under each node's name, nil for nothing. It spares the first Up a call.
 	seen map[string]*instance
+	// givers are those of seen that hold a port which another node is to have.
+	givers     []*instance
+	handedOver memo[struct{}]
 }
 
 // New returns the driver of a docker or podman profile. It calls nothing yet.

@@ -1,6 +1,8 @@
 package container
 
 import (
+	"encoding/json"
+	"fmt"
 	"net"
 	"net/netip"
 	"slices"
@@ -9,13 +11,15 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+	"github.com/dozekube/dozekube/pkg/internal/base/ui"
 	"github.com/dozekube/dozekube/pkg/internal/node/engine"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
 
 func testDriver(p profile.Profile, publish ...int) *containerDriver {
 	p.Nodes = []profile.Node{{Name: p.Name}, {Name: p.Name + "-m02", Index: 1}}
-	return New(Options{Profile: &p, Publish: func() []int { return publish }}).(*containerDriver)
+	return New(Options{UI: ui.Discard(), Profile: &p, Publish: func() []int { return publish }}).(*containerDriver)
 }
 
 func occupy(t *testing.T, port int) int {
@@ -32,7 +36,7 @@ func TestOnlyATakenPortMoves(t *testing.T) {
 	d := testDriver(profile.Profile{Name: "ports"}, 80)
 	p := d.Profile
 	for i := range p.Nodes {
-		if err := d.assignPorts(&p.Nodes[i], true); err != nil {
+		if err := d.assignPorts(&p.Nodes[i], true, nil); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -43,7 +47,7 @@ func TestOnlyATakenPortMoves(t *testing.T) {
 
 	occupy(t, before[3])
 	d.Publish = func() []int { return []int{80, 443} }
-	if err := d.assignPorts(&p.Nodes[0], false); err != nil {
+	if err := d.assignPorts(&p.Nodes[0], false, nil); err != nil {
 		t.Fatal(err)
 	}
 	if p.Nodes[0].SSH.Port != before[0] || p.Published[80] != before[2] || p.Published[layout.APIPort] == before[3] || len(p.Published) != 2 {
@@ -52,14 +56,57 @@ func TestOnlyATakenPortMoves(t *testing.T) {
 }
 
 func TestTheUsersPortsAreChecked(t *testing.T) {
-	for kind, ports := range map[fault.Kind][]string{
-		fault.PortTaken: {strconv.Itoa(occupy(t, 0)) + ":80"},
-		fault.BadValue:  {"8080-8082:80-82", "0.0.0.0:8081:90"},
-	} {
-		d := testDriver(profile.Profile{Name: "ports", Ports: ports})
-		if err := d.assignPorts(&d.Profile.Nodes[0], true); !fault.Is(err, kind) || d.Profile.Published != nil {
-			t.Errorf("%v: got %v and %v, want %s and no change", ports, err, d.Profile.Published, kind.ID)
+	taken := occupy(t, 0)
+	d := testDriver(profile.Profile{Name: "ports", Ports: []string{strconv.Itoa(taken) + ":80"}})
+	p := d.Profile
+	if err := d.assignPorts(&p.Nodes[0], true, nil); !fault.Is(err, fault.PortTaken) || p.Published != nil {
+		t.Errorf("got %v and %v, want a refusal and no change", err, p.Published)
+	}
+
+	var own instance
+	if err := json.Unmarshal(fmt.Appendf(nil, `{"State": {"Status": "running"}, "HostConfig": {"PortBindings": {"81/tcp": [{"HostIp": "", "HostPort": "%d"}]}}}`, taken), &own); err != nil {
+		t.Fatal(err)
+	}
+	if err := d.assignPorts(&p.Nodes[0], true, own.held()); err != nil {
+		t.Errorf("a port that the cluster itself holds is refused: %v", err)
+	}
+	d.seen = map[string]*instance{"ports-m02": &own}
+	if givers := d.findGivers(); len(givers) != 1 {
+		t.Errorf("the worker holds the first node's port, and %d containers give one up", len(givers))
+	}
+
+	p.Ports = []string{strconv.Itoa(p.Published[layout.APIPort]) + ":80"}
+	if err := d.assignPorts(&p.Nodes[0], false, nil); !fault.Is(err, fault.PortTaken) {
+		t.Errorf("the API server's port is given away: %v", err)
+	}
+}
+
+func TestAPickedPortStaysUntilItIsTaken(t *testing.T) {
+	d := testDriver(profile.Profile{Name: "ports", Ports: []string{"0:80"}, ByNode: map[int]profile.NodeSettings{1: {Ports: []string{"0:80-82"}}}})
+	p := d.Profile
+	assign := func() []spec.Port {
+		for i := range p.Nodes {
+			if err := d.assignPorts(&p.Nodes[i], true, nil); err != nil {
+				t.Fatal(err)
+			}
 		}
+		ports, _ := usersPorts(p, p.Nodes)
+		return ports
+	}
+	first := assign()
+	if first[0].Host < firstPort || first[1].Host < firstPort || first[1].Count != 3 || first[0].Overlaps(first[1]) {
+		t.Fatalf("picked %v", first)
+	}
+	if again := assign(); !slices.Equal(again, first) {
+		t.Errorf("%v became %v", first, again)
+	}
+	occupy(t, first[1].Host+2)
+	if moved := assign(); moved[0] != first[0] || moved[1].Overlaps(first[1]) {
+		t.Errorf("%v became %v", first, moved)
+	}
+	p.Ports = []string{"0:1-20000"}
+	if err := d.assignPorts(&p.Nodes[0], true, nil); !fault.Is(err, fault.PortTaken) {
+		t.Errorf("a range that is too long gave %v", err)
 	}
 }
 

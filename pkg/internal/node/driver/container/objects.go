@@ -53,6 +53,10 @@ type instance struct {
 	Name   string
 	State  struct{ Status string }
 	Config struct{ Labels map[string]string }
+	// PortBindings is keyed by PORT/PROTOCOL.
+	HostConfig struct {
+		PortBindings map[string][]struct{ HostIP, HostPort string }
+	}
 }
 
 func (c *instance) running() bool { return c != nil && c.State.Status == "running" }

@@ -25,17 +25,18 @@ func (d *containerDriver) Prepare(ctx context.Context) error {
 	}
 	// Docker's prune removes the network of stopped containers.
 	creating := subnet.String() != d.Profile.Subnet
+	held := d.heldBy(d.seen)
 	for i := range nodes {
 		node := &nodes[i]
 		c := d.seen[node.MachineName()]
 		if c != nil && !d.owns(c) {
 			return nameTaken(node)
 		}
-		if !c.live() {
-			if err := d.checkMounts(); err != nil {
+		if !c.live() || !d.fits(c, node) {
+			if err := checkMounts(d.Profile, node); err != nil {
 				return err
 			}
-			if err := d.assignPorts(node, c == nil); err != nil {
+			if err := d.assignPorts(node, c == nil, held); err != nil {
 				return err
 			}
 		}
@@ -44,6 +45,7 @@ func (d *containerDriver) Prepare(ctx context.Context) error {
 	if !creating {
 		return nil
 	}
+	d.givers = d.findGivers()
 
 	info, err := d.engineInfo(ctx)
 	if err != nil {
@@ -75,10 +77,7 @@ func (d *containerDriver) Prepare(ctx context.Context) error {
 // is none. The engine's description is slow to get, so it is asked for at the
 // same time if a new node is sure to need it.
 func (d *containerDriver) survey(ctx context.Context) (subnet netip.Prefix, err error) {
-	var names []string
-	for _, node := range d.Profile.Nodes {
-		names = append(names, node.MachineName())
-	}
+	names := d.machineNames()
 	var group errgroup.Group
 	if slices.ContainsFunc(d.Profile.Nodes, func(n profile.Node) bool { return n.IP == "" }) {
 		group.Go(func() error {
@@ -136,17 +135,39 @@ func isElsewhere(endpoint string) bool {
 }
 
 // checkMounts keeps Docker from making a missing path anew, empty and owned by root.
-func (d *containerDriver) checkMounts() error {
-	var targets []string
-	for _, text := range d.Profile.Mounts {
-		mount, err := spec.ParseMount(text)
-		if err != nil {
-			return err
+func checkMounts(p *profile.Profile, node *profile.Node) error {
+	for _, text := range p.MountsOf(node.Index) {
+		if _, err := spec.ParseMount(text); err != nil {
+			return fault.From(err).Next("Bring the folder back, or leave it out of the mounts. An empty --mount-string clears them.")
 		}
-		if slices.Contains(targets, mount.Node) {
-			return fault.BadValue.New("%s is given twice", mount.Node)
-		}
-		targets = append(targets, mount.Node)
 	}
 	return nil
+}
+
+// CheckSharing changes nothing. It refuses the profile's ports if the nodes could not have them once they had given up those that they hold.
+func CheckSharing(ctx context.Context, p *profile.Profile) error {
+	d := &containerDriver{Options: Options{Profile: p}, engine: engine.For(p.Driver)}
+	found, err := d.inspect(ctx, d.machineNames()...)
+	held := d.heldBy(found)
+	for i := 0; i < len(p.Nodes) && err == nil; i++ {
+		err = checkPorts(p, &p.Nodes[i], held)
+	}
+	return err
+}
+
+func (d *containerDriver) machineNames() (names []string) {
+	for _, node := range d.Profile.Nodes {
+		names = append(names, node.MachineName())
+	}
+	return names
+}
+
+// heldBy are the ports that the cluster's own among these containers hold.
+func (d *containerDriver) heldBy(containers map[string]*instance) (held []spec.Port) {
+	for _, c := range containers {
+		if c != nil && d.owns(c) {
+			held = append(held, c.held()...)
+		}
+	}
+	return held
 }

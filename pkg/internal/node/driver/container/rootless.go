@@ -30,9 +30,9 @@ func checkRootless(p *profile.Profile, info engine.Info, firstPort int) error {
 		return fault.RootlessEngine.New("%s runs rootless, and has not been given the cpu, memory and pids controllers", p.Driver).
 			Next("Run this on the engine's machine, then reboot it:\n  %s", delegateControllers)
 	}
-	ports, err := parsePorts(p.Ports)
+	ports, err := usersPorts(p, p.Nodes)
 	for _, port := range ports {
-		if port.Host < firstPort {
+		if port.Host != 0 && port.Host < firstPort {
 			setting := "net.ipv4.ip_unprivileged_port_start=" + strconv.Itoa(port.Host)
 			return fault.RootlessEngine.New("%s runs rootless, and may not publish port %d", p.Driver, port.Host).
 				Next("Choose a port from %d up, or run:\n  %s", firstPort, "echo "+setting+" | sudo tee /etc/sysctl.d/dozekube.conf && sudo sysctl "+setting)

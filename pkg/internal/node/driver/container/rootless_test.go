@@ -13,7 +13,7 @@ import (
 func TestARootlessEngineIsToldWhatItLacks(t *testing.T) {
 	able := engine.Info{Rootless: true, CgroupV2: true, CanLimit: true}
 	publishing := func(port string) *profile.Profile {
-		return &profile.Profile{Driver: profile.Podman, Ports: []string{port}}
+		return &profile.Profile{Driver: profile.Podman, Ports: []string{port}, Nodes: make([]profile.Node, 1)}
 	}
 	for advice, err := range map[string]error{
 		"systemd.unified_cgroup_hierarchy=1":                  checkRootless(publishing("8080:80"), engine.Info{Rootless: true}, 1024),

@@ -13,12 +13,16 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/node/driver"
 	"github.com/dozekube/dozekube/pkg/internal/node/engine"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
 
 // Up may also change the profile's published ports, if one was taken since Prepare.
 func (d *containerDriver) Up(ctx context.Context, node *profile.Node) (driver.Conn, error) {
 	signer, err := d.ensureKey()
 	if err != nil {
+		return nil, err
+	}
+	if err := d.handOverPorts(ctx); err != nil {
 		return nil, err
 	}
 	d.mu.Lock()
@@ -89,15 +93,15 @@ func (d *containerDriver) spec(node *profile.Node) ([]string, error) {
 				args = append(args, "--publish", mapping.String())
 			}
 		}
-		ports, err := parsePorts(p.Ports)
-		if err != nil {
-			return nil, err
-		}
-		for _, port := range ports {
-			args = append(args, "--publish", port.String())
-		}
 	}
-	for _, mount := range p.Mounts {
+	ports, err := spec.Mappings(p, node.Index)
+	if err != nil {
+		return nil, err
+	}
+	for _, port := range ports {
+		args = append(args, "--publish", port.String())
+	}
+	for _, mount := range p.MountsOf(node.Index) {
 		args = append(args, "--volume", mount)
 	}
 	if p.CPUs > 0 {
@@ -159,14 +163,25 @@ func (d *containerDriver) replace(ctx context.Context, old *instance, node *prof
 			continue
 		}
 		if try == tries || !engine.Said(err, "address already in use", "port is already allocated", "ports are not available") {
+			if err != nil {
+				d.removeUnstarted(ctx, node)
+			}
 			return withModuleAdvice(info, err)
 		}
 		if old, err = d.find(ctx, node); err != nil {
 			return err
 		}
-		if err := d.assignPorts(node, true); err != nil {
+		if err := d.assignPorts(node, true, nil); err != nil {
 			return err
 		}
+	}
+}
+
+// removeUnstarted clears away a container that the engine has made and could not start. Its mounts
+// may be the cause, and would keep the next try from looking for data in it, of which it has none.
+func (d *containerDriver) removeUnstarted(ctx context.Context, node *profile.Node) {
+	if c, _ := d.find(ctx, node); c != nil && !c.live() {
+		_ = removeContainers(ctx, d.engine, c.ID) // If this fails, the next start replaces it.
 	}
 }
 

@@ -92,7 +92,8 @@ func newAddonsEnableCmd(a *app) *cobra.Command {
 		Args:              minArgs(1),
 		ValidArgsFunction: a.completeAddons,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			cat, names := addon.Open(a.dirs), addonNames(args)
+			names := addonNames(args)
+			cat := a.target().Catalog().Renewed(names...)
 			change := manager.Change{Enable: names}
 			addons := make([]*addon.Addon, len(names))
 			for i, name := range names {

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"path/filepath"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -11,7 +10,6 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/addon/source"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/addons"
-	"github.com/dozekube/dozekube/pkg/internal/state/home"
 )
 
 // addonAuthorCommands are the addon commands that need no cluster.
@@ -93,7 +91,7 @@ func (a *app) sourceOptions(opts source.Options) source.Options {
 }
 
 func (a *app) addAddon(ctx context.Context, from string, opts source.Options) error {
-	name, replaced, err := addons.Add(ctx, from, a.sourceOptions(opts))
+	name, replaced, err := addons.Add(ctx, a.target(), from, a.sourceOptions(opts))
 	switch {
 	case err != nil:
 		return err
@@ -111,22 +109,20 @@ func newAddonsRemoveCmd(a *app) *cobra.Command {
 		Short:             i18n.T("Uninstall an addon that you added"),
 		Example:           "dozekube addons remove greeter",
 		Args:              exactArgs(1),
-		ValidArgsFunction: completeAddedAddons,
+		ValidArgsFunction: a.completeAddedAddons,
 		RunE:              func(cmd *cobra.Command, args []string) error { return a.removeAddon(cmd.Context(), args[0]) },
 	}
 }
 
-func completeAddedAddons(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-	dirs, err := home.Locate()
-	if err != nil || len(args) > 0 {
+func (a *app) completeAddedAddons(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 0 {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	catalog := addon.Open(dirs)
-	return slices.DeleteFunc(catalog.Names(), catalog.IsBuiltIn), cobra.ShellCompDirectiveNoFileComp
+	return a.completionCatalog(cmd).Added(), cobra.ShellCompDirectiveNoFileComp
 }
 
 func (a *app) removeAddon(ctx context.Context, name string) error {
-	err := addons.Remove(ctx, a.env(), name)
+	err := addons.Remove(ctx, a.target(), name)
 	if err == nil {
 		a.tellOfLeft(filepath.Join(a.dirs.Addons(), name))
 		a.ui.Success("Removed %s.", name)

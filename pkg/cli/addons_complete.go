@@ -43,7 +43,7 @@ func (a *app) completeOneAddon(fits func(*addon.Addon) bool) cobra.CompletionFun
 // completionCatalog resolves the global flags again, since cobra parses the line's own flags only after the first time.
 func (a *app) completionCatalog(cmd *cobra.Command) *addon.Catalog {
 	_ = a.resolveGlobals(cmd)
-	return addon.Open(a.dirs)
+	return a.target().Catalog()
 }
 
 func (a *app) offerAddons(cmd *cobra.Command, args []string, typed string, fits func(*addon.Addon) bool) ([]cobra.Completion, cobra.ShellCompDirective) {

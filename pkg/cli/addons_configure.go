@@ -42,7 +42,7 @@ func newAddonsConfigureCmd(a *app) *cobra.Command {
 func isConfigurable(a *addon.Addon) bool { return len(a.Settings) > 0 || a.Chart != nil }
 
 func (a *app) configureAddon(ctx context.Context, args []string, opts addonOptions) error {
-	cat := addon.Open(a.dirs)
+	cat := a.target().Catalog()
 	scripted := len(slices.Concat(opts.set, opts.setString, opts.setJSON, opts.setFile, opts.files)) > 0 || opts.resetValues
 	target, err := a.chooseAddon(cat, args)
 	if err != nil {

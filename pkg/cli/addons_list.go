@@ -38,6 +38,8 @@ func (a *app) addonProfile() (*profile.Profile, error) {
 type addonListing struct {
 	Profile string
 	Status  manager.State
+	// Digest names the profile's own version of an added addon.
+	Digest string `json:",omitempty"`
 }
 
 func newAddonsListCmd(a *app) *cobra.Command {
@@ -54,12 +56,12 @@ func newAddonsListCmd(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		cat := addon.Open(a.dirs)
+		cat := a.target().Catalog()
 		listings := map[string]addonListing{}
 		var rows, troubles [][]string
 		for _, name := range manager.Names(cat, p) {
 			state, reason := manager.StateOf(cat, p, name)
-			listings[name] = addonListing{Profile: p.Name, Status: state}
+			listings[name] = addonListing{Profile: p.Name, Status: state, Digest: p.Addons[name].Digest}
 			description := ""
 			if found, err := cat.Get(name); err == nil {
 				description = i18n.Lookup(found.Description)
@@ -76,6 +78,7 @@ func newAddonsListCmd(a *app) *cobra.Command {
 		for _, trouble := range troubles {
 			a.ui.Warn("%s: %s", trouble[0], trouble[1])
 		}
+		a.tellOfOtherVersions(cat, p, cat.Added()...)
 		return nil
 	}
 	return cmd
@@ -88,7 +91,7 @@ func newAddonsShowCmd(a *app) *cobra.Command {
 		Args:              exactArgs(1),
 		ValidArgsFunction: a.completeOneAddon(nil),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			cat := addon.Open(a.dirs)
+			cat := a.target().Catalog()
 			shown, err := cat.Get(args[0])
 			if err != nil {
 				return err
@@ -99,6 +102,7 @@ func newAddonsShowCmd(a *app) *cobra.Command {
 			}
 			return abandonable(cmd.Context(), func() error {
 				a.showAddon(cmd.Context(), cat, shown, p)
+				a.tellOfOtherVersions(cat, p, shown.Name)
 				return nil
 			})
 		},
@@ -116,7 +120,8 @@ func (a *app) showAddon(ctx context.Context, cat *addon.Catalog, shown *addon.Ad
 		{i18n.T("Description:"), i18n.Lookup(shown.Description)},
 		{i18n.T("Status:"), string(state)},
 		{i18n.T("Reason:"), strings.Join(strings.Fields(redact.Text(reason)), " ")},
-		{i18n.T("Folder:"), shown.Dir},
+		{i18n.T("Folder:"), addonFolder(cat, shown)},
+		{i18n.T("Content:"), p.Addons[shown.Name].Digest},
 		{i18n.T("Requires:"), strings.Join(shown.Requires, ", ")},
 		{i18n.T("Conflicts with:"), strings.Join(shown.Conflicts, ", ")},
 		{"URL:", strings.Join(urls, " ")},
@@ -175,7 +180,7 @@ func newAddonsImagesCmd(a *app) *cobra.Command {
 		Args:              exactArgs(1),
 		ValidArgsFunction: a.completeOneAddon(func(a *addon.Addon) bool { return len(a.Images) > 0 || a.Chart != nil }),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			shown, err := addon.Open(a.dirs).Get(args[0])
+			shown, err := a.target().Catalog().Get(args[0])
 			if err != nil {
 				return err
 			}

@@ -22,7 +22,7 @@ func newAddonsUpdateCmd(a *app) *cobra.Command {
 		Example: "dozekube addons update podinfo --dry-run\n" +
 			"dozekube addons update podinfo --version 6.9.0",
 		Args:              exactArgs(1),
-		ValidArgsFunction: completeAddedAddons,
+		ValidArgsFunction: a.completeAddedAddons,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.updateAddon(cmd.Context(), args[0], version, opts)
 		},

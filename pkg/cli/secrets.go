@@ -21,7 +21,7 @@ func (a *app) withoutSecrets(err error) string {
 		p = profile.Salvage(a.dirs, a.profileName)
 	}
 	if p != nil {
-		secrets, extras = append(secrets, addon.Open(a.dirs).Secrets(p)...), slices.Concat(extras, p.Tuning.ExtraConfig)
+		secrets, extras = append(secrets, addon.Open(a.dirs).For(p).Secrets(p)...), slices.Concat(extras, p.Tuning.ExtraConfig)
 	}
 	for _, text := range extras {
 		secrets = append(secrets, spec.JudgeExtra(p, text).Parts...)

@@ -88,7 +88,7 @@ func newAddonsOpenCmd(a *app) *cobra.Command {
 		Args:              exactArgs(1),
 		ValidArgsFunction: a.completeOneAddon(func(a *addon.Addon) bool { return len(a.Endpoints) > 0 }),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			target, err := addon.Open(a.dirs).Get(args[0])
+			target, err := a.target().Catalog().Get(args[0])
 			if err != nil {
 				return err
 			}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/addon/source"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
@@ -61,7 +60,7 @@ func (a *app) fetchFileAddons(ctx context.Context) (*clusterfile.Request, error)
 	if a.file == nil {
 		return nil, nil
 	}
-	return a.file.Fetch(ctx, addon.Open(a.dirs), a.sourceOptions(source.Options{}), func(read source.Checked) error {
+	return a.file.Fetch(ctx, a.target().Catalog(), a.sourceOptions(source.Options{}), func(read source.Checked) error {
 		if err := read.Report(a.ui); err != nil {
 			return err
 		}

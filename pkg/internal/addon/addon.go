@@ -49,14 +49,16 @@ type Addon struct {
 
 	// BuiltIn is true for an addon that is embedded in the program.
 	BuiltIn bool `yaml:"-"`
-	// Dir is the folder on the user's machine, and empty for a built-in addon.
+	// Dir is the folder on the user's machine, and empty for an addon that is built in or held in memory.
 	Dir string `yaml:"-"`
 
 	spec *spec
 	// cacheDir has the downloads. It is empty for an addon that is not from a home's catalog.
 	cacheDir string
-	// origin is set on an addon that is on its way to being installed.
-	origin *Origin
+	// origin reads the record of where the addon came from.
+	origin func() (*Origin, error)
+	// version is set on a profile's copy, which is known by it.
+	version string
 	// content reads everything but addon.yaml, which listing addons does not need.
 	content func() (*content, error)
 }

@@ -18,25 +18,32 @@ type Catalog struct {
 	builtIn  fs.FS
 	userDir  string
 	cacheDir string
-	entries  func() map[string]entry
+	dirs     home.Dirs
+	// copiesDir has a profile's own copies. It is empty in a catalog that is for none.
+	copiesDir string
+	// listed is the home's list, and entries has the versions that stand in for some of it.
+	listed, entries func() map[string]entry
 }
 
 type entry struct {
 	builtIn bool
-	load    func() (*Addon, error)
+	// kept is profile.Addon's Kept.
+	kept bool
+	load func() (*Addon, error)
 }
 
-// Open returns the catalog of a home. It reads nothing yet.
+// Open returns the catalog of a home. It reads nothing yet. For gives that of a profile.
 func Open(dirs home.Dirs) *Catalog {
 	c := NewCatalog(deploy.Addons(), dirs.Addons())
-	c.cacheDir = dirs.Cache
+	c.dirs, c.cacheDir = dirs, dirs.Cache
 	return c
 }
 
 // NewCatalog returns a catalog of the folders in builtIn and in userDir, which need not exist.
 func NewCatalog(builtIn fs.FS, userDir string) *Catalog {
 	c := &Catalog{builtIn: builtIn, userDir: userDir}
-	c.entries = sync.OnceValue(c.scan)
+	c.listed = sync.OnceValue(c.scan)
+	c.entries = c.listed
 	return c
 }
 
@@ -57,16 +64,23 @@ func (c *Catalog) scan() map[string]entry {
 
 func (c *Catalog) loader(name string, f folder) func() (*Addon, error) {
 	return sync.OnceValues(func() (*Addon, error) {
-		a, spec, problems := readSpec(f)
-		if len(problems) == 0 && a.Name != name {
-			problems = Problems{spec.problem(fault.BadFile.New("the name %q differs from the folder's", a.Name), "name")}
+		a, err := readNamed(name, f)
+		if err == nil {
+			a.cacheDir = c.cacheDir
 		}
-		if len(problems) > 0 {
-			return nil, broken(name, problems[0])
-		}
-		a.cacheDir = c.cacheDir
-		return a, nil
+		return a, err
 	})
+}
+
+func readNamed(name string, f folder) (*Addon, error) {
+	a, spec, problems := readSpec(f)
+	if len(problems) == 0 && a.Name != name {
+		problems = Problems{spec.problem(fault.BadFile.New("the name %q differs from the folder's", a.Name), "name")}
+	}
+	if len(problems) > 0 {
+		return nil, broken(name, problems[0])
+	}
+	return a, nil
 }
 
 func broken(name string, cause error) error {
@@ -114,11 +128,8 @@ func (c *Catalog) All() []*Addon {
 func (c *Catalog) ChooseForNew(p *profile.Profile) {
 	for _, a := range c.All() {
 		if entry := p.Addons[a.Name]; a.DefaultForNew && entry.Enabled == nil {
-			if p.Addons == nil {
-				p.Addons = map[string]profile.Addon{}
-			}
 			entry.Enabled = new(true)
-			p.Addons[a.Name] = entry
+			p.SetAddon(a.Name, entry)
 		}
 	}
 }

@@ -1,11 +1,11 @@
 package addon
 
 import (
-	"context"
 	"io/fs"
-	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"testing/fstest"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 )
@@ -29,35 +29,37 @@ func (f Files) Validate() error {
 	return nil
 }
 
-// Files reads the folder of one of the user's addons.
-func (c *Catalog) Files(name string) (Files, error) {
-	dir, files := filepath.Join(c.userDir, name), Files{}
-	folder := os.DirFS(dir)
-	err := fs.WalkDir(folder, ".", func(path string, e fs.DirEntry, err error) error {
-		if err == nil && e.IsDir() && e.Name() == ".git" {
-			return fs.SkipDir
-		} else if err != nil || !e.Type().IsRegular() {
-			return err
-		}
-		info, err := e.Info()
-		if err != nil {
-			return err
-		}
-		data, err := fs.ReadFile(folder, path)
-		files[path] = CarriedFile{data, info.Mode()&0o100 != 0}
-		return err
-	})
-	if err != nil {
-		return nil, fault.LocalFile.Wrap(err, "cannot read %s", dir)
+// Files returns all that the addon is made of, with the record of its origin.
+func (a *Addon) Files() (Files, error) {
+	sources, err := a.sources()
+	files := Files{}
+	for _, s := range sources {
+		files[s.name] = CarriedFile{s.data, s.executable}
 	}
-	return files, nil
+	return files, err
 }
 
-// Adopt adds an addon that the catalog lacks. Open the catalog again to see the result.
-func (c *Catalog) Adopt(ctx context.Context, name string, files Files) error {
-	var sources []*source
-	for path, file := range files {
-		sources = append(sources, &source{name: path, data: file.Data, executable: file.Executable})
+// sources are the files that Files returns.
+func (a *Addon) sources() ([]*source, error) {
+	c, err := a.content()
+	if err != nil {
+		return nil, broken(a.Name, err)
 	}
-	return c.put(ctx, name, sources)
+	origin, _ := a.Origin() // The commands that need a damaged record report it.
+	return slices.Concat(c.all(), c.chart, origin.sources(), []*source{a.spec.source}), nil
+}
+
+// Open returns the addon that the files are, held in memory.
+func (f Files) Open(name string) (*Addon, error) {
+	return readNamed(name, f.folder(name))
+}
+
+func (f Files) folder(name string) folder {
+	fsys := fstest.MapFS{}
+	for path, file := range f {
+		if fsys[path] = (&fstest.MapFile{Data: file.Data}); file.Executable {
+			fsys[path].Mode = 0o755
+		}
+	}
+	return folder{label: name, open: func() (fs.FS, func(), error) { return fsys, func() {}, nil }}
 }

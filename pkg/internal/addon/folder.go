@@ -36,8 +36,9 @@ const (
 
 // folder is where an addon's files come from.
 type folder struct {
-	// dir is the path on the user's machine, and empty for a built-in addon.
-	dir string
+	// dir is the path on the user's machine, if the files are there.
+	dir     string
+	builtIn bool
 	// label stands before file names in messages.
 	label string
 	open  func() (fsys fs.FS, done func(), err error)
@@ -56,7 +57,7 @@ func rootFS(root *os.Root, err error) (fs.FS, func(), error) {
 }
 
 func embeddedFolder(all fs.FS, name string) folder {
-	return folder{label: name, open: func() (fs.FS, func(), error) {
+	return folder{builtIn: true, label: name, open: func() (fs.FS, func(), error) {
 		fsys, err := fs.Sub(all, name)
 		return fsys, func() {}, err
 	}}

@@ -29,11 +29,35 @@ func (c *Catalog) Install(ctx context.Context, a *Addon) error {
 	if err := c.checkNameIsFree(a.Name); err != nil {
 		return err
 	}
-	content, err := a.content()
+	sources, err := a.sources()
 	if err != nil {
-		return broken(a.Name, err)
+		return err
 	}
-	return c.put(ctx, a.Name, slices.Concat(content.all(), content.chart, a.originSources(), []*source{a.spec.source}))
+	return c.put(ctx, a.Name, sources)
+}
+
+// Offer installs an addon that one cluster has brought, if the home has nothing of its name.
+// One that is on by default stays out, since other clusters would get it unasked.
+func (c *Catalog) Offer(ctx context.Context, a *Addon) (added bool, err error) {
+	if c.Home().Has(a.Name) || a.OnInNewClusters() {
+		return false, nil
+	}
+	sources, err := a.sources()
+	if err != nil {
+		return false, err
+	}
+	err = c.change(ctx, a.Name, func(installed, staging string) error {
+		if _, err := os.Lstat(installed); err == nil {
+			return nil
+		}
+		fresh := filepath.Join(staging, "new")
+		if err := writeSources(fresh, sources); err != nil {
+			return err
+		}
+		added = true
+		return os.Rename(fresh, installed)
+	})
+	return added, err
 }
 
 // put makes sources the addon of this name. Other files in its folder stay.
@@ -131,7 +155,7 @@ func (c *Catalog) Remove(ctx context.Context, name string) error {
 // provenance tells by an addon's record whether its folder is a copy that Install made, or the user's original.
 func (c *Catalog) provenance(name string) (copied, original bool) {
 	dir := filepath.Join(c.userDir, name)
-	origin, _ := (&Addon{Dir: dir}).Origin()
+	origin, _ := diskFolder(dir).readOrigin()
 	if origin == nil || origin.Source == "" || origin.Digest == "" {
 		return false, false
 	}
@@ -146,7 +170,7 @@ func (c *Catalog) Purge(ctx context.Context) error {
 	if err := c.clearStaging(); err != nil {
 		return err
 	}
-	for _, name := range slices.DeleteFunc(c.Names(), c.IsBuiltIn) {
+	for _, name := range c.Added() {
 		if copied, _ := c.provenance(name); copied {
 			if err := c.Remove(ctx, name); err != nil {
 				return err

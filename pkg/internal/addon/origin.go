@@ -3,11 +3,7 @@ package addon
 import (
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -44,20 +40,23 @@ func (o Origin) String() string {
 
 // Origin returns nil for an addon that is built in, or that was installed without a record.
 func (a *Addon) Origin() (*Origin, error) {
-	if a.origin != nil || a.BuiltIn {
-		return a.origin, nil
+	if a.origin == nil {
+		return nil, nil
 	}
-	path := filepath.Join(a.Dir, originFile)
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
+	return a.origin()
+}
+
+func (f folder) readOrigin() (*Origin, error) {
+	found, err := f.read(originFile)
+	if err == nil && len(found) == 0 {
 		return nil, nil
 	}
 	origin := &Origin{}
 	if err == nil {
-		err = json.Unmarshal(data, origin)
+		err = json.Unmarshal(found[0].data, origin)
 	}
 	if err != nil {
-		return nil, fault.BrokenAddon.Wrap(err, "%s is damaged", path).Next("Add the addon again with: dozekube addons add SOURCE")
+		return nil, fault.BrokenAddon.Wrap(err, "%s is damaged", f.display(originFile)).Next("Add the addon again with: dozekube addons add SOURCE")
 	}
 	return origin, nil
 }
@@ -65,7 +64,7 @@ func (a *Addon) Origin() (*Origin, error) {
 // From returns the addon with the origin that Install records.
 func (a *Addon) From(origin Origin) *Addon {
 	recorded := *a
-	recorded.origin = &origin
+	recorded.origin = func() (*Origin, error) { return &origin, nil }
 	return &recorded
 }
 
@@ -82,11 +81,11 @@ func (a *Addon) Digest() (string, error) {
 	return fmt.Sprintf("sha256:%x", hash.Sum(nil)), nil
 }
 
-// originSources is the record as a file to install, if there is one.
-func (a *Addon) originSources() []*source {
-	if a.origin == nil {
+// sources is the record as a file to install. o may be nil.
+func (o *Origin) sources() []*source {
+	if o == nil {
 		return nil
 	}
-	data, _ := json.MarshalIndent(a.origin, "", "  ") // It holds only text.
+	data, _ := json.MarshalIndent(o, "", "  ") // It holds only text.
 	return []*source{{name: originFile, data: append(data, '\n')}}
 }

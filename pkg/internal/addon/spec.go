@@ -80,7 +80,7 @@ func readSpec(f folder) (*Addon, *spec, Problems) {
 		return nil, s, Problems{{File: s.file, Message: i18n.T("every addon needs this file"), Hint: f.hintAtSpec()}}
 	}
 	s.source = found[0]
-	a := &Addon{BuiltIn: f.dir == "", Dir: f.dir, spec: s}
+	a := &Addon{BuiltIn: f.builtIn, Dir: f.dir, spec: s, origin: sync.OnceValues(f.readOrigin)}
 	a.content = sync.OnceValues(func() (*content, error) { return f.readWithChart(a.Chart) })
 	text, err := textfile.Decode(s.file, bytes.NewReader(s.source.data))
 	if err == nil {

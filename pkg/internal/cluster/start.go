@@ -58,12 +58,14 @@ func PreviewStart(ctx context.Context, t operation.Target, request spec.Start, f
 		} else if s.options().AnyVersion && t.Offline {
 			s.next.KubernetesVersion = bundle.CachedDefault(t.Dirs)
 		}
-		before := clusterfile.Exporter{Dirs: t.Dirs, UI: t.UI, Catalog: addon.Open(t.Dirs), Profile: tx.Profile}
+		before := clusterfile.Exporter{Dirs: t.Dirs, UI: t.UI, Catalog: addon.Open(t.Dirs).For(tx.Profile), Profile: tx.Profile}
 		after := clusterfile.Exporter{Dirs: t.Dirs, UI: t.UI, Catalog: s.catalog, Profile: s.next}
 		plan = StartPlan{IsNew: tx.Profile == nil, Differences: clusterfile.Compare(ctx, before, after)}
 		o := operation.Open(t.Env, s.next, nil)
 		defer o.Close()
-		plan.Recreations, err = manager.New(o.Session, s.catalog, nil).Recreations(ctx)
+		m := manager.New(o.Session, s.catalog, nil)
+		plan.Differences = withMoves(plan.Differences, m.Moves())
+		plan.Recreations, err = m.Recreations(ctx)
 		return err
 	})
 	return plan, err
@@ -94,7 +96,7 @@ func (s *start) steps() []step.Step {
 		step.Do("make ready for an upgrade", s.prepareUpgrade),
 		step.Look("list what depends on a removed API", s.warnOfRemovedAPIs),
 		step.Do("upgrade Kubernetes", s.upgrade),
-		step.Do("install the addons of the cluster file", s.installFileAddons),
+		step.Do("store the cluster's own addons", s.storeAddons),
 		step.Do("converge", s.converge),
 	}
 }
@@ -131,6 +133,7 @@ func (s *start) decide(ctx context.Context) error {
 		step.Look("take the settings of a snapshot", s.recordSnapshot),
 		step.Look("choose the versions", s.chooseVersions),
 		step.Look("check this machine", s.checkThisMachine),
+		step.Look("choose the addons' versions", s.chooseAddonVersions),
 		step.Look("choose the addons", s.recordAddons),
 	)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
@@ -36,11 +35,6 @@ func (s *start) fileChange() (manager.Change, error) {
 	if s.file == nil {
 		return manager.Change{}, nil
 	}
-	installed := addon.Open(s.Dirs)
-	if err := s.file.CheckReplacing(installed, s.next); err != nil {
-		return manager.Change{}, err
-	}
-	s.catalog = installed.With(s.file.Fetched...)
 	change, listed, err := s.file.Change(s.catalog, s.next)
 	if err != nil {
 		return change, err
@@ -90,30 +84,6 @@ func withValues(saved, changed map[string]profile.Value) map[string]profile.Valu
 	return all
 }
 
-// installFileAddons puts the addons that the file brings into the home, now that nothing is left to refuse.
-func (s *start) installFileAddons(ctx context.Context) error {
-	if s.file == nil {
-		return nil
-	}
-	names, err := profile.List(s.Dirs)
-	if err != nil {
-		return err
-	}
-	for _, a := range s.file.Fetched {
-		if err := s.catalog.Install(ctx, a); err != nil {
-			return err
-		}
-		others := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-			p, err := profile.Load(s.Dirs, name)
-			return err != nil || name == s.next.Name || !a.Enabled(p)
-		})
-		if len(others) > 0 {
-			s.UI.Warn("these profiles also get this version of %s at their next start: %s", a.Name, strings.Join(others, ", "))
-		}
-	}
-	return nil
-}
-
 // Export returns the cluster file of the profile, and the variables from which it reads secrets.
 // Paths inside dir, if that is not empty, are relative to it.
 func Export(ctx context.Context, t operation.Target, dir string) (text []byte, variables []string, err error) {
@@ -121,5 +91,5 @@ func Export(ctx context.Context, t operation.Target, dir string) (text []byte, v
 	if err != nil {
 		return nil, nil, err
 	}
-	return clusterfile.Exporter{Dirs: t.Dirs, UI: t.UI, Catalog: addon.Open(t.Dirs), Profile: p, Dir: dir}.Export(ctx)
+	return clusterfile.Exporter{Dirs: t.Dirs, UI: t.UI, Catalog: addon.Open(t.Dirs).For(p), Profile: p, Dir: dir}.Export(ctx)
 }

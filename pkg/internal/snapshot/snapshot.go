@@ -31,7 +31,7 @@ type Snapshot struct {
 	Nodes []NodeData
 	// Applied is the addon manager's record of each addon.
 	Applied map[string]json.RawMessage `json:",omitempty"`
-	// Addons are the enabled addons that are not built in.
+	// Addons are the files of the versions that the profile records.
 	Addons map[string]addon.Files `json:",omitempty"`
 }
 
@@ -95,6 +95,7 @@ func parse(path string, data []byte) (*Snapshot, error) {
 		s.Profile.Tuning = *trial.Profile.Fallback
 	}
 	s.Profile.Migrate()
+	s.pinAddons()
 	return s, nil
 }
 

@@ -2,7 +2,6 @@ package clusterfile
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -159,19 +158,4 @@ func TestABadFileChangesNothing(t *testing.T) {
 	if saved, _ := filepath.Glob(filepath.Join(h.Home, "profiles", "*", "config.json")); saved != nil {
 		t.Fatalf("saved %v", saved)
 	}
-}
-
-func TestAFileLeavesANamesakeFromElsewhere(t *testing.T) {
-	t.Parallel()
-	h := newProject(t)
-	if err := os.CopyFS(filepath.Join(h.Dir, "mine"), os.DirFS(filepath.Join(h.Dir, "project/notes"))); err != nil {
-		t.Fatal(err)
-	}
-	write(h, file, header+"addons:\n  notes: {source: notes}\n")
-	h.Must("addons", "add", "mine")
-	has(h, plan(h, "-f", file), "addons.notes - enabled")
-
-	write(h, "mine/addon.yaml", read(h, "mine/addon.yaml")+"# mine\n")
-	h.Must("addons", "add", "mine")
-	h.Fails(14, []string{"start", "--dry-run", "-f", file}, "dozekube.yaml:3", "another source")
 }

@@ -46,6 +46,10 @@ func lostNothing(t *testing.T, h *harness.H, stored string) {
 	t.Helper()
 	before, after := readProfile(t, stored, h.Profile), readProfile(t, h.Home, h.Profile)
 	delete(after["Addons"].(map[string]any), "registry")
+	for _, entry := range after["Addons"].(map[string]any) {
+		delete(entry.(map[string]any), "Digest")
+		delete(entry.(map[string]any), "Kept")
+	}
 	delete(before, "Version")
 	for field, value := range before {
 		if !reflect.DeepEqual(after[field], value) {

@@ -49,10 +49,19 @@ func (p *Plan) Diff(ctx context.Context) ([]byte, error) {
 		if err != nil || (!slices.Contains(p.up, name) && sameChoices(p.before.Addons[name], p.after.Addons[name])) {
 			continue
 		}
-		a, before, after := maskSecrets(a, p.before, p.after)
+		was, before, after := a, p.before, p.after
+		if earlier, _ := p.manager.lastVersion(a, &record{Version: before.Addons[name].Digest}, after.Addons[name]); earlier != a {
+			// Either version may be the one that knows a setting to be secret.
+			was, before, after = maskSecrets(earlier, before, after)
+			p.manager.maskChartValues(ctx, was, before, after)
+		}
+		moves := was != a
+		if a, before, after = maskSecrets(a, before, after); !moves {
+			was = a
+		}
 		p.manager.maskChartValues(ctx, a, before, after)
 		// Saved values that no longer render are what the change may be there to mend.
-		old, _ := p.manager.describe(ctx, a, before, nil)
+		old, _ := p.manager.describe(ctx, was, before, nil)
 		next, err := p.manager.describe(ctx, a, after, old)
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)

@@ -132,19 +132,14 @@ func (m *Manager) settle(name string, change func(*profile.Addon)) error {
 	after := before
 	after.Unfinished = false
 	change(&after)
-	if !before.Unfinished && after.Failure == before.Failure && sameChoices(after, before) {
+	if !before.Unfinished && after.Failure == before.Failure && after.Digest == before.Digest && sameChoices(after, before) {
 		return nil
 	}
 	setEntry(p, name, after)
 	return m.save()
 }
 
-func setEntry(p *profile.Profile, name string, entry profile.Addon) {
-	if p.Addons == nil {
-		p.Addons = map[string]profile.Addon{}
-	}
-	p.Addons[name] = entry
-}
+func setEntry(p *profile.Profile, name string, entry profile.Addon) { p.SetAddon(name, entry) }
 
 // sameChoices compares settings and images.
 func sameChoices(a, b profile.Addon) bool {

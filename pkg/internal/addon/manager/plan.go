@@ -65,6 +65,7 @@ func (m *Manager) Plan(change Change) (*Plan, error) {
 	if err := p.checkRelations(); err != nil {
 		return nil, err
 	}
+	m.catalog.Pin(p.after, slices.Concat(p.enable, p.down)...)
 	var changing []*rendering
 	for _, name := range sortedSet(p.enable, configured) {
 		a, err := m.catalog.Get(name)

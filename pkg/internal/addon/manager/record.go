@@ -20,6 +20,9 @@ type record struct {
 	Images map[string]string        `json:",omitempty"`
 	// Digest stands for the objects in the cluster. It is empty while they are changing.
 	Digest string `json:",omitempty"`
+	// Version is the profile's digest of an added addon. BuiltIn is the like of one that is built in.
+	Version string `json:",omitempty"`
+	BuiltIn string `json:",omitempty"`
 	// Release is set if the addon had a chart.
 	Release bool `json:",omitempty"`
 }
@@ -41,7 +44,7 @@ func (m *Manager) recall(name string) *record {
 }
 
 func (m *Manager) remember(name string, r record) error {
-	if old := m.recall(name); old != nil && old.Digest == r.Digest && old.Release == r.Release && sameChoices(old.choices(), r.choices()) {
+	if old := m.recall(name); old != nil && old.Digest == r.Digest && old.Release == r.Release && old.Version == r.Version && old.BuiltIn == r.BuiltIn && sameChoices(old.choices(), r.choices()) {
 		return nil
 	}
 	data, err := json.Marshal(r)

@@ -87,11 +87,14 @@ func (m *Manager) chartObjects(ctx context.Context, r *rendering) ([]*apply.Obje
 	return helm.Replaceable(r.release.stamp.Preview(rendered)), err
 }
 
-// lastObjects renders the installed version of an addon with the values that it last worked with, as far as it can.
+// lastObjects renders the version of an addon and the values that last worked, as far as it can.
 func (m *Manager) lastObjects(ctx context.Context, name string) []*apply.Object {
-	a, err := addon.Open(m.cluster.Dirs).Get(name)
 	last := m.recall(name)
-	if err != nil || last == nil {
+	if last == nil {
+		return nil
+	}
+	a, err := m.catalog.Earlier(name, last.Version)
+	if err != nil {
 		return nil
 	}
 	p := m.cluster.Profile.Clone()

@@ -71,10 +71,10 @@ func (r *run) up(ctx context.Context, a *addon.Addon, wish *profile.Profile, ena
 	entry, last := wish.Addons[a.Name], r.recall(a.Name)
 	j := &job{run: r, progress: r.reporter(step), repair: enable || entry.Failure != ""}
 	err := step.End(j.attempt(ctx, a, wish, r.timeout))
-	switch {
+	switch _, version := r.lastVersion(a, last, entry); {
 	case err == nil:
 		return r.settle(a.Name, func(entry *profile.Addon) { entry.Failure = "" })
-	case last == nil || sameChoices(last.choices(), entry) || (r.starting && ctx.Err() != nil):
+	case last == nil || sameChoices(last.choices(), entry) && version == entry.Digest || (r.starting && ctx.Err() != nil):
 		return r.fail(ctx, a.Name, err)
 	}
 	return r.goBack(ctx, a, wish, last, err)
@@ -100,9 +100,12 @@ func failed(cause error, e *fault.Error) *fault.Error {
 	return e.WithKind(fault.AddonFailed)
 }
 
-// goBack restores the values with which the addon last worked, in the profile and in the cluster.
+// goBack restores the version and the values with which the addon last worked, in the profile and in the cluster.
 func (r *run) goBack(ctx context.Context, a *addon.Addon, wish *profile.Profile, last *record, cause error) error {
-	restore := func(entry *profile.Addon) { entry.Values, entry.Images, entry.Failure = last.Values, last.Images, "" }
+	a, version := r.lastVersion(a, last, wish.Addons[a.Name])
+	restore := func(entry *profile.Addon) {
+		entry.Digest, entry.Values, entry.Images, entry.Failure = version, last.Values, last.Images, ""
+	}
 	saveErr := r.settle(a.Name, restore)
 	old := wish.Clone()
 	entry := old.Addons[a.Name]
@@ -148,7 +151,7 @@ func (j *job) attempt(ctx context.Context, a *addon.Addon, p *profile.Profile, t
 	case err == nil && j.noWait:
 		return nil
 	case err == nil:
-		return j.remember(a.Name, record{Values: p.Addons[a.Name].Values, Images: p.Addons[a.Name].Images, Digest: j.digest, Release: j.release != nil})
+		return j.remember(a.Name, record{Values: p.Addons[a.Name].Values, Images: p.Addons[a.Name].Images, Digest: j.digest, Release: j.release != nil}.withVersion(a))
 	case ctx.Err() != nil:
 		err = fault.Interrupted.New("interrupted")
 	case limited.Err() != nil:

@@ -4,14 +4,11 @@ package addons
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/addon/apply"
 	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
-	"github.com/dozekube/dozekube/pkg/internal/addon/source"
-	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/converge"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/step"
@@ -74,6 +71,7 @@ func (c *addonChange) steps(timeout time.Duration) []step.Step {
 	return []step.Step{
 		step.Look("check the change", c.check),
 		step.Look("check its charts, and connect", c.checkChartsAndConnect),
+		step.Do("store the cluster's own addons", func(context.Context) error { return c.plan.StoreVersions() }),
 		step.Do("only save it, if nothing runs", c.saveIfNotLive),
 		step.Do("converge the addons", func(ctx context.Context) error { return converge.Addons(ctx, c.Operation, c.plan, timeout) }),
 	}
@@ -84,8 +82,18 @@ func (c *addonChange) outcome() Outcome {
 }
 
 func (c *addonChange) check(context.Context) (err error) {
-	c.plan, err = manager.New(c.Session, c.Catalog, nil).Plan(c.change)
-	return err
+	had := c.Catalog
+	c.Catalog = had.Renewed(c.change.Enable...)
+	if c.plan, err = manager.New(c.Session, c.Catalog, nil).Plan(c.change); err != nil {
+		return err
+	}
+	for _, name := range c.change.Enable {
+		own, _ := had.Get(name)
+		if next, _ := c.Catalog.Get(name); own != nil && own != next && !addon.SameVersion(own, next) {
+			c.UI.Info("%s moves from %s to %s.", name, own.ShowVersion(), next.ShowVersion())
+		}
+	}
+	return nil
 }
 
 // checkChartsAndConnect hides the time that Helm takes to render behind that of connecting.
@@ -107,52 +115,4 @@ func (c *addonChange) saveIfNotLive(ctx context.Context) (err error) {
 	}
 	c.plan.Record(false)
 	return cmp.Or(c.Save(), step.ErrDone)
-}
-
-// Add checks the addon that a source is or holds, and installs it in place of any of its name.
-func Add(ctx context.Context, from string, opts source.Options) (name string, replaced bool, err error) {
-	catalog := addon.Open(opts.Dirs)
-	read, err := source.Read(ctx, catalog, from, opts)
-	if err == nil {
-		err = read.Report(opts.UI)
-	}
-	if err != nil {
-		return "", false, err
-	}
-	replaced = catalog.Has(read.Addon.Name)
-	if err := catalog.Install(ctx, read.Addon); err != nil {
-		return "", false, err
-	}
-	return read.Addon.Name, replaced, read.WarnOfReach(opts.UI)
-}
-
-// Remove uninstalls an addon that the user added and that no profile has enabled.
-func Remove(ctx context.Context, env operation.Env, name string) error {
-	catalog := addon.Open(env.Dirs)
-	if err := catalog.CheckRemovable(name); err != nil {
-		return err
-	}
-	removed, err := catalog.Get(name)
-	if err != nil {
-		removed = &addon.Addon{Name: name} // A broken addon can still be enabled.
-	}
-	profiles, err := profile.List(env.Dirs)
-	if err != nil {
-		return err
-	}
-	for _, profileName := range profiles {
-		// A damaged profile must not make the addon impossible to remove.
-		if p, err := profile.Load(env.Dirs, profileName); err == nil && removed.Enabled(p) {
-			return fault.AddonInUse.New("%s is enabled in profile %s", name, profileName).
-				Next("Turn it off with: dozekube addons disable %s -p %s", name, profileName)
-		}
-	}
-	dependants := slices.DeleteFunc(catalog.All(), func(other *addon.Addon) bool { return !slices.Contains(other.Requires, name) })
-	if err := catalog.Remove(ctx, name); err != nil {
-		return err
-	}
-	for _, other := range dependants {
-		env.UI.Warn("%s cannot be enabled until you add %s again", other.Name, name)
-	}
-	return nil
 }

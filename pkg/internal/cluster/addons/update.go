@@ -26,9 +26,9 @@ type UpdateRequest struct {
 }
 
 // Update applies another version of an added addon, if the profile's cluster runs the addon, and then
-// installs it. Until then the home keeps the version that worked, however the command ends.
+// records it. Until then the profile and the home keep the version that worked, however the command ends.
 func Update(ctx context.Context, t operation.Target, r UpdateRequest) (Outcome, error) {
-	catalog := addon.Open(t.Dirs)
+	catalog := t.Catalog()
 	installed, err := catalog.Get(r.Name)
 	if err != nil {
 		return Outcome{}, err
@@ -58,9 +58,12 @@ func Update(ctx context.Context, t operation.Target, r UpdateRequest) (Outcome, 
 	if err := read.WarnOfReach(t.UI); err != nil {
 		return Outcome{}, err
 	}
+	if err := operation.PinAddons(ctx, t.Env); err != nil {
+		return Outcome{}, err
+	}
 	outcome := Outcome{Dormant: r.Name}
 	err = t.Change(ctx, func(o *operation.Operation) (err error) {
-		outcome, err = update(ctx, o, installed, next, r.Timeout)
+		outcome, err = update(ctx, o, next, r.Timeout)
 		return err
 	})
 	if fault.Is(err, fault.NoProfile) {
@@ -97,7 +100,11 @@ func moveTo(o *operation.Operation, version *addon.Addon) *addonChange {
 	return &addonChange{Operation: o, change: manager.Change{Values: map[string]map[string]profile.Value{version.Name: {}}}}
 }
 
-func update(ctx context.Context, o *operation.Operation, installed, next *addon.Addon, timeout time.Duration) (Outcome, error) {
+func update(ctx context.Context, o *operation.Operation, next *addon.Addon, timeout time.Duration) (Outcome, error) {
+	installed, err := o.Catalog.Get(next.Name)
+	if err != nil {
+		return Outcome{}, err
+	}
 	if installed.Enabled(o.Profile) {
 		if err := o.RefuseIfPaused(ctx); err != nil {
 			return Outcome{}, err
@@ -107,7 +114,7 @@ func update(ctx context.Context, o *operation.Operation, installed, next *addon.
 	cause := step.Run(ctx, o.UI, c.steps(timeout)...)
 	// A worker that is down gets the new version at the next start.
 	if cause == nil || c.live && fault.From(cause).Kind == fault.Node {
-		err := o.Catalog.Install(context.WithoutCancel(ctx), next)
+		err := recordUpdate(context.WithoutCancel(ctx), o, next)
 		if err == nil {
 			return c.outcome(), cause
 		}
@@ -115,7 +122,7 @@ func update(ctx context.Context, o *operation.Operation, installed, next *addon.
 	}
 	if c.live {
 		if ctx.Err() != nil {
-			return Outcome{}, fault.From(cause).Next("Run the command again to finish the update, or go back with: dozekube addons enable %s", next.Name)
+			return Outcome{}, fault.From(cause).Next("Run the command again to finish the update, or go back with: dozekube start")
 		}
 		// A short timeout is meant for the change, not for going back.
 		if err := step.Run(ctx, o.UI, moveTo(o, installed).steps(max(timeout, manager.DefaultTimeout))...); err != nil {
@@ -123,6 +130,29 @@ func update(ctx context.Context, o *operation.Operation, installed, next *addon.
 		}
 	}
 	return Outcome{}, fault.AddonFailed.Wrap(cause, "the update of %s failed and was undone", next.Name)
+}
+
+// recordUpdate makes a version the profile's, and the home's too unless that came from another source.
+func recordUpdate(ctx context.Context, o *operation.Operation, next *addon.Addon) error {
+	var from *addon.Origin
+	if listed, err := o.Catalog.Home().Get(next.Name); err == nil {
+		from, _ = listed.Origin()
+	}
+	to, _ := next.Origin()
+	shared := from != nil && source.SamePlace(*from, *to)
+	if shared {
+		if err := o.Catalog.Install(ctx, next); err != nil {
+			return err
+		}
+	}
+	entry := o.Profile.Addons[next.Name]
+	entry.Kept = !shared || entry.Kept && o.Profile.Listed.Addons[next.Name].Sourced
+	o.Profile.SetAddon(next.Name, entry)
+	o.Catalog.Pin(o.Profile, next.Name)
+	if err := o.Catalog.Store(o.Profile); err != nil {
+		return err
+	}
+	return o.Save()
 }
 
 // renderer is a manager that only renders. Before the profile exists, it uses the addon's defaults.
@@ -135,7 +165,7 @@ func renderer(t operation.Target, a *addon.Addon) (*manager.Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	return manager.New(session.New(t.Env, p, nil), addon.Open(t.Dirs), nil), nil
+	return manager.New(session.New(t.Env, p, nil), addon.Open(t.Dirs).For(p), nil), nil
 }
 
 // ChartImages lists the images that an addon's chart has with the profile's values. It needs no cluster.

@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/step"
@@ -71,7 +70,7 @@ func (m *machines) Capture(ctx context.Context, p *profile.Profile, halt func(co
 	return c.snap, step.Run(ctx, m.UI, c.storeImages(), c.findVolumes(), c.storeData())
 }
 
-func (c *capture) describe(context.Context) (err error) {
+func (c *capture) describe(context.Context) error {
 	p := c.Profile.Clone()
 	p.Published = nil
 	for i := range p.Nodes {
@@ -79,15 +78,7 @@ func (c *capture) describe(context.Context) (err error) {
 	}
 	c.snap.Profile, c.snap.Nodes = p, make([]snapshot.NodeData, len(p.Nodes))
 	c.snap.Applied = manager.New(c.Session, c.Catalog, nil).Records(manager.Names(c.Catalog, p))
-	c.snap.Addons = map[string]addon.Files{}
-	for _, a := range c.Catalog.All() {
-		if a.Enabled(p) && !c.Catalog.IsBuiltIn(a.Name) {
-			if c.snap.Addons[a.Name], err = c.Catalog.Files(a.Name); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	return carryAddons(c.Catalog, c.snap)
 }
 
 // storeFrozen reads what has changed since the first pass. For the images only the kubelet

@@ -25,6 +25,7 @@ func Transact(ctx context.Context, t operation.Target, do func(*transaction.Tran
 		return err
 	}
 	defer lock.Release()
+	defer t.TidyAddons()
 	return transact(ctx, t, lock, do)
 }
 

@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"path"
-	"reflect"
 	"slices"
 
-	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/converge"
@@ -22,6 +20,9 @@ import (
 )
 
 func (m *machines) Stage(ctx context.Context, p *profile.Profile, snap *snapshot.Snapshot, r journal.Restore) error {
+	if err := m.stageAddons(p, snap); err != nil {
+		return err
+	}
 	o := m.of(p)
 	if err := m.KubeconfigsOf(p).Check(p.Name, p.ID); err != nil {
 		return err
@@ -88,7 +89,7 @@ func (m *machines) Discard(ctx context.Context, p *profile.Profile, r journal.Re
 
 func (m *machines) Swap(ctx context.Context, p *profile.Profile, snap *snapshot.Snapshot, r journal.Restore) error {
 	// A new container publishes the ports of these addons from the start.
-	if err := m.adoptAddons(ctx, snap); err != nil {
+	if err := m.adoptAddons(ctx, p, snap); err != nil {
 		return err
 	}
 	m.close()
@@ -122,20 +123,4 @@ func (m *machines) Swap(ctx context.Context, p *profile.Profile, snap *snapshot.
 		}),
 		step.Do("bring back the addons' records", func(context.Context) error { return manager.New(o.Session, o.Catalog, nil).SetRecords(snap.Applied) }),
 	)
-}
-
-// adoptAddons adds the snapshot's own addons that the home lacks. Other profiles may use those that it has, so they stay.
-func (m *machines) adoptAddons(ctx context.Context, snap *snapshot.Snapshot) error {
-	catalog := addon.Open(m.Dirs)
-	for name, files := range snap.Addons {
-		if !catalog.Has(name) {
-			if err := catalog.Adopt(ctx, name, files); err != nil {
-				return err
-			}
-			m.UI.Info("Added addon %s from the snapshot.", name)
-		} else if have, _ := catalog.Files(name); !reflect.DeepEqual(have, files) {
-			m.UI.Warn("addon %s differs from the one in the snapshot, and is applied as it is now", name)
-		}
-	}
-	return nil
 }

@@ -31,7 +31,7 @@ type Save func(*profile.Profile) error
 
 // Open connects to nothing yet. save is nil for an operation that leaves the profile as it is.
 func Open(env Env, p *profile.Profile, save Save) *Operation {
-	o := &Operation{Catalog: addon.Open(env.Dirs), save: save}
+	o := &Operation{Catalog: addon.Open(env.Dirs).For(p), save: save}
 	o.Parts = &Parts{operation: o}
 	var d driver.Driver
 	if p.Driver == profile.SSH {

@@ -28,7 +28,9 @@ func (t Target) Lock(ctx context.Context) (*profile.Lock, error) {
 // Load reads the profile and its journal. lock is nil for a caller that saves neither.
 func (t Target) Load(lock *profile.Lock) (p *profile.Profile, j journal.Journal, err error) {
 	if p, err = profile.Load(t.Dirs, t.Name); err == nil && lock != nil {
-		err = journal.Migrate(t.Dirs, lock, p)
+		if err = journal.Migrate(t.Dirs, lock, p); err == nil {
+			err = t.addons(p, lock).PinVersions()
+		}
 	}
 	if err == nil {
 		j, err = journal.Load(t.Dirs, p)
@@ -76,6 +78,7 @@ func (t Target) Change(ctx context.Context, do func(*Operation) error) error {
 		return err
 	}
 	defer lock.Release()
+	defer t.TidyAddons()
 	p, j, err := t.Load(lock)
 	if err == nil {
 		err = j.RefuseIfHalted(t.Name)

@@ -186,6 +186,11 @@ func (p *Profile) validate(name string) error {
 			return bad("Picked")
 		}
 	}
+	for name, a := range p.Addons {
+		if a.Digest != "" && (!isLabel(name) || !isDigest(a.Digest)) {
+			return bad("Addons.Digest")
+		}
+	}
 	for i, n := range p.Nodes {
 		earlier := p.Nodes[:i]
 		switch {

@@ -117,6 +117,10 @@ type Login struct {
 type Addon struct {
 	// Enabled is nil until the user chooses, and the addon's own default applies.
 	Enabled *bool `json:",omitempty"`
+	// Digest names the cluster's own version of an addon that is not built in. One that is off has none, unless it is kept.
+	Digest string `json:",omitempty"`
+	// Kept is set for a version from a cluster file or a snapshot, which enabling the addon does not replace with the home's.
+	Kept bool `json:",omitempty"`
 	// Values and Images hold only what the user has set.
 	Values map[string]Value  `json:",omitempty"`
 	Images map[string]string `json:",omitempty"`

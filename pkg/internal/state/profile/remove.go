@@ -15,6 +15,7 @@ import (
 // written is all that any release puts in a profile's folder, but for the nodes' key.
 // The profile goes last, so that a removal that is cut short can be run again.
 var written = []string{
+	addonCopies,
 	`applied/.+\.json|\.tmp-.+`,
 	`docker/(ca|cert|key)\.pem|\.tmp-.+`,
 	`helm/cache|releases/`,
@@ -40,7 +41,7 @@ func (l *Lock) Remove() error {
 
 func remove(dirs home.Dirs, name string) error {
 	if !IsOurs(dirs, name) {
-		return nil
+		return RemoveAddons(dirs, name)
 	}
 	dir, patterns := dirs.Profile(name), written
 	if key := pemContent(filepath.Join(dir, keyFile)); key == nil || bearsOurName(key) {

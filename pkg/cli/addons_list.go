@@ -121,7 +121,6 @@ func (a *app) showAddon(ctx context.Context, cat *addon.Catalog, shown *addon.Ad
 		{i18n.T("Status:"), string(state)},
 		{i18n.T("Reason:"), strings.Join(strings.Fields(redact.Text(reason)), " ")},
 		{i18n.T("Folder:"), addonFolder(cat, shown)},
-		{i18n.T("Content:"), p.Addons[shown.Name].Digest},
 		{i18n.T("Requires:"), strings.Join(shown.Requires, ", ")},
 		{i18n.T("Conflicts with:"), strings.Join(shown.Conflicts, ", ")},
 		{"URL:", strings.Join(urls, " ")},

@@ -15,6 +15,8 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	ui             *ui.UI
+	// args is the command line.
+	args []string
 	// interrupted is closed by Ctrl-C or SIGTERM.
 	interrupted <-chan struct{}
 

@@ -11,7 +11,7 @@ import (
 
 func clusterCommands(a *app) []*cobra.Command {
 	return []*cobra.Command{
-		newStartCmd(a), newStopCmd(a), newDeleteCmd(a), newStatusCmd(a), newPauseCmd(a), newUnpauseCmd(a),
+		newStartCmd(a), newRunCmd(a), newStopCmd(a), newDeleteCmd(a), newStatusCmd(a), newPauseCmd(a), newUnpauseCmd(a),
 		newSSHCmd(a), newKubectlCmd(a), newKubeconfigCmd(a), newIPCmd(a), newLogsCmd(a), newDoctorCmd(a),
 	}
 }

@@ -10,8 +10,10 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/cluster"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/throwaway"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+	"github.com/dozekube/dozekube/pkg/internal/state/runs"
 )
 
 func newDeleteCmd(a *app) *cobra.Command {
@@ -21,10 +23,11 @@ func newDeleteCmd(a *app) *cobra.Command {
 		Short: i18n.T("Delete the cluster, its data and its profile"),
 		Args:  noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			names, err := a.chosenProfiles(cmd, all)
+			names, going, err := a.chosenProfiles(cmd, all)
 			if err != nil {
 				return err
 			}
+			names = append(names, going...)
 			if purge && !all {
 				if err := a.refuseOtherProfiles(); err != nil {
 					return err
@@ -32,8 +35,8 @@ func newDeleteCmd(a *app) *cobra.Command {
 			}
 			var deleted []string
 			err = a.eachProfile(names, func(name string) error {
-				existed, err := cluster.Delete(cmd.Context(), a.target(), force)
-				if err == nil && existed {
+				existed, err := throwaway.Delete(cmd.Context(), a.target(), force)
+				if err == nil && (existed || slices.Contains(going, name)) {
 					deleted = append(deleted, name)
 				}
 				return err
@@ -82,6 +85,11 @@ func (a *app) tellOfLeft(dir string) {
 // refuseOtherProfiles keeps --purge from taking the keys of clusters that stay.
 func (a *app) refuseOtherProfiles() error {
 	names, err := profile.List(a.dirs)
+	for _, r := range runs.Open(a.dirs).List() { // A spare that waits for its turn has no profile yet.
+		if !slices.Contains(names, r.Name) {
+			names = append(names, r.Name)
+		}
+	}
 	if others := slices.DeleteFunc(names, func(name string) bool { return name == a.profileName }); len(others) > 0 {
 		return fault.Usage.New("--purge would also remove the profiles %s", strings.Join(others, ", ")).Next("To delete those too, run: dozekube delete --all --purge")
 	}
@@ -89,12 +97,17 @@ func (a *app) refuseOtherProfiles() error {
 }
 
 // chosenProfiles is the one profile of the command, or with --all every one.
-func (a *app) chosenProfiles(cmd *cobra.Command, all bool) ([]string, error) {
+// It then ends the spares, and names apart the clusters that are being deleted in the background.
+func (a *app) chosenProfiles(cmd *cobra.Command, all bool) (names, going []string, err error) {
 	if !all {
-		return []string{a.profileName}, nil
+		return []string{a.profileName}, nil, nil
 	}
 	if cmd.Flag("profile").Changed {
-		return nil, fault.Usage.New("%s and %s cannot be used together", "--all", "--profile")
+		return nil, nil, fault.Usage.New("%s and %s cannot be used together", "--all", "--profile")
 	}
-	return profile.List(a.dirs)
+	if going, err = throwaway.EndSpares(cmd.Context(), a.env()); err != nil {
+		return nil, nil, err
+	}
+	names, err = profile.List(a.dirs)
+	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(going, name) }), going, err
 }

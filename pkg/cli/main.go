@@ -32,7 +32,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 
 // run is the one place where errors become messages and exit codes.
 func (a *app) run(ctx context.Context, args []string) int {
-	a.interrupted = ctx.Done()
+	a.args, a.interrupted = args, ctx.Done()
 	if len(args) > 0 && args[0] == "--version" {
 		args = append([]string{"version"}, args[1:]...)
 	}

@@ -3,8 +3,10 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -14,6 +16,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/cluster/status"
 	"github.com/dozekube/dozekube/pkg/internal/state/config"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+	"github.com/dozekube/dozekube/pkg/internal/state/runs"
 )
 
 func newProfileCmd(a *app) *cobra.Command {
@@ -41,6 +44,9 @@ func newProfileCmd(a *app) *cobra.Command {
 
 func (a *app) switchProfile(ctx context.Context, name string) error {
 	a.profileName = name // It is the one that an error is about.
+	if runs.Open(a.dirs).IsSpare(name) {
+		return isSpare(name)
+	}
 	p, err := profile.Load(a.dirs, name)
 	if name == "default" && fault.Is(err, fault.NoProfile) { // minikube's way back
 		return a.switchProfile(ctx, a.defaultProfile())
@@ -94,6 +100,9 @@ type profileSummary struct {
 	KubernetesVersion string
 	IP                string
 	Nodes             int
+	// Spare is set for a cluster that waits for a run to take it, until it Expires.
+	Spare   bool      `json:",omitempty"`
+	Expires time.Time `json:",omitzero"`
 }
 
 type brokenProfile struct {
@@ -130,7 +139,7 @@ func (a *app) listProfiles(ctx context.Context) (profileListing, error) {
 		return listing, err
 	}
 	var profiles []*profile.Profile
-	for _, name := range names {
+	for _, name := range slices.DeleteFunc(names, a.isGoing) {
 		if p, err := profile.Load(a.dirs, name); err == nil {
 			profiles = append(profiles, p)
 		} else if !fault.Is(err, fault.NoProfile) { // That one was deleted just now.
@@ -150,6 +159,7 @@ func (a *app) listProfiles(ctx context.Context) (profileListing, error) {
 		})
 	}
 	asked.Wait()
+	listing.Valid = a.withSpares(listing.Valid)
 	return listing, ctx.Err()
 }
 
@@ -161,6 +171,9 @@ func (a *app) showProfiles(listing profileListing) {
 	mark := map[bool]string{true: "*"}
 	var rows [][]string
 	for _, p := range listing.Valid {
+		if p.Spare {
+			p.Status += " (spare)"
+		}
 		rows = append(rows, []string{p.Name, p.Status, string(p.Driver), p.KubernetesVersion, p.IP, strconv.Itoa(p.Nodes), mark[p.Active]})
 	}
 	for _, p := range listing.Invalid {

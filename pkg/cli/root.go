@@ -11,6 +11,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/ui"
 	"github.com/dozekube/dozekube/pkg/internal/base/value"
 	"github.com/dozekube/dozekube/pkg/internal/cluster"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/throwaway"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
@@ -127,10 +128,12 @@ func (a *app) prepare(cmd *cobra.Command) error {
 		return nil
 	}
 	cmd.SetContext(profile.WithCommand(cmd.Context(), cmd.CommandPath()))
-	if err == nil {
-		cluster.Tidy(cmd.Context(), a.env())
+	if err != nil {
+		return err
 	}
-	return err
+	cluster.Tidy(cmd.Context(), a.env())
+	throwaway.Tidy(cmd.Context(), a.env())
+	return a.refuseSpare(cmd)
 }
 
 func (a *app) resolveGlobals(cmd *cobra.Command) (err error) {

@@ -17,7 +17,7 @@ func newStopCmd(a *app) *cobra.Command {
 			if cmd.Flag("cancel-scheduled").Value.String() == "true" { // None ever is.
 				return nil
 			}
-			names, err := a.chosenProfiles(cmd, all)
+			names, _, err := a.chosenProfiles(cmd, all)
 			if err != nil {
 				return err
 			}

@@ -11,6 +11,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/state/config"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+	"github.com/dozekube/dozekube/pkg/internal/state/runs"
 )
 
 // Purge removes what dozekube has written in a home that has no profile left, and then
@@ -21,6 +22,7 @@ func Purge(ctx context.Context, env operation.Env) error {
 		func() error { return snapshot.Open(bundle.Options{Dirs: dirs}).Purge(ctx) },
 		func() error { return addon.Open(dirs).Purge(ctx) },
 		func() error { return imagecache.Purge(dirs) },
+		runs.Open(dirs).Purge,
 		func() error { return profile.Purge(dirs) },
 		func() error { return config.Purge(dirs) },
 	} {

@@ -92,6 +92,7 @@ func (s *start) steps() []step.Step {
 		step.Look("decide what the cluster is to be", s.decide),
 		step.Look("check the kubeconfig", func(context.Context) error { return s.KubeconfigsOf(s.next).Check(s.Name, s.next.ID) }),
 		step.Look("look at what the new lists leave out", s.checkDropped),
+		step.Do("wait for the clusters of runs that have ended", s.awaitEndedRuns),
 		step.Do("take in the snapshot", s.takeInSnapshot),
 		step.Do("make ready for an upgrade", s.prepareUpgrade),
 		step.Look("list what depends on a removed API", s.warnOfRemovedAPIs),

@@ -113,7 +113,8 @@ func (h *H) Step(name string, do func(*testing.T, *H)) {
 }
 
 func (h *H) cleanUp() {
-	if profiles, _ := filepath.Glob(filepath.Join(h.Home, "profiles", "[^.]*")); len(profiles) == 0 {
+	profiles, _ := filepath.Glob(filepath.Join(h.Home, "profiles", "[^.]*"))
+	if runs, _ := filepath.Glob(filepath.Join(h.Home, "runs", "*.json")); len(profiles)+len(runs) == 0 {
 		return
 	}
 	if h.T.Failed() {

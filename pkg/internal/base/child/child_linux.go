@@ -1,4 +1,3 @@
-// Package child ties the programs that a command runs to its own life.
 package child
 
 import "syscall"

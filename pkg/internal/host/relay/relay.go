@@ -3,18 +3,17 @@
 package relay
 
 import (
-	"bufio"
 	"errors"
 	"net"
 	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 
 	"github.com/gofrs/flock"
 	"github.com/moby/sys/atomicwriter"
 
+	"github.com/dozekube/dozekube/pkg/internal/base/child"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
 )
 
@@ -38,24 +37,12 @@ func (r Relay) Ensure(dirs home.Dirs, program string, args ...string) (address s
 		return string(saved), err
 	}
 	cmd := exec.Command(program, args...)
-	cmd.SysProcAttr, cmd.Dir = detached(), r.Dir
-	// The user's variables may be relative to the working folder, which is not held on to.
-	cmd.Env = append(os.Environ(), "DOZEKUBE_HOME="+dirs.Home, "DOZEKUBE_CACHE="+dirs.Cache)
-	// The relay outlives this end of the pipe, so it must say nothing after its first line.
-	said, err := cmd.StdoutPipe()
-	if err != nil {
-		return "", err
+	cmd.Dir, cmd.Env = r.Dir, dirs.Environ() // The user's working folder is not held on to.
+	line, err := child.Detach(cmd)
+	if _, bad := netip.ParseAddrPort(line); bad != nil {
+		return "", errors.Join(errors.New(line), err)
 	}
-	defer said.Close()
-	if err := cmd.Start(); err != nil {
-		return "", err
-	}
-	go func() { _, _ = cmd.Process.Wait() }()
-	line, err := bufio.NewReader(said).ReadString('\n')
-	if _, bad := netip.ParseAddrPort(strings.TrimSpace(line)); bad != nil {
-		return "", errors.Join(errors.New(strings.TrimSpace(line)), err)
-	}
-	return strings.TrimSpace(line), nil
+	return line, nil
 }
 
 // Listen makes this process the relay until release is called. It takes the

@@ -38,6 +38,11 @@ func locate(variable string, parent func() (string, error), name string) (string
 	return filepath.Abs(dir)
 }
 
+// Environ is this process's environment for another dozekube, which may be in any working folder.
+func (d Dirs) Environ() []string {
+	return append(os.Environ(), "DOZEKUBE_HOME="+d.Home, "DOZEKUBE_CACHE="+d.Cache)
+}
+
 // Profile is the folder of one profile: its config.json, keys and certificates.
 func (d Dirs) Profile(name string) string { return filepath.Join(d.Home, "profiles", name) }
 

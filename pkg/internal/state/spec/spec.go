@@ -55,8 +55,9 @@ func variableSuffix(flag string) string {
 
 // Given is a setting's value, and where it came from.
 type Given[T any] struct {
-	Value  T
-	Name   string
+	Value T
+	// Name is left out of a request's identity, as it has a cluster file's name and line.
+	Name   string `json:"-"`
 	Source Source
 }
 

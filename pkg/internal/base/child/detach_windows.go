@@ -1,4 +1,4 @@
-package relay
+package child
 
 import (
 	"syscall"
@@ -10,3 +10,6 @@ import (
 func detached() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{CreationFlags: windows.DETACHED_PROCESS | windows.CREATE_NEW_PROCESS_GROUP}
 }
+
+// CloseInherited has nothing to do: here a process gets only the handles that it is given.
+func CloseInherited() {}

@@ -17,17 +17,20 @@ type Dirs struct {
 }
 
 // Locate reads DOZEKUBE_HOME and DOZEKUBE_CACHE, with their defaults. It creates nothing.
-func Locate() (Dirs, error) {
-	home, err := locate("DOZEKUBE_HOME", os.UserHomeDir, ".dozekube")
+func Locate() (Dirs, error) { return LocateIn(os.Getenv) }
+
+// LocateIn is Locate with other variables than this process's own.
+func LocateIn(getenv func(string) string) (Dirs, error) {
+	home, err := locate(getenv, "DOZEKUBE_HOME", os.UserHomeDir, ".dozekube")
 	if err != nil {
 		return Dirs{}, err
 	}
-	cache, err := locate("DOZEKUBE_CACHE", os.UserCacheDir, "dozekube")
+	cache, err := locate(getenv, "DOZEKUBE_CACHE", os.UserCacheDir, "dozekube")
 	return Dirs{Home: home, Cache: cache}, err
 }
 
-func locate(variable string, parent func() (string, error), name string) (string, error) {
-	dir := os.Getenv(variable)
+func locate(getenv func(string) string, variable string, parent func() (string, error), name string) (string, error) {
+	dir := getenv(variable)
 	if dir == "" {
 		base, err := parent()
 		if err != nil {
@@ -57,3 +60,6 @@ func (d Dirs) Certs() string { return filepath.Join(d.Home, "certs") }
 
 // Snapshots is the folder of all profiles' snapshots, which outlive them.
 func (d Dirs) Snapshots() string { return filepath.Join(d.Home, "snapshots") }
+
+// Programs is the folder of the copies of dozekube that package testcluster has built.
+func (d Dirs) Programs() string { return filepath.Join(d.Cache, "programs") }

@@ -93,8 +93,8 @@ func configure(n node) {
 
 // nevers works with the kubelet stopped, so that every removal is the reaper's.
 func nevers(n node) {
-	const staticPod = "/etc/dozekube/static-pods/fixed.yaml"
-	n.SSH("mkdir -p /etc/dozekube/static-pods && cat >" + staticPod + " <<'EOF'\n" + pod("fixed", "Never", "true") + "EOF\nsystemctl restart kubelet")
+	const staticPod = "/etc/kubernetes/manifests/fixed.yaml"
+	n.SSH("cat >" + staticPod + " <<'EOF'\n" + pod("fixed", "Never", "true") + "EOF\nsystemctl restart kubelet")
 	n.Apply(pod("crashed", "Never", "exit 42") + pod("running", "Always", forever) + pod("first", "Never", "true") + pod("second", "Never", "true") + `---
 apiVersion: v1
 kind: Pod

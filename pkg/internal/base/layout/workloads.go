@@ -19,6 +19,9 @@ const (
 	// Restored begins the names under which a restore's files wait beside those in use.
 	Restored = ownPrefix + "restored-"
 
+	// StaticPodsDir is the one folder in /etc that holds workloads' data.
+	StaticPodsDir = "/etc/kubernetes/manifests"
+
 	ownPrefix = ".dozekube-"
 )
 
@@ -41,7 +44,7 @@ func IsSystem(p string) bool {
 	if strings.HasPrefix(p, Rescued) {
 		return true
 	}
-	for ; len(p) > 1; p = path.Dir(p) {
+	for ; len(p) > 1 && p != StaticPodsDir; p = path.Dir(p) {
 		dir, name := path.Dir(p), path.Base(p)
 		if HoldsSystem(dir) && (strings.HasPrefix(name, ownPrefix) || slices.Contains(strings.Fields(systemNames[dir]), name)) {
 			return true

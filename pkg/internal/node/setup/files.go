@@ -24,6 +24,7 @@ var configs = []struct {
 }{
 	{"network", layout.ConfigDir, 0o755, []string{network}},
 	{"import-images", layout.ConfigDir, 0o755, []string{images}},
+	{"link-static-pods", layout.ConfigDir, 0o755, nil},
 	{"containerd.toml", layout.ConfigDir, 0o644, []string{containerd}},
 	{"audit-policy.yaml", layout.ConfigDir, 0o644, []string{APIServer}},
 	{"authentication.yaml", layout.ConfigDir, 0o644, []string{APIServer}},

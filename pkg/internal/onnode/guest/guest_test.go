@@ -49,7 +49,7 @@ func TestAllDataMovesToTheVolume(t *testing.T) {
 		f.Want(kept, want...)
 		f.Want("/short", "/short>/mnt/data")
 		f.Want("/etc/hosts", "/etc/hosts=::1\tlocalhost\n192.168.60.1\thost.minikube.internal\n")
-		wantKept(t, f, "/app.conf /data /mnt /opt/app /tmp")
+		wantKept(t, f, "/app.conf /data /etc/kubernetes/manifests /mnt /opt/app /tmp")
 		if f.Has(layout.AllKept) {
 			t.Error("a running container says that it holds no data")
 		}
@@ -80,7 +80,7 @@ func TestTheUsersMountsStayInSightAndUntouched(t *testing.T) {
 		f.Want(kept, kept+"/data/a=1", kept+after)
 		f.Want("/data", "/data/in/dir/mine=2")
 		f.Want("/src", "/src/mine=3")
-		wantKept(t, f, "/data /tmp")
+		wantKept(t, f, "/data /etc/kubernetes/manifests /tmp")
 		if !machine.HasPoint(f.Table, kept+"/data/in/dir") {
 			t.Errorf("with %s, the user's mount is hidden: %v", restored, f.Table)
 		}
@@ -107,5 +107,20 @@ func TestWhatTheDriverRescuedIsTakenIn(t *testing.T) {
 	f.Want(kept, kept+"/data/b=4", kept+"/mnt/data/a=1", kept+"/opt/addon/state=3")
 	if f.Has(layout.Rescued+"-1.tar") || !f.Has(layout.Rescued+"-cut.tar.failed") {
 		t.Error("the whole archive is left, or the cut one has gone")
+	}
+}
+
+func TestStaticPodsLastUnlessTheirFolderIsTheUsers(t *testing.T) {
+	const pod = layout.StaticPodsDir + "/a.yaml=1"
+	for _, shared := range [][]string{nil, {layout.StaticPodsDir}, {"/etc/kubernetes"}} {
+		f := machinetest.Container(t, pod)
+		f.Mount(shared...)
+		f.Must(Up(f.Machine, ""))
+		if shared == nil {
+			f.Want(kept, kept+pod)
+		} else {
+			f.Want(layout.StaticPodsDir, pod)
+			wantKept(t, f, "/data /tmp")
+		}
 	}
 }

@@ -42,7 +42,7 @@ func keep(m machine.Machine) (kept bool, err error) {
 	if err := keepRoots(m, ""); err != nil {
 		return false, err
 	}
-	for _, folder := range MinikubeFolders {
+	for _, folder := range slices.Concat(MinikubeFolders, []string{layout.StaticPodsDir}) {
 		_ = m.MakeParents(layout.KeptDir, folder+"/.") // One that is a file or a link stays so.
 	}
 	if err := keepRoots(m, layout.KeptDir); err != nil {

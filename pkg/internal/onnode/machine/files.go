@@ -58,6 +58,10 @@ func (m Machine) DataRoots(mirror string) (roots []string, err error) {
 			}
 		}
 	}
+	// In a folder that the user shares, it is theirs.
+	if m.IsDir(mirror+layout.StaticPodsDir) && !HasPoint(mounts, path.Dir(layout.StaticPodsDir)) {
+		roots = append(roots, layout.StaticPodsDir)
+	}
 	return roots, err
 }
 

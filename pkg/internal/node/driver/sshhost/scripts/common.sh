@@ -8,7 +8,7 @@ claim=/etc/dozekube/host
 own_dirs="/opt/dozekube /var/lib/dozekube /var/lib/kubelet /run/dozekube"
 # The kubelet, containerd and the CNI plugins make these if they are missing.
 shared_dirs="/run/containerd /run/netns /var/log/pods /var/log/containers /var/lib/cni /var/lib/containerd
-  /etc/cni /etc/containerd /opt/cni /opt/containerd /usr/libexec/kubernetes /var/run/kubernetes"
+  /etc/cni /etc/containerd /etc/kubernetes/manifests /etc/kubernetes /opt/cni /opt/containerd /usr/libexec/kubernetes /var/run/kubernetes"
 
 ours() { { read -r line <$claim; } 2>/dev/null && [ "$line" = "$owner" ]; }
 

@@ -3,10 +3,8 @@
 package upgrade
 
 import (
-	"crypto/tls"
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -96,7 +94,9 @@ func TestLongMainJobOnOtherVersions(t *testing.T) {
 				if journal != "" {
 					h.T.Error(journal)
 				}
-				answersAnonymously(h, map[string]int{"/readyz": 200, "/livez": 200, "/version": 401, "/api/v1/pods": 401})
+				if err := h.AnswersAnonymously(map[string]int{"/readyz": 200, "/livez": 200, "/version": 401, "/api/v1/pods": 401}); err != nil {
+					h.T.Error(err)
+				}
 			})
 			h.Step("it sleeps and wakes", sleepsAndWakes)
 			if version == v132 {
@@ -142,19 +142,4 @@ func parts(h *harness.H) map[string]string {
 		h.T.Fatal(err)
 	}
 	return profile.Parts
-}
-
-func answersAnonymously(h *harness.H, statuses map[string]int) {
-	h.T.Helper()
-	server := h.Kubectl("config", "view", "--minify", "-o", "jsonpath={.clusters[0].cluster.server}")
-	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
-	for path, want := range statuses {
-		response, err := client.Get(server + path)
-		if err != nil {
-			h.T.Fatal(err)
-		}
-		if _ = response.Body.Close(); response.StatusCode != want {
-			h.T.Errorf("%s answers %s, want %d", path, response.Status, want)
-		}
-	}
 }

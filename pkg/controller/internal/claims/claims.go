@@ -1,5 +1,5 @@
 // Package claims does for volume claims what local-path-provisioner does not:
-// it binds them at once on one node, serves shared access modes, and finishes their growth.
+// it binds them at once on one node, serves shared access modes and minikube's classes, and finishes their growth.
 package claims
 
 import (
@@ -21,7 +21,11 @@ const (
 	// selectedNode is how the scheduler tells a provisioner where a claim's volume belongs.
 	selectedNode  = "volume.kubernetes.io/selected-node"
 	provisionedBy = "pv.kubernetes.io/provisioned-by"
+	// wantedFrom is how Kubernetes asks a provisioner for a volume.
+	wantedFrom = "volume.kubernetes.io/storage-provisioner"
 )
+
+var claimKind = loop.Kind{APIVersion: "v1", Name: "PersistentVolumeClaim"}
 
 type size struct{ Storage string }
 
@@ -45,7 +49,7 @@ func (c *claim) shared() bool {
 
 type class struct {
 	loop.Object
-	Provisioner, ReclaimPolicy string
+	Provisioner, ReclaimPolicy, VolumeBindingMode string
 }
 
 type volume struct {
@@ -59,6 +63,8 @@ type volume struct {
 type controller struct {
 	*loop.Loop
 	node, provisioner string
+	// alias is a provisioner that does not run here. The volumes of its classes are made in its place.
+	alias string
 	// dir holds the volumes.
 	dir string
 }
@@ -68,6 +74,7 @@ func Command(flags *flag.FlagSet) loop.Command {
 	c := &controller{dir: layout.VolumesDir}
 	flags.StringVar(&c.node, "node", "", "this node's name")
 	flags.StringVar(&c.provisioner, "provisioner", "", "the provisioner whose claims to look after")
+	flags.StringVar(&c.alias, "alias", "", "another provisioner, whose classes get the same kind of volume")
 	return func(ctx context.Context, l *loop.Loop) error {
 		c.Loop = l
 		claims := loop.Watch[claim](l, "/api/v1/persistentvolumeclaims", "")
@@ -79,7 +86,7 @@ func Command(flags *flag.FlagSet) loop.Command {
 			)
 			for _, class := range classes.All() {
 				for _, claim := range claims.All() {
-					if class.Provisioner == c.provisioner && claim.Spec.StorageClassName == class.Metadata.Name {
+					if (class.Provisioner == c.provisioner || class.Provisioner == c.alias) && claim.Spec.StorageClassName == class.Metadata.Name {
 						status.Claims++
 						errs = append(errs, c.reconcile(ctx, claim, class))
 					}
@@ -91,15 +98,24 @@ func Command(flags *flag.FlagSet) loop.Command {
 }
 
 func (c *controller) reconcile(ctx context.Context, claim *claim, class *class) error {
-	spec := claim.Spec
+	spec, aliased := claim.Spec, class.Provisioner != c.provisioner
 	switch {
 	case !claim.Metadata.DeletionTimestamp.IsZero():
 		return nil
 	case claim.Status.Phase == "Bound":
 		return c.grow(ctx, claim)
-	case spec.VolumeName != "" || spec.Selector != nil || spec.DataSourceRef != nil || spec.VolumeMode == "Block":
+	case spec.VolumeName != "":
 		return nil
-	case !claim.shared() && claim.Metadata.Annotations[selectedNode] != "":
+	case spec.Selector != nil || spec.DataSourceRef != nil || spec.VolumeMode == "Block":
+		// The provisioner says so for its own classes.
+		if aliased && claim.Metadata.Annotations[wantedFrom] != "" {
+			c.Record(ctx, claimKind, claim.Object, loop.Event{
+				Warning: true, Reason: "ProvisioningFailed",
+				Message: "A volume of this class is a new, empty folder. It cannot have a selector, a data source or the volume mode Block.",
+			})
+		}
+		return nil
+	case !aliased && !claim.shared() && claim.Metadata.Annotations[selectedNode] != "":
 		return nil
 	}
 	// These are asked afresh: a volume is often made a moment before its claim, and nodes change too often to watch.
@@ -110,12 +126,15 @@ func (c *controller) reconcile(ctx context.Context, claim *claim, class *class) 
 	if err := errors.Join(c.API.Get(ctx, volumesPath, &volumes), c.API.Get(ctx, "/api/v1/nodes?limit=2", &nodes)); err != nil {
 		return err
 	}
+	severalNodes := len(nodes.Items) > 1
+	// Among several nodes, the scheduler selects one for a claim that waits for its pod, and nobody does for any other.
+	unplaced := severalNodes && class.VolumeBindingMode == "Immediate"
 	switch {
 	case slices.ContainsFunc(volumes.Items, func(v volume) bool { return mayGet(claim, v) }):
 		return nil
-	case claim.shared():
-		return c.provide(ctx, claim, class, len(nodes.Items) > 1)
-	case len(nodes.Items) > 1:
+	case claim.shared() || aliased || unplaced:
+		return c.provide(ctx, claim, class, severalNodes)
+	case severalNodes:
 		return nil
 	}
 	return c.API.Patch(ctx, claim.Path("persistentvolumeclaims"), loop.Fields{
@@ -124,12 +143,13 @@ func (c *controller) reconcile(ctx context.Context, claim *claim, class *class) 
 }
 
 // mayGet reports whether Kubernetes may yet bind the claim to a volume that exists.
-// The scheduler selects a node only when it has found that no free one fits.
+// It selects a node, or asks the provisioner, only when it has found that no free one fits.
 func mayGet(c *claim, v volume) bool {
 	if ref := v.Spec.ClaimRef; ref != nil {
 		return ref.UID == c.Metadata.UID || (ref.UID == "" && ref.Namespace+"/"+ref.Name == c.Key())
 	}
-	return v.Spec.StorageClassName == c.Spec.StorageClassName && c.Metadata.Annotations[selectedNode] == ""
+	notes := c.Metadata.Annotations
+	return v.Spec.StorageClassName == c.Spec.StorageClassName && notes[selectedNode] == "" && notes[wantedFrom] == ""
 }
 
 // provide makes a folder on this node into a volume, named and marked as the
@@ -156,7 +176,7 @@ func (c *controller) provide(ctx context.Context, claim *claim, class *class, se
 		},
 	})
 	if err == nil && severalNodes {
-		c.Record(ctx, "PersistentVolumeClaim", claim.Object, loop.Event{
+		c.Record(ctx, claimKind, claim.Object, loop.Event{
 			Reason:  "SharedOnOneNode",
 			Message: fmt.Sprintf("The volume is a folder on node %s, so every pod that mounts it runs there. A pod that must run on another node stays pending.", c.node),
 		})

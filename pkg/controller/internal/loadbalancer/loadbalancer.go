@@ -36,8 +36,6 @@ type controller struct {
 	nodeIP netip.Addr
 	// routed is nil until the node's routes have been replaced once.
 	routed map[netip.Addr]bool
-	// warned holds the last warning for each Service's UID.
-	warned map[string]string
 }
 
 // Command is the controller.
@@ -86,7 +84,7 @@ func (c *controller) reconcile(ctx context.Context, services []*service) (status
 	if err := c.route(ctx, all); err != nil {
 		return status{}, err
 	}
-	result, warned := status{Range: c.own.String()}, map[string]string{}
+	result := status{Range: c.own.String()}
 	var errs []error
 	for _, a := range all {
 		if a.addr.IsValid() {
@@ -97,11 +95,10 @@ func (c *controller) reconcile(ctx context.Context, services []*service) (status
 		if a.addr != a.address() {
 			errs = append(errs, setAddress(ctx, c.Loop, a.service, a.addr))
 		}
-		if warned[a.Metadata.UID] = a.warning; a.warning != "" && a.warning != c.warned[a.Metadata.UID] {
-			c.Record(ctx, "Service", a.Object, loop.Event{Warning: true, Reason: "NoReachableAddress", Message: a.warning})
+		if a.warning != "" {
+			c.Record(ctx, loop.Kind{APIVersion: "v1", Name: "Service"}, a.Object, loop.Event{Warning: true, Reason: "NoReachableAddress", Message: a.warning})
 		}
 	}
-	c.warned = warned
 	return result, errors.Join(errs...)
 }
 

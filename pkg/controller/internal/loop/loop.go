@@ -26,6 +26,9 @@ import (
 // retryDelay follows a pass that failed, unless a change comes first.
 const retryDelay = time.Second
 
+// ErrOver, from a pass, ends Run and its mirrors. The loop can then run again with others.
+var ErrOver = errors.New("the run is over")
+
 // Command is a controller. It runs until ctx ends.
 type Command func(ctx context.Context, l *Loop) error
 
@@ -42,11 +45,14 @@ type Loop struct {
 	mu sync.Mutex
 	// stale holds the paths of the mirrors that are out of date.
 	stale map[string]bool
+
+	// recorded says when each event was last sent.
+	recorded map[occurrence]time.Time
 }
 
 // New returns a loop that mirrors nothing yet.
 func New(statusFile string, logger *log.Logger) *Loop {
-	return &Loop{Log: logger, StatusFile: statusFile, changed: make(chan struct{}, 1), stale: map[string]bool{}}
+	return &Loop{Log: logger, StatusFile: statusFile, changed: make(chan struct{}, 1), stale: map[string]bool{}, recorded: map[occurrence]time.Time{}}
 }
 
 // Run calls reconcile after each change, while all mirrors are current, and
@@ -56,7 +62,13 @@ func (l *Loop) Run(ctx context.Context, reconcile func(context.Context) (status 
 		return errors.New("--kubeconfig is required")
 	}
 	var wg sync.WaitGroup
-	defer wg.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer func() {
+		cancel()
+		wg.Wait()
+		l.watches = nil
+		clear(l.stale)
+	}()
 	for _, watch := range l.watches {
 		wg.Go(func() { watch(ctx) })
 	}
@@ -75,6 +87,9 @@ func (l *Loop) Run(ctx context.Context, reconcile func(context.Context) (status 
 			continue
 		}
 		status, err := reconcile(ctx)
+		if errors.Is(err, ErrOver) {
+			return nil
+		}
 		if err == nil {
 			published, err = l.publish(status, published)
 		}
@@ -107,6 +122,11 @@ func (l *Loop) update(change func()) {
 	l.mu.Lock()
 	change()
 	l.mu.Unlock()
+	l.Wake()
+}
+
+// Wake asks for a pass.
+func (l *Loop) Wake() {
 	select {
 	case l.changed <- struct{}{}:
 	default:
@@ -199,29 +219,6 @@ func (m *Mirror[T]) Fail(err error) {
 
 // Fields is a JSON object to send.
 type Fields = map[string]any
-
-// Event is a note that `kubectl describe` shows on an object of the core group.
-type Event struct {
-	Warning         bool
-	Reason, Message string
-}
-
-// Record only logs a failure, since nothing depends on an event.
-func (l *Loop) Record(ctx context.Context, kind string, o Object, e Event) {
-	meta, now, level := o.Meta(), time.Now().UTC().Format(time.RFC3339), "Normal"
-	if e.Warning {
-		level = "Warning"
-	}
-	err := l.API.Create(ctx, "/api/v1/namespaces/"+meta.Namespace+"/events", Fields{
-		"metadata":       Fields{"generateName": meta.Name + "-"},
-		"involvedObject": Fields{"apiVersion": "v1", "kind": kind, "namespace": meta.Namespace, "name": meta.Name, "uid": meta.UID},
-		"source":         Fields{"component": "dozekube"},
-		"type":           level, "reason": e.Reason, "message": e.Message, "firstTimestamp": now, "lastTimestamp": now, "count": 1,
-	})
-	if err != nil {
-		l.Log.Printf("cannot record an event on %s: %v", o.Key(), err)
-	}
-}
 
 // Exec runs one of the node's tools with text on its standard input.
 func Exec(ctx context.Context, input string, args ...string) error {

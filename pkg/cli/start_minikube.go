@@ -176,7 +176,7 @@ func parseOwnCNI(text string) (bool, error) {
 	builtIn, err := value.ParseBool(name)
 	if err != nil {
 		return false, fault.BadValue.New("dozekube does not install %s", text).
-			Next("Start with --cni=false and apply the plugin's own manifest or chart, or use the built-in network with: --addons network-policy")
+			Next("Start with --cni=false and apply the plugin's own manifest or chart. Or leave --cni out: the built-in network enforces NetworkPolicies.")
 	}
 	return !builtIn, nil
 }

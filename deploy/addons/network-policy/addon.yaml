@@ -1,5 +1,7 @@
 name: network-policy
 description: Enforces NetworkPolicies.
+default: true
+builtInNetwork: true
 apiAccess: true
 status:
   command: [cat, /run/dozekube/network-policy/status.json]

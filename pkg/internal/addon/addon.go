@@ -22,9 +22,11 @@ type Addon struct {
 	// Default turns the addon on in profiles that have made no choice.
 	Default bool `yaml:"default"`
 	// DefaultForNew turns it on in a profile that is being created, and leaves older ones alone.
-	DefaultForNew bool     `yaml:"defaultForNew"`
-	Requires      []string `yaml:"requires"`
-	Conflicts     []string `yaml:"conflicts"`
+	DefaultForNew bool `yaml:"defaultForNew"`
+	// BuiltInNetwork keeps either default from a cluster whose CNI plugin is the user's own.
+	BuiltInNetwork bool     `yaml:"builtInNetwork"`
+	Requires       []string `yaml:"requires"`
+	Conflicts      []string `yaml:"conflicts"`
 	// Namespace is for the manifests' objects that name none. It is made if it does not exist.
 	Namespace string `yaml:"namespace"`
 	// Images maps each image key to its default reference.
@@ -97,12 +99,17 @@ type Endpoint struct {
 // OnInNewClusters reports whether a new profile has the addon without asking for it.
 func (a *Addon) OnInNewClusters() bool { return a.Default || a.DefaultForNew }
 
+// ComesWith is OnInNewClusters for a profile like p.
+func (a *Addon) ComesWith(p *profile.Profile) bool { return a.OnInNewClusters() && a.suits(p) }
+
+func (a *Addon) suits(p *profile.Profile) bool { return !a.BuiltInNetwork || p == nil || !p.OwnCNI }
+
 // Enabled reports whether the profile wants the addon. p may be nil.
 func (a *Addon) Enabled(p *profile.Profile) bool {
 	if chosen := a.choices(p).Enabled; chosen != nil {
 		return *chosen
 	}
-	return a.Default
+	return a.Default && a.suits(p)
 }
 
 func (a *Addon) choices(p *profile.Profile) profile.Addon {

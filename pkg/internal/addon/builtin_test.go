@@ -70,13 +70,6 @@ func TestBuiltInProbesAreFastThenCheap(t *testing.T) {
 			if name == csiDriver && (c.Name == "driver" || c.Name == "registrar") {
 				continue // They serve only Unix sockets. The sidecars' probes pass once the driver answers.
 			}
-			if name == "coredns/coredns" || name == "storage-provisioner/storage-provisioner" {
-				// Every start waits for these two, and a startup probe would add a second or two.
-				if c.StartupProbe != nil || c.ReadinessProbe != nil && c.ReadinessProbe.PeriodSeconds != 1 || c.LivenessProbe.FailureThreshold < 30 {
-					t.Errorf("%s would hold up a start, or be killed on a slow machine", name)
-				}
-				continue
-			}
 			if p := c.StartupProbe; p == nil || p.PeriodSeconds != 1 || p.FailureThreshold < 300 || p.InitialDelaySeconds != 0 {
 				t.Errorf("%s needs a startup probe every second for 5 minutes, and has %v", name, p)
 			}

@@ -127,7 +127,7 @@ func (c *Catalog) All() []*Addon {
 // ChooseForNew turns on, in a profile that is being created, the addons that only new ones get.
 func (c *Catalog) ChooseForNew(p *profile.Profile) {
 	for _, a := range c.All() {
-		if entry := p.Addons[a.Name]; a.DefaultForNew && entry.Enabled == nil {
+		if entry := p.Addons[a.Name]; a.DefaultForNew && a.suits(p) && entry.Enabled == nil {
 			entry.Enabled = new(true)
 			p.SetAddon(a.Name, entry)
 		}

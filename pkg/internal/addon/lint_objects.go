@@ -62,11 +62,7 @@ func (l *linter) checkContainer(o object, c map[string]any, at []any) {
 	} else if err := checkImageRef(image); err != nil {
 		l.add(o.problem(err.Error(), under(at, "image")...))
 	}
-	everySecond := func(probe string) bool {
-		period, _, _ := unstructured.NestedInt64(c, probe, "periodSeconds")
-		return period == 1
-	}
-	if c["readinessProbe"] != nil && !everySecond("startupProbe") && !everySecond("readinessProbe") {
+	if period, _, _ := unstructured.NestedInt64(c, "startupProbe", "periodSeconds"); c["readinessProbe"] != nil && period != 1 {
 		message := i18n.T("this readiness probe can report ready 10 s late: add a startupProbe with periodSeconds: 1 and failureThreshold: 300")
 		l.warn(o.problem(message, under(at, "readinessProbe")...))
 	}

@@ -59,6 +59,7 @@ func TestLintNamesFileAndLine(t *testing.T) {
 		"bad unit line":     {files: tree{"units/a.service": "[Service]\nExecStart=a \\\n b\noops"}, at: "a.service:4", want: "KEY=VALUE"},
 		"nothing to run":    {files: tree{"units/a.service": "[Service]\nExecstart=a"}, at: "a.service:1", want: "ExecStart"},
 		"no startup probe":  {files: manifest(pod + "      readinessProbe: {exec: {command: [a]}}"), at: "a.yaml.tmpl:8", want: "startupProbe", warning: true},
+		"fast for life":     {files: manifest(pod + "      readinessProbe: {periodSeconds: 1}"), at: "a.yaml.tmpl:8", want: "startupProbe", warning: true},
 		"slow startup":      {files: manifest(pod + "      startupProbe: {}\n      readinessProbe: {}"), at: "a.yaml.tmpl:9", want: "periodSeconds: 1", warning: true},
 		"unquoted":          {files: manifest(configMap + "data:\n  a: {{ .Values.text }}\n"), at: "a.yaml.tmpl:5", want: "through quote", warning: true},
 		"expanded argument": {files: manifest(pod + "      args: [{{ quote .Values.text }}]"), at: "a.yaml.tmpl:8", want: "noExpand", warning: true},

@@ -52,10 +52,12 @@ func testSharedClaim(t *testing.T, h *harness.H, first string) {
 func isolate(t *testing.T, h *harness.H, nodes, pods, ips []string) {
 	const policy = `{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: isolate}, spec: {podSelector: {matchLabels: {app: %s}}, ingress: [%s]}}`
 	h.Apply(fmt.Sprintf(policy, pods[2], ""))
-	h.Must("addons", "enable", "network-policy")
-	if callFrom(h, nodes[1], ips[2]) == nil {
-		t.Error("a policy with no rule let a call through")
-	}
+	harness.Eventually(t, "a policy with no rule to hold", func() error {
+		if callFrom(h, nodes[1], ips[2]) == nil {
+			return errors.New("a call went through")
+		}
+		return nil
+	})
 	h.Apply(fmt.Sprintf(policy, pods[2], "{from: [{podSelector: {matchLabels: {app: "+pods[1]+"}}}]}"))
 	harness.Eventually(t, "the rule to admit a pod", func() error { return callFrom(h, nodes[1], ips[2]) })
 }

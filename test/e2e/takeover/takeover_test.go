@@ -78,9 +78,13 @@ func takeOver(t *testing.T, release string) {
 		old.Must("snapshot", "save", "filled")
 	}
 	inPod(old, "echo precious | "+write)
+	fixed := "fixed-" + h.Profile
+	old.SSH("mkdir -p /etc/dozekube/static-pods && echo '" + harness.StaticPod + "' >/etc/dozekube/static-pods/fixed.yaml")
+	old.InPod(fixed, "true")
+	old.Apply(`{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: deny-all}, spec: {podSelector: {}}}`)
 
 	identity := func(h *harness.H) string {
-		return h.Kubectl("get", "job/vault-install", "pod/db", "pvc/data", "-o", "jsonpath={.items[*].metadata.uid}") +
+		return h.Kubectl("get", "job/vault-install", "pod/db", "pvc/data", "pod/"+fixed, "-o", "jsonpath={.items[*].metadata.uid}") +
 			h.SSH("cd /opt/dozekube/bin; cat .etcd.sha256 .containerd.sha256 /etc/vault")
 	}
 	before := identity(old)
@@ -104,6 +108,7 @@ func takeOver(t *testing.T, release string) {
 	h.Step("start takes it over while it runs", func(t *testing.T, h *harness.H) {
 		h.Start()
 		whole(t, h)
+		contains(t, h.SSH("ls /etc/kubernetes/manifests; iptables -w -t mangle -S DOZEKUBE-INGRESS"), "fixed.yaml", "-j DROP")
 		if _, runs := h.Status().Addons["load-balancer"]; runs && release == format1 {
 			t.Error("it gained an addon that only new clusters get")
 		}

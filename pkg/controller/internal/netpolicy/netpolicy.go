@@ -14,6 +14,10 @@ import (
 	"github.com/dozekube/dozekube/pkg/controller/internal/loop"
 )
 
+const policiesPath = "/apis/networking.k8s.io/v1/networkpolicies"
+
+type status struct{ Policies int }
+
 // Command is the controller. It removes its rules when it is stopped, and leaves them if it crashes.
 func Command(flags *flag.FlagSet) loop.Command {
 	var c cluster
@@ -23,29 +27,53 @@ func Command(flags *flag.FlagSet) loop.Command {
 		if c.node == "" || !c.podRange.IsValid() {
 			return errors.New("--node and --pod-range are required")
 		}
-		pods := loop.Watch[pod](l, "/api/v1/pods", "status.phase!=Succeeded,status.phase!=Failed")
-		namespaces := loop.Watch[loop.Object](l, "/api/v1/namespaces", "")
-		policies := loop.Watch[policy](l, "/apis/networking.k8s.io/v1/networkpolicies", "")
-		var applied string
-		err := l.Run(ctx, func(ctx context.Context) (any, error) {
-			c.pods = slices.DeleteFunc(pods.All(), func(p *pod) bool { return p.Spec.HostNetwork })
-			c.policies, c.namespaces = policies.All(), map[string]map[string]string{}
-			for _, n := range namespaces.All() {
-				c.namespaces[n.Metadata.Name] = n.Metadata.Labels
+		var err error
+		for err == nil {
+			if err = awaitPolicy(ctx, l); err == nil {
+				err = c.enforce(ctx, l)
 			}
-			if rules := c.rules(); rules != applied {
-				if err := install(ctx, rules); err != nil {
-					return nil, err
-				}
-				applied = rules
-			}
-			return struct{ Policies int }{len(c.policies)}, nil
-		})
+		}
 		if !errors.Is(err, context.Canceled) {
 			return err
 		}
 		return remove(context.WithoutCancel(ctx))
 	}
+}
+
+// awaitPolicy is all that runs in a cluster without policies: one watch, and no rule in the kernel.
+func awaitPolicy(ctx context.Context, l *loop.Loop) error {
+	policies := loop.Watch[loop.Object](l, policiesPath, "")
+	return l.Run(ctx, func(ctx context.Context) (any, error) {
+		if len(policies.All()) > 0 {
+			return nil, loop.ErrOver
+		}
+		return status{}, remove(ctx)
+	})
+}
+
+// enforce returns when the last policy has gone.
+func (c *cluster) enforce(ctx context.Context, l *loop.Loop) error {
+	pods := loop.Watch[pod](l, "/api/v1/pods", "status.phase!=Succeeded,status.phase!=Failed")
+	namespaces := loop.Watch[loop.Object](l, "/api/v1/namespaces", "")
+	policies := loop.Watch[policy](l, policiesPath, "")
+	var applied string
+	return l.Run(ctx, func(ctx context.Context) (any, error) {
+		if c.policies = policies.All(); len(c.policies) == 0 {
+			return nil, loop.ErrOver
+		}
+		c.pods = slices.DeleteFunc(pods.All(), func(p *pod) bool { return p.Spec.HostNetwork })
+		c.namespaces = map[string]map[string]string{}
+		for _, n := range namespaces.All() {
+			c.namespaces[n.Metadata.Name] = n.Metadata.Labels
+		}
+		if rules := c.rules(); rules != applied {
+			if err := install(ctx, rules); err != nil {
+				return nil, err
+			}
+			applied = rules
+		}
+		return status{len(c.policies)}, nil
+	})
 }
 
 func restore(ctx context.Context, rules string) error {
@@ -64,6 +92,9 @@ func install(ctx context.Context, rules string) error {
 }
 
 func remove(ctx context.Context) error {
+	if loop.Exec(ctx, "", "iptables", "-w", "-t", "mangle", "-S", mainChain) != nil {
+		return nil // There are no rules.
+	}
 	_ = hook(ctx, "-D") // It may not be there yet. If it stays, removing the chains fails.
 	return restore(ctx, emptyChains+"-X "+mainChain+"\n-X "+ingressChain+"\n-X "+egressChain+"\nCOMMIT\n")
 }

@@ -120,7 +120,7 @@ func (m *Manager) wanted(p *profile.Profile, name string, installed bool) bool {
 	if err != nil {
 		return installed && m.catalog.Has(name)
 	}
-	return a.Default
+	return a.Enabled(p)
 }
 
 // settle records how an addon's change ended, and saves the profile if that is news.

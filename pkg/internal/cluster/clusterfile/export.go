@@ -59,7 +59,7 @@ func (e Exporter) Export(ctx context.Context) (text []byte, variables []string, 
 		case err != nil && chosen.Enabled != nil && *chosen.Enabled:
 			return nil, nil, err
 		case err != nil:
-		case a.Enabled(e.Profile) != a.OnInNewClusters(), len(chosen.Values)+len(chosen.Images) > 0, a.OnInNewClusters() && !a.BuiltIn:
+		case a.Enabled(e.Profile) != a.ComesWith(e.Profile), len(chosen.Values)+len(chosen.Images) > 0, a.ComesWith(e.Profile) && !a.BuiltIn:
 			if c.Addons[name], err = e.entry(ctx, a); err != nil {
 				return nil, nil, err
 			}

@@ -26,9 +26,9 @@ func Withdraw(catalog *addon.Catalog, p *profile.Profile, listed map[string]prof
 		_, still := listed[name]
 		switch {
 		case still || slices.Contains(change.Enable, name) || slices.Contains(change.Disable, name):
-		case was.Off && a.OnInNewClusters() && !a.Enabled(p):
+		case was.Off && a.ComesWith(p) && !a.Enabled(p):
 			change.Enable = append(change.Enable, name)
-		case !was.Off && !a.OnInNewClusters() && a.Enabled(p):
+		case !was.Off && !a.ComesWith(p) && a.Enabled(p):
 			dropped = append(dropped, name)
 		}
 	}

@@ -122,15 +122,17 @@ func Prepare(ctx context.Context, o *operation.Operation) error {
 
 // fill does side by side all that needs only the API.
 func (c *run) fill(ctx context.Context) error {
+	unserved := unservedPaths(c.Operation)
 	return step.Together(ctx, c.UI,
 		step.Do("start the units that need the API", c.startLateUnits),
 		step.Do("apply the core objects", c.applyCoreObjects),
 		step.Do("point the API's Service at its port", c.followAPIPort),
-		step.Do("count the objects that need an addon", c.countServedObjects),
+		step.Do("count the objects that need an addon", func(ctx context.Context) error { return countObjects(ctx, c.Operation, unserved) }),
 		step.Do("wait for the nodes", c.waitForNodes),
 		step.Do("load the cached images", func(ctx context.Context) error { return images.LoadCached(ctx, c.Operation) }),
 		step.Do("copy loaded images to the workers", func(ctx context.Context) error { return images.Spread(ctx, c.Operation) }),
 		step.Do("converge the addons", func(ctx context.Context) error {
+			defer c.hurryFirstPods(ctx)()
 			m := manager.New(c.Session, c.Catalog, c.Save)
 			m.SkipPods = c.Wait == spec.WaitLeast
 			c.addonErr = m.Converge(ctx, nil, c.Timeout, c.DownNames())
@@ -158,8 +160,12 @@ func Addons(ctx context.Context, o *operation.Operation, plan *manager.Plan, tim
 	if err != nil {
 		return err
 	}
+	counted := unservedPaths(up)
 	if err = manager.New(up.Session, up.Catalog, up.Save).Converge(ctx, plan, timeout, up.DownNames()); fault.Is(err, fault.PausedByHand) {
 		return err // Nothing was saved.
+	}
+	if unserved := unservedPaths(up); !slices.Equal(unserved, counted) {
+		err = errors.Join(err, countObjects(ctx, up, unserved))
 	}
 	for _, d := range up.Down {
 		err = errors.Join(err, fault.Node.Wrap(d.Err, "node %s did not get the change", d.Node).WithKind(fault.Node).

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
 	"github.com/dozekube/dozekube/pkg/internal/node/fileset"
 )
 
@@ -35,19 +36,30 @@ NoNewPrivileges=yes
 WantedBy=` + layout.Target + "\n"
 )
 
-func (c *run) countServedObjects(ctx context.Context) error {
-	var paths []string
-	for _, a := range c.Catalog.All() {
+// unservedPaths are the collections whose addons are off.
+func unservedPaths(o *operation.Operation) (paths []string) {
+	for _, a := range o.Catalog.All() {
 		for _, served := range a.Serves {
-			paths = append(paths, served.Path())
+			if !a.Enabled(o.Profile) {
+				paths = append(paths, served.Path())
+			}
 		}
 	}
 	slices.Sort(paths)
-	conn, err := c.ControlPlane().Conn(ctx)
+	return slices.Compact(paths)
+}
+
+// countObjects runs the unit only while there is something to count.
+func countObjects(ctx context.Context, o *operation.Operation, paths []string) error {
+	conn, err := o.ControlPlane().Conn(ctx)
 	if err != nil {
 		return err
 	}
-	unit := fileset.File{Path: layout.UnitDir + "/" + countUnit, Data: fmt.Appendf(nil, countText, strings.Join(slices.Compact(paths), " "))}
-	_, err = fileset.Sync(ctx, conn, fileset.Set{Name: "count", Files: []fileset.File{unit}, Units: []string{countUnit}, NoWait: true})
+	set := fileset.Set{Name: "count", NoWait: true}
+	if len(paths) > 0 {
+		set.Files = []fileset.File{{Path: layout.UnitDir + "/" + countUnit, Data: fmt.Appendf(nil, countText, strings.Join(paths, " "))}}
+		set.Units = []string{countUnit}
+	}
+	_, err = fileset.Sync(ctx, conn, set)
 	return err
 }

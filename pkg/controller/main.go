@@ -19,6 +19,7 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/controller/internal/census"
 	"github.com/dozekube/dozekube/pkg/controller/internal/claims"
+	"github.com/dozekube/dozekube/pkg/controller/internal/ingress"
 	"github.com/dozekube/dozekube/pkg/controller/internal/ingressdns"
 	"github.com/dozekube/dozekube/pkg/controller/internal/loadbalancer"
 	"github.com/dozekube/dozekube/pkg/controller/internal/loop"
@@ -34,6 +35,7 @@ var commands = map[string]func(*flag.FlagSet) loop.Command{
 	"release-addresses": loadbalancer.ReleaseCommand,
 	"claims":            claims.Command,
 	"network-policy":    netpolicy.Command,
+	"ingress-events":    ingress.Command,
 	"ingress-hosts":     ingressdns.HostsCommand,
 	"ingress-dns":       ingressdns.ServerCommand,
 	"count":             census.Command,

@@ -2,7 +2,7 @@ name: gateway-api
 description: Installs the Gateway API's standard CRDs, and serves Gateways of the class traefik.
 requires: [load-balancer]
 images:
-  GatewayController: docker.io/library/traefik:v3.7.1
+  GatewayController: docker.io/library/traefik:v3.7.23
 downloads:
   - url: https://raw.githubusercontent.com/kubernetes-sigs/gateway-api/v1.6.1/config/crd/standard/gateway.networking.k8s.io_backendtlspolicies.yaml
     sha256: 0d48c9e4b53dd9510cf615b9b1192d9d7afb07a1cc0498c9515627cb1c075419

@@ -36,6 +36,7 @@ func TestParseGivesTheCanonicalSpelling(t *testing.T) {
 		{"type: host", "Registry.Example.com:05000", "registry.example.com:5000"},
 		{"type: host", "https://ghcr.io/", "ghcr.io"},
 		{"type: host-entry", "DB.test. = 10.0.0.1", "db.test=10.0.0.1"},
+		{"type: port-route", "06379 = Default/redis:6379", "6379=default/redis:6379"},
 		{"type: host-entry", "10.0.0.1\tdb", "db=10.0.0.1"},
 		{"type: list, items: int", "1, 02,,3\n", "1,2,3"},
 		{"type: list, items: ip", "10.0.0.1 10.0.0.2", "10.0.0.1,10.0.0.2"},
@@ -70,6 +71,9 @@ func TestParseNamesTheCause(t *testing.T) {
 		{"type: host", "..", "example.com"},
 		{"type: host", "a/b", "example.com"},
 		{"type: host", "10.0.0.256", "example.com"},
+		{"type: port-route", "6379=redis:6379", "6379=default/redis:6379"},
+		{"type: port-route", "0=default/redis:6379", "port-route"},
+		{"type: port-route", "1=default/redis:65536", "port-route"},
 		{"type: host-entry", "db", "db.example.com="},
 		{"type: list, items: ip", "10.0.0.1,x", `"x"`},
 	} {

@@ -38,6 +38,8 @@ const (
 	TypeHost Type = "host"
 	// TypeHostEntry is NAME=IP.
 	TypeHostEntry Type = "host-entry"
+	// TypePortRoute is PORT=NAMESPACE/SERVICE:PORT.
+	TypePortRoute Type = "port-route"
 	// TypeCertificate is a certificate chain and its private key, in PEM.
 	TypeCertificate Type = "certificate"
 	TypeList        Type = "list"
@@ -45,7 +47,7 @@ const (
 
 var scalarTypes = []Type{
 	TypeString, TypeSecret, TypeBool, TypeInt, TypeDuration, TypeSize, TypeEnum,
-	TypeIP, TypeCIDR, TypeURL, TypeAddress, TypeHost, TypeHostEntry, TypeCertificate,
+	TypeIP, TypeCIDR, TypeURL, TypeAddress, TypeHost, TypeHostEntry, TypePortRoute, TypeCertificate,
 }
 
 const pemHeader = "-----BEGIN "
@@ -94,6 +96,8 @@ func (t Type) parse(text string, choices []string) (string, error) {
 		canonical, ok = parseHost(trimmed)
 	case TypeHostEntry:
 		canonical, ok = parseHostEntry(trimmed)
+	case TypePortRoute:
+		canonical, ok = parsePortRoute(trimmed)
 	default:
 		return text, nil
 	}
@@ -125,13 +129,15 @@ func (t Type) example() string {
 		return "example.com:5000"
 	case TypeHostEntry:
 		return "db.example.com=192.0.2.1"
+	case TypePortRoute:
+		return "6379=default/redis:6379"
 	}
 	return "example"
 }
 
 // isOneWord reports whether no value of the type holds a space.
 func (t Type) isOneWord() bool {
-	return t == TypeInt || t == TypeIP || t == TypeCIDR || t == TypeAddress || t == TypeHost
+	return t == TypeInt || t == TypeIP || t == TypeCIDR || t == TypeAddress || t == TypeHost || t == TypePortRoute
 }
 
 func (t Type) ordered() bool { return t == TypeInt || t == TypeDuration || t == TypeSize }
@@ -238,6 +244,16 @@ func parseHostEntry(text string) (string, bool) {
 	name := strings.TrimSuffix(strings.ToLower(fields[0]), ".")
 	ip, err := netip.ParseAddr(fields[1])
 	return name + "=" + ip.String(), err == nil && ip.Zone() == "" && isHostName(name)
+}
+
+func parsePortRoute(text string) (string, bool) {
+	outer, target, _ := strings.Cut(strings.ToLower(text), "=")
+	namespace, service, _ := strings.Cut(strings.TrimSpace(target), "/")
+	service, inner, _ := strings.Cut(service, ":")
+	from, fromErr := strconv.ParseUint(strings.TrimSpace(outer), 10, 16)
+	to, toErr := strconv.ParseUint(inner, 10, 16)
+	ok := fromErr == nil && toErr == nil && from > 0 && to > 0 && isDNSLabel(namespace) && isDNSLabel(service)
+	return fmt.Sprintf("%d=%s/%s:%d", from, namespace, service, to), ok
 }
 
 // readCertificateFiles joins the PEM files in a comma-separated list of paths.

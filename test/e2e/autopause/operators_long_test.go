@@ -30,7 +30,7 @@ const certificate = `
 func TestLongOperatorsSleepOnSeveralNodes(t *testing.T) {
 	address, port := freeAddress(t)
 	ingress, ingressPort := freeAddress(t)
-	harness.StandIns(t, "traefik")
+	harness.StandIns(t, "traefik_proxy")
 	c := start(t, "--auto-pause", "--auto-pause-interval=5s", "--nodes=2", "--addons=ingress", "--ports", port+":30880", "--ports", ingressPort+":80")
 	c.InstallOperator()
 	c.HelmInstallCertManager()

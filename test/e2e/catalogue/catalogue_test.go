@@ -22,7 +22,7 @@ const longSleep = 200 * time.Second
 func TestAcrossSleep(t *testing.T) {
 	t.Parallel()
 	h := harness.New(t)
-	h.Start("--addons", "metrics-server,ingress,ingress-dns,network-policy,registry")
+	h.Start("--addons", "metrics-server,ingress,ingress-dns,registry")
 	h.Apply(website + "---\n" + confinement)
 	h.RunPod("confined", "sleep 1d")
 	h.Kubectl("wait", "--for=condition=Ready", "--timeout", harness.Patience.String(), "pod/web")
@@ -106,10 +106,13 @@ func TestJobsAndSettings(t *testing.T) {
 		{"load-balancer", testLoadBalancer},
 		{"network-policy", testNetworkPolicy},
 		{"claims", testClaims},
+		{"minikube's classes", testMinikubeClasses},
+		{"issuer discovery", testIssuerDiscovery},
 		{"ingress", testIngress},
 		{"registries", testRegistries},
 		{"the others", testOthersLeaveNoTrace},
 		{"storage", testStorage},
+		{"static pods", testStaticPods},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, h.With(t)) })
 	}

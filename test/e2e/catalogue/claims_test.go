@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/dozekube/dozekube/test/internal/harness"
@@ -44,6 +45,39 @@ func testClaims(t *testing.T, h *harness.H) {
 	harness.Eventually(t, "the volumes to go with their claims", func() error {
 		if left := h.Kubectl("get", "pv", "-o", "name") + h.SSH("ls /var/lib/dozekube/volumes"); left != "" {
 			return fmt.Errorf("there is still %s", left)
+		}
+		return nil
+	})
+}
+
+func testMinikubeClasses(t *testing.T, h *harness.H) {
+	const class = "{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: %s}, provisioner: k8s.io/minikube-hostpath, %s}\n---\n"
+	h.Apply(fmt.Sprintf(class, "kept", "reclaimPolicy: Retain") + fmt.Sprintf(class, "late", "volumeBindingMode: WaitForFirstConsumer") +
+		claim("kept", "storageClassName: kept, accessModes: [ReadWriteOnce]") + "---\n" +
+		claim("late", "storageClassName: late, accessModes: [ReadWriteOnce]") + "---\n" +
+		claim("block", "storageClassName: kept, accessModes: [ReadWriteOnce], volumeMode: Block") +
+		mounting("keeper", "kept", "echo outlives its claim >/data/note") + mounting("loser", "late", "touch /data/note"))
+	h.InPod("keeper", "test -s /data/note")
+	h.InPod("loser", "test -e /data/note")
+	awaitEvent(h, "block", "the volume mode Block")
+
+	kept, late := "pv/"+h.Kubectl("get", "pvc/kept", "-o", "jsonpath={.spec.volumeName}"), "pv/"+h.Kubectl("get", "pvc/late", "-o", "jsonpath={.spec.volumeName}")
+	h.Kubectl("delete", "pod/keeper", "pod/loser", "pvc/kept", "pvc/late", "pvc/block")
+	await(h, "delete", late)
+	await(h, "jsonpath={.status.phase}=Released", kept)
+	if left := h.SSH("cat /var/lib/dozekube/volumes/*/note; ls /var/lib/dozekube/volumes | wc -l"); left != "outlives its claim\n1\n" {
+		t.Errorf("the node has %q", left)
+	}
+	h.Kubectl("delete", kept, "storageclass/kept", "storageclass/late")
+	h.SSH("rm -r /var/lib/dozekube/volumes/*_kept")
+}
+
+// awaitEvent returns when the named object has a warning with this text.
+func awaitEvent(h *harness.H, name, text string) {
+	h.T.Helper()
+	harness.Eventually(h.T, "a warning on "+name, func() error {
+		if events := h.Kubectl("get", "events", "--field-selector=type=Warning,involvedObject.name="+name); !strings.Contains(events, text) {
+			return fmt.Errorf("want %q in:\n%s", text, events)
 		}
 		return nil
 	})

@@ -48,6 +48,10 @@ func imageOf(h *harness.H, deployment string) string {
 }
 
 func testCoreDNS(t *testing.T, h *harness.H) {
+	// The controllers have kept the pod that the start made for them, and made no other.
+	if made := h.Kubectl("get", "replicasets,pods", "-n", "kube-system", "-l", "k8s-app=kube-dns", "-o", "name"); strings.Count(made, "\n") != 2 {
+		t.Errorf("a new cluster has:\n%s", made)
+	}
 	harness.Eventually(t, "a Service by its short name", func() error { return h.TryKubectl("exec", "web", "--", "wget", "-qO-", "http://web").Err() })
 	must(t, resolves(h, "web", "host.dozekube.internal", "Name:"))
 	must(t, resolves(h, "web", "outside.test", "NXDOMAIN"))

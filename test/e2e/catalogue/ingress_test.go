@@ -56,6 +56,9 @@ func testIngress(t *testing.T, h *harness.H) {
 		h.Kubectl("wait", "--for=jsonpath={.status.loadBalancer.ingress[0].ip}="+strings.TrimSpace(h.Must("ip")),
 			"--timeout", harness.Patience.String(), "ingress/web")
 		t.Run("classes and annotations", func(t *testing.T) { testClassesAndAnnotations(t, h.With(t), plain) })
+		t.Run("streams", func(t *testing.T) { testStreams(t, h.With(t), plain, func() {}) })
+		t.Run("served or told", func(t *testing.T) { testServedOrTold(t, h.With(t), plain) })
+		t.Run("TCP and UDP", func(t *testing.T) { testPlainServices(t, h.With(t)) })
 		t.Run("ingress-dns", func(t *testing.T) { testIngressDNS(t, h.With(t)) })
 
 		h.Fails(14, []string{"addons", "configure", "ingress", "--set", "default-certificate=tls.crt"}, "private key")
@@ -67,6 +70,8 @@ func testIngress(t *testing.T, h *harness.H) {
 	})
 }
 
+const nginxPrefix = "nginx.ingress.kubernetes.io/"
+
 // ingressTo is an Ingress for NAME.test that leads to the Service web.
 func ingressTo(name, annotations, fields, path string) string {
 	return fmt.Sprintf(`---
@@ -76,14 +81,14 @@ func ingressTo(name, annotations, fields, path string) string {
 }
 
 func testClassesAndAnnotations(t *testing.T, h *harness.H, site string) {
-	const nginx, prefix = "ingressClassName: nginx,", "nginx.ingress.kubernetes.io/"
+	const nginx = "ingressClassName: nginx,"
 	h.Apply(ingressTo("nginx", "", nginx, "/") +
 		ingressTo("traefik", "", "ingressClassName: traefik,", "/") +
-		ingressTo("default", prefix+"rewrite-target: /index.html", "", "/anything") +
-		ingressTo("rewrite", prefix+"rewrite-target: /$2", nginx, "/app(/|$)(.*)") +
+		ingressTo("default", nginxPrefix+"rewrite-target: /index.html", "", "/anything") +
+		ingressTo("rewrite", nginxPrefix+"rewrite-target: /$2", nginx, "/app(/|$)(.*)") +
 		ingressTo("secure", "", nginx+"tls: [{hosts: [secure.test]}],", "/") +
-		ingressTo("either", prefix+`ssl-redirect: "false"`, nginx+"tls: [{hosts: [either.test]}],", "/") +
-		ingressTo("small", prefix+"proxy-body-size: 1k", nginx, "/"))
+		ingressTo("either", nginxPrefix+`ssl-redirect: "false"`, nginx+"tls: [{hosts: [either.test]}],", "/") +
+		ingressTo("small", nginxPrefix+"proxy-body-size: 1k", nginx, "/"))
 	defer h.Kubectl("delete", "ingress", "-l", "test=classes")
 
 	for _, c := range []struct {

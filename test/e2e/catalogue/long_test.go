@@ -16,7 +16,7 @@ import (
 
 // TestLongCatalogue takes the addons with large programs through their jobs, on one cluster.
 func TestLongCatalogue(t *testing.T) {
-	harness.StandIns(t, "manifests", "traefik", "cert_manager", "csi", "dashboard")
+	harness.StandIns(t, "manifests", "traefik_proxy", "cert_manager", "csi", "dashboard")
 	h := harness.New(t)
 	h.Start("--addons", "ingress")
 	h.Apply(website)

@@ -2,7 +2,6 @@ package catalogue
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -59,37 +58,48 @@ func call(url string) string { return "timeout 3 wget -qO- " + url }
 
 func testNetworkPolicy(t *testing.T, h *harness.H) {
 	const warning = "NetworkPolicies exist, but are not enforced"
-	warned := func() bool { return strings.Contains(h.Run("status").Stderr, warning) }
 	web := "http://" + h.Kubectl("get", "service", "web", "-o", "jsonpath={.spec.clusterIP}")
-	reaches := func() error { return h.TryKubectl("exec", "client", "--", "sh", "-c", call(web)).Err() }
-	h.RunPod("client", "sleep 1d")
-	defer h.Kubectl("delete", "pod/client", "networkpolicy/deny-all", "--ignore-not-found")
-	if warned() {
-		t.Error("status warns though there is no policy")
+	// state names what a user can observe.
+	state := func() (found []string) {
+		for name, holds := range map[string]bool{
+			"reaches":  h.TryKubectl("exec", "client", "--", "sh", "-c", call(web)).Code == 0,
+			"warns":    strings.Contains(h.Run("status").Stderr, warning),
+			"rules":    strings.Contains(h.SSH("iptables -w -t mangle -S"), "DOZEKUBE-POLICY"),
+			"counting": h.TrySSH("", "systemctl is-active dozekube-count").Code == 0,
+		} {
+			if holds {
+				found = append(found, name)
+			}
+		}
+		return slices.Sorted(slices.Values(found))
 	}
+	want := func(what string, wanted ...string) {
+		t.Helper()
+		harness.Eventually(t, what, func() error {
+			if got := state(); !slices.Equal(got, wanted) {
+				return fmt.Errorf("got %q, want %q", got, wanted)
+			}
+			return nil
+		})
+	}
+	h.RunPod("client", "sleep 1d")
+	defer h.Kubectl("delete", "pod/client")
+	want("nothing in the way before the first policy", "reaches")
 
 	h.Apply(`{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: deny-all}, spec: {podSelector: {}}}`)
-	harness.Eventually(t, "status to warn", func() error {
-		if !warned() {
-			return errors.New("it does not")
-		}
-		return nil
-	})
-	harness.Eventually(t, "the policy to do nothing", reaches)
-
-	leavesNoTrace(t, h, []string{"network-policy"}, func() {
-		if reaches() == nil || warned() {
-			t.Errorf("once the addon is enabled, a call gives %v and status gives %s", reaches(), h.Run("status"))
-		}
-		h.Apply(`{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: allow}, spec: {podSelector: {matchLabels: {app: web}},
-  ingress: [{from: [{podSelector: {matchLabels: {run: client}}}], ports: [{port: 8080}]}]}}`)
-		harness.Eventually(t, "the rule to admit the client", reaches)
-		h.Kubectl("delete", "networkpolicy/allow")
-	})
-	harness.Eventually(t, "the policy to do nothing again", reaches)
-	if rules := h.SSH("iptables -w -t mangle -S"); strings.Contains(rules, "DOZEKUBE-POLICY") {
-		t.Errorf("rules outlived the addon:\n%s", rules)
+	want("the policy to hold by default", "rules")
+	h.Must("addons", "disable", "network-policy")
+	want("a warning in its place", "counting", "reaches", "warns")
+	h.Must("addons", "enable", "network-policy")
+	if got := state(); !slices.Equal(got, []string{"rules"}) {
+		t.Errorf("once the addon is enabled: %q", got)
 	}
+
+	h.Apply(`{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: allow}, spec: {podSelector: {matchLabels: {app: web}},
+  ingress: [{from: [{podSelector: {matchLabels: {run: client}}}], ports: [{port: 8080}]}]}}`)
+	want("the rule to admit the client", "reaches", "rules")
+	h.Kubectl("delete", "networkpolicy", "allow", "deny-all")
+	want("the rules to go with the last policy", "reaches")
 }
 
 // confinement lets the pod confined call the pod web, and nothing else.
@@ -99,12 +109,15 @@ const confinement = `{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, met
 // nodeResolves fails unless the first node's port 53 gives its own address for host.
 func nodeResolves(h *harness.H, host string) error {
 	node := strings.TrimSpace(h.Must("ip"))
-	resolver := net.Resolver{PreferGo: true, Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, network, net.JoinHostPort(node, "53"))
-	}}
-	found, err := resolver.LookupHost(h.T.Context(), host+".")
+	found, err := resolverAt(node+":53").LookupHost(h.T.Context(), host+".")
 	if err == nil && !slices.Equal(found, []string{node}) {
 		return fmt.Errorf("%s is at %v, not at %s", host, found, node)
 	}
 	return err
+}
+
+func resolverAt(address string) *net.Resolver {
+	return &net.Resolver{PreferGo: true, Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, network, address)
+	}}
 }

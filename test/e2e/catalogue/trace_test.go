@@ -121,7 +121,7 @@ printf '<%s>' "$1" "$MESSAGE" {{ .Values.message | shell }} >/run/greeter/heard
 
 // testedApart have tests of their own. The second line's are long tests.
 var testedApart = []string{
-	"ingress", "ingress-dns", "network-policy", "registry", "registry-creds", "registry-mirror",
+	"ingress", "ingress-dns", "registry", "registry-creds", "registry-mirror",
 	"cert-manager", "csi-hostpath-driver", "dashboard", "gateway-api", "volumesnapshots",
 }
 

@@ -51,15 +51,15 @@ func (a *Addon) sources() ([]*source, error) {
 
 // Open returns the addon that the files are, held in memory.
 func (f Files) Open(name string) (*Addon, error) {
-	return readNamed(name, f.folder(name))
+	return readNamed(name, inMemory(name, f.fs()))
 }
 
-func (f Files) folder(name string) folder {
+func (f Files) fs() fs.FS {
 	fsys := fstest.MapFS{}
 	for path, file := range f {
-		if fsys[path] = (&fstest.MapFile{Data: file.Data}); file.Executable {
+		if fsys[path] = (&fstest.MapFile{Data: file.Data, Mode: 0o644}); file.Executable {
 			fsys[path].Mode = 0o755
 		}
 	}
-	return folder{label: name, open: func() (fs.FS, func(), error) { return fsys, func() {}, nil }}
+	return fsys
 }

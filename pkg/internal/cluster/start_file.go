@@ -91,5 +91,5 @@ func Export(ctx context.Context, t operation.Target, dir string) (text []byte, v
 	if err != nil {
 		return nil, nil, err
 	}
-	return clusterfile.Exporter{Dirs: t.Dirs, UI: t.UI, Catalog: addon.Open(t.Dirs).For(p), Profile: p, Dir: dir}.Export(ctx)
+	return clusterfile.Exporter{Dirs: t.Dirs, UI: t.UI, Catalog: addon.Open(t.Dirs).For(p), Profile: p, Dir: dir, Offline: t.Offline}.Export(ctx)
 }

@@ -134,7 +134,10 @@ func TestACopyFromTheReleasesStore(t *testing.T) {
 	if err := os.CopyFS(filepath.Join(h.Home, "snapshots"), os.DirFS(storedHome+"/snapshots")); err != nil {
 		t.Fatal(err)
 	}
+	addNextVersion(t, h, storedHome+"/addons/shelf")
 	fromStored(t, h, "filled@stored-shop")
+	h.Must("addons", "enable", "shelf")
+	lacksNextVersion(t, h)
 	contains(t, h.Kubectl("get", "nodes", "-o", "jsonpath={.items[*].status.capacity.pods}"), "50")
 
 	h.Step("a purge knows every file that a cluster has", func(t *testing.T, h *harness.H) {

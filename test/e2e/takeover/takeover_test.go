@@ -94,11 +94,16 @@ func takeOver(t *testing.T, release string) {
 		}
 		contains(t, h.Kubectl("get", "secret/vault", "-o", "go-template={{.data.token | base64decode}}"), token)
 		contains(t, inPod(h, read), "precious\nprecious\n")
+		lacksNextVersion(t, h)
 		if status := h.Status(); status.Code != 0 || status.AutoPause.Interval != "1h0m0s" || status.AutoPause.Scope != "control-plane" {
 			t.Errorf("the status is %+v", status)
 		}
 	}
 
+	h.Step("another version in the home changes nothing", func(t *testing.T, h *harness.H) {
+		addNextVersion(t, h, addon)
+		contains(t, h.Fails(0, []string{"addons", "list"}).Stderr, "This cluster has version", "addons enable vault")
+	})
 	h.Step("commands work on it before any start", func(t *testing.T, h *harness.H) {
 		h.Must("addons", "configure", "auto-pause", "--set", "interval=2h")
 		h.Must("addons", "configure", "auto-pause", "--set", "interval=1h")
@@ -106,9 +111,11 @@ func takeOver(t *testing.T, release string) {
 		whole(t, h)
 	})
 	h.Step("start takes it over while it runs", func(t *testing.T, h *harness.H) {
+		contains(t, h.Must("start", "--dry-run"), "addons.coredns.version")
 		h.Start()
 		whole(t, h)
 		contains(t, h.SSH("ls /etc/kubernetes/manifests; iptables -w -t mangle -S DOZEKUBE-INGRESS"), "fixed.yaml", "-j DROP")
+		h.Fails(0, []string{"start", "--dry-run"}, "has these settings already")
 		if _, runs := h.Status().Addons["load-balancer"]; runs && release == format1 {
 			t.Error("it gained an addon that only new clusters get")
 		}
@@ -125,6 +132,8 @@ func takeOver(t *testing.T, release string) {
 		h.Step("the release's snapshot is restored", func(t *testing.T, h *harness.H) {
 			h.Must("snapshot", "restore", "filled")
 			contains(t, inPod(h, read), "saved\nsaved\n")
+			h.Must("addons", "enable", "vault")
+			lacksNextVersion(t, h)
 		})
 	}
 	h.Step("the release's inventory says what to remove", func(t *testing.T, h *harness.H) {

@@ -26,7 +26,7 @@ func (f *File) Change(catalog *addon.Catalog, p *profile.Profile) (change manage
 		}
 		entry := f.Addons[name]
 		r := &addonReading{File: f, addon: a, entry: entry, change: &change, listed: profile.ListedAddon{
-			Sourced: entry.Source != "", Off: entry.Enabled != nil && !*entry.Enabled,
+			Sourced: entry.Source != "" || entry.Content != "", Off: entry.Enabled != nil && !*entry.Enabled,
 			Settings: map[string]profile.Reference{}, Values: map[string]profile.Reference{},
 		}}
 		for _, read := range []func() error{r.readSettings, r.readImages, r.readValues} {

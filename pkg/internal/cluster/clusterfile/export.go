@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -18,7 +17,6 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/addon/chart"
 	"github.com/dozekube/dozekube/pkg/internal/addon/helm"
-	"github.com/dozekube/dozekube/pkg/internal/addon/source"
 	"github.com/dozekube/dozekube/pkg/internal/base/ui"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
@@ -33,10 +31,14 @@ type Exporter struct {
 	Profile *profile.Profile
 	// Dir is the absolute folder of the file. Paths inside it are written relative to it. It may be empty.
 	Dir string
+	// Offline keeps Export from looking at what an address gives now.
+	Offline bool
 
 	// references map where the file reads secrets from to what each must hold, and namesakes counts the variables that wanted one name.
 	references map[profile.Reference]string
 	namesakes  map[string]int
+	// contentSize is how much of the file is addons' content.
+	contentSize int
 }
 
 // Export returns the file, and the variables from which it reads what package redact holds to be secret.
@@ -144,7 +146,7 @@ func (e *Exporter) entry(ctx context.Context, a *addon.Addon) (entry Addon, err 
 	if !a.Enabled(e.Profile) {
 		entry.Enabled = new(false)
 	}
-	if err := e.addSource(&entry, a); err != nil {
+	if err := e.addSource(ctx, &entry, a); err != nil {
 		return entry, err
 	}
 	chosen := e.Profile.Addons[a.Name]
@@ -189,32 +191,6 @@ func (e *Exporter) entry(ctx context.Context, a *addon.Addon) (entry Addon, err 
 	}
 	entry.Values = *document.Content[0]
 	return entry, nil
-}
-
-func (e *Exporter) addSource(entry *Addon, a *addon.Addon) error {
-	origin, err := a.Origin()
-	if err != nil || a.BuiltIn {
-		return err
-	}
-	if origin != nil {
-		isGit := !strings.HasPrefix(origin.Digest, "sha256:")
-		isAddress := source.IsAddress(origin.Source, origin.Repo)
-		if _, err := os.Stat(origin.Source); isGit || isAddress || err == nil {
-			entry.Source, entry.Repo, entry.Namespace = e.path(source.Shown(origin)), Text(origin.Repo), Text(origin.Namespace)
-			if source.Shown(origin) != origin.Source {
-				e.UI.Warn("the query in the address of %s is left out, as it may be a secret", a.Name)
-			}
-			if isGit {
-				entry.Source, entry.Version = Text(source.WithoutRef(string(entry.Source))), Text(origin.Digest) // A branch moves on.
-			} else if isAddress {
-				entry.Version = Text(origin.Version)
-			}
-			return nil
-		}
-	}
-	e.UI.Warn("the source of %s is not known or is gone, so the file names the installed copy", a.Name)
-	entry.Source = e.path(a.Dir)
-	return nil
 }
 
 // hideValues returns the saved values of an addon's chart, with each secret replaced.

@@ -70,6 +70,7 @@ type Addon struct {
 	Settings  map[string]yaml.Node `yaml:"settings,omitempty" doc:"The addon's settings."`
 	Images    map[string]Text      `yaml:"images,omitempty" doc:"Images to use in place of the addon's own."`
 	Values    yaml.Node            `yaml:"values,omitempty" doc:"Values for the addon's chart. Any of them may be {fromEnv: NAME} or {fromFile: PATH}."`
+	Content   Text                 `yaml:"content,omitempty" doc:"In place of a source, the addon's folder as a zip archive in base64, which profile export writes."`
 }
 
 // Text is a single value as it is spelt, so that 1.30 and no stay those very characters.

@@ -40,31 +40,46 @@ func (f *File) fetch(ctx context.Context, catalog *addon.Catalog, name string, o
 	switch {
 	case entry.Source == "" && cmp.Or(entry.Repo, entry.Version, entry.Namespace) != "":
 		return nil, fault.BadFile.New("repo, version and namespace need a source")
-	case entry.Source == "":
+	case entry.Source != "" && entry.Content != "":
+		return nil, fault.BadFile.New("an addon has a source or content, not both").Next("Leave out %s.", "content")
+	case entry.Source == "" && entry.Content == "":
 		return nil, nil
 	case catalog.IsBuiltIn(name):
 		return nil, fault.BadFile.New("%s is a built-in addon", name).Next("Choose another name.")
 	}
-	from := string(entry.Source)
-	if !source.IsAddress(from, string(entry.Repo)) {
-		from = f.resolve(from)
+	var read source.Checked
+	var err error
+	if entry.Content != "" {
+		read, err = unpack(catalog, name, entry.Content)
+	} else {
+		from := string(entry.Source)
+		if !source.IsAddress(from, string(entry.Repo)) {
+			from = f.resolve(from)
+		}
+		opts.Name, opts.Repo, opts.Version, opts.Namespace = name, string(entry.Repo), string(entry.Version), string(entry.Namespace)
+		if have := atHand(catalog, from, opts); have != nil {
+			return have, nil
+		}
+		read, err = source.Read(ctx, catalog, from, opts)
 	}
-	opts.Name, opts.Repo, opts.Version, opts.Namespace = name, string(entry.Repo), string(entry.Version), string(entry.Namespace)
-	own, _ := catalog.Get(name)
-	listed, _ := catalog.Home().Get(name)
-	for _, have := range []*addon.Addon{own, listed} {
-		if have == nil {
+	if own, _ := catalog.Get(name); err != nil || addon.SameVersion(own, read.Addon) {
+		return read.Addon, err
+	}
+	return read.Addon, check(read)
+}
+
+// atHand returns the profile's version of an addon, or else the home's, if that is the one that a source names.
+func atHand(catalog *addon.Catalog, from string, opts source.Options) *addon.Addon {
+	for _, c := range []*addon.Catalog{catalog, catalog.Home()} {
+		have, err := c.Get(opts.Name)
+		if err != nil {
 			continue
 		}
 		if origin, _ := have.Origin(); have.Dir == from || origin != nil && source.IsDownloaded(*origin, from, opts) {
 			if _, err := have.Files(); err == nil { // From here on, it does not matter what becomes of its folder.
-				return have, nil
+				return have
 			}
 		}
 	}
-	read, err := source.Read(ctx, catalog, from, opts)
-	if err != nil || addon.SameVersion(own, read.Addon) {
-		return read.Addon, err
-	}
-	return read.Addon, check(read)
+	return nil
 }

@@ -1,6 +1,7 @@
 package clusterfile
 
 import (
+	"bytes"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -53,15 +54,24 @@ func TestAnAddressIsExportedPinnedAndFetchedOnlyWhenItChanges(t *testing.T) {
 		[]string{`source: "https://example.test/a.git#v2:web"`, `source: "https://example.test/a.git#v1:other"`, `source: "https://example.test/a.git#:web"`},
 	}, {
 		addon.Origin{Source: "https://example.test/web.yaml?token=private", Digest: digest},
-		"source: https://example.test/web.yaml",
+		"content: |",
 		[]string{`source: "https://example.test/web.yaml?token=private"`},
 		[]string{`source: "https://example.test/other.yaml"`},
 	}} {
 		dirs := installedFrom(t, c.origin)
 		p := &profile.Profile{Name: "dev", Nodes: make([]profile.Node, 1), Addons: map[string]profile.Addon{"web": {Enabled: new(true)}}}
-		text, _, err := Exporter{Dirs: dirs, UI: ui.Discard(), Catalog: addon.Open(dirs), Profile: p}.Export(t.Context())
-		if _, entry, _ := strings.Cut(string(text), "  web:\n"); err != nil || strings.Join(strings.Fields(entry), " ") != c.exported {
+		text, _, err := Exporter{Dirs: dirs, UI: ui.Discard(), Catalog: addon.Open(dirs), Profile: p, Offline: true}.Export(t.Context())
+		if _, entry, _ := strings.Cut(string(text), "  web:\n"); err != nil || strings.Join(strings.Fields(strings.Split(entry, " UEs")[0]), " ") != c.exported {
 			t.Errorf("want %s, got %v:\n%s", c.exported, err, text)
+		}
+		if f, _ := Read("-", bytes.NewReader(text)); f.Addons["web"].Content != "" {
+			read, err := unpack(addon.Open(dirs), "web", f.Addons["web"].Content)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if origin, _ := read.Addon.Origin(); origin.Source != "https://example.test/web.yaml" {
+				t.Errorf("the content is from %s", origin.Source)
+			}
 		}
 		fetches := func(entry string) bool {
 			f, err := Read("-", strings.NewReader("apiVersion: "+APIVersion+"\naddons: {web: {"+entry+"}}"))

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -90,61 +91,62 @@ func (a *app) showChartValues(ctx context.Context, shown *addon.Addon, p *profil
 	}
 }
 
-// askChartValues asks for the values that the chart's schema describes. Only the answers that differ go into the change.
+// askChartValues asks for each value of a small schema, and else lets the user pick among all of the chart's.
+// Only the answers that differ go into the change.
 func (a *app) askChartValues(ctx context.Context, target *addon.Addon, p *profile.Profile, change *manager.Change) error {
-	archive, err := a.chartOf(ctx, target)
+	values, err := a.chartValues(ctx, target, p)
 	if err != nil {
 		return err
 	}
-	fields, secrets := archive.Fields(), target.ChartSecrets(p, archive)
+	fields, described := values.archive.Keys(values.given), values.archive.Fields()
 	if len(fields) == 0 {
-		return fault.Usage.New("the chart of %s has no values.schema.json to ask from", target.Name).
+		return fault.UnknownSetting.New("the chart of %s lists no values", target.Name).
 			Next("Give the settings with --set, as in --set %s=VALUE, or in a file with -f.", "KEY")
-	}
-	given, err := target.RenderChartValues(p)
-	if err != nil {
-		return err
-	}
-	values := archive.Defaults().With(given.Edits()...)
-	ask := func(f chart.Field) error {
-		current := values.At(f.Path)
-		answer, changed, err := a.askChartValue(f, current, secrets.Has(chart.Edit{Path: f.Path, Value: current}))
-		if changed {
-			edit := chart.Edit{Path: f.Path, Value: answer}
-			values = values.With(edit)
-			change.EditChart(target.Name, edit)
-		}
-		return err
-	}
-	if len(fields) <= maxQuestions {
-		for _, f := range fields {
-			if err := ask(f); err != nil {
-				return err
-			}
-		}
-		return nil
 	}
 	choices := []string{i18n.T("(done)")}
 	for _, f := range fields {
 		choices = append(choices, f.Path.String())
+	}
+	ask := func(key string) error {
+		f := fields[slices.Index(choices[1:], key)]
+		current, secret := values.current(f)
+		answer, changed, err := a.askChartValue(f, current, secret)
+		if changed {
+			edit := chart.Edit{Path: f.Path, Value: answer}
+			values.given = values.given.With(edit)
+			change.EditChart(target.Name, edit)
+		}
+		return err
+	}
+	if len(described) > 0 && len(described) <= maxQuestions {
+		for _, f := range described {
+			if err := ask(f.Path.String()); err != nil {
+				return err
+			}
+		}
+		return nil
 	}
 	for {
 		choice, err := a.prompter().Select(i18n.T("Which value? Type to filter."), "", choices, choices[0])
 		if err != nil || choice == choices[0] {
 			return err
 		}
-		if err := ask(fields[slices.Index(choices, choice)-1]); err != nil {
+		if err := ask(choice); err != nil {
 			return err
 		}
 	}
 }
 
-// askChartValue picks the kind of prompt from the schema. An empty answer keeps current.
+// askChartValue picks the kind of prompt from the value's type. An empty answer keeps current.
 func (a *app) askChartValue(f chart.Field, current any, secret bool) (answer any, changed bool, err error) {
 	ask, name, help := a.prompter(), f.Path.String(), strings.Join(strings.Fields(f.Description), " ")
 	var shown, text string
 	if current != nil {
 		shown = chart.Format(current)
+	}
+	if _, isText := current.(string); isText && strings.ContainsFunc(shown, unicode.IsControl) {
+		// A prompt is one line, on which a quoted text can have its line breaks.
+		shown, f.Type = strconv.Quote(shown), chart.Any
 	}
 	validate := func(text string) (err error) {
 		if text != "" && text != shown {

@@ -22,18 +22,35 @@ import (
 const maxPairsShown = 20
 
 func newAddonsConfigureCmd(a *app) *cobra.Command {
-	var opts addonOptions
+	var (
+		opts   addonOptions
+		search string
+	)
 	cmd := &cobra.Command{
 		Use:   "configure [NAME]",
 		Short: i18n.T("Change an addon's settings, live"),
 		Long:  i18n.T("Change an addon's settings, live. Without --set or --file it asks for each. A change that fails is undone."),
 		Example: "  dozekube addons configure auto-pause\n" +
 			"  dozekube addons configure auto-pause --set interval=2m\n" +
+			"  dozekube addons configure podinfo --search replica\n" +
 			"  dozekube addons configure registry-creds -f settings.yaml --dry-run",
 		Args:              rangeArgs(0, 1),
 		ValidArgsFunction: a.completeOneAddon(isConfigurable),
-		RunE:              func(cmd *cobra.Command, args []string) error { return a.configureAddon(cmd.Context(), args, opts) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			target, err := a.chooseAddon(a.target().Catalog(), args)
+			switch {
+			case err != nil:
+				return err
+			case !cmd.Flags().Changed("search"):
+				return a.configureAddon(cmd.Context(), target, opts)
+			case opts.scripted():
+				return fault.Usage.New("%s only lists values, and takes no new ones", "--search").Next("Leave out %s.", "--search")
+			}
+			return a.searchChartValues(cmd.Context(), target, search)
+		},
 	}
+	cmd.Flags().StringVar(&search, "search", "", i18n.T("List the chart's values whose keys hold this text, with its comments"))
+	_ = cmd.RegisterFlagCompletionFunc("search", cobra.NoFileCompletions)
 	opts.settingFlags(a, cmd)
 	opts.timeoutFlag(cmd)
 	return cmd
@@ -41,23 +58,25 @@ func newAddonsConfigureCmd(a *app) *cobra.Command {
 
 func isConfigurable(a *addon.Addon) bool { return len(a.Settings) > 0 || a.Chart != nil }
 
-func (a *app) configureAddon(ctx context.Context, args []string, opts addonOptions) error {
-	cat := a.target().Catalog()
-	scripted := len(slices.Concat(opts.set, opts.setString, opts.setJSON, opts.setFile, opts.files)) > 0 || opts.resetValues
-	target, err := a.chooseAddon(cat, args)
-	if err != nil {
-		return err
-	}
+// scripted reports whether the flags give the settings, so that nothing is asked.
+func (o *addonOptions) scripted() bool {
+	return len(slices.Concat(o.set, o.setString, o.setJSON, o.setFile, o.files)) > 0 || o.resetValues
+}
+
+func (a *app) configureAddon(ctx context.Context, target *addon.Addon, opts addonOptions) (err error) {
 	if !isConfigurable(target) {
 		return fault.UnknownSetting.New("%s has no settings", target.Name)
 	}
 	// The addon is checked against the cluster even if every answer is the old one.
 	change := manager.Change{Values: map[string]map[string]profile.Value{target.Name: {}}}
 	switch {
-	case scripted:
+	case opts.scripted():
 		err = abandonable(ctx, func() error { return a.readSettings([]*addon.Addon{target}, opts, &change) })
 	case a.interactive():
 		err = a.askSettings(ctx, target, opts.dryRun, &change)
+	case len(target.Settings) == 0:
+		err = fault.Usage.New("there is no terminal to ask on").
+			Next("Find a value with --search TEXT, and give it with --set KEY=VALUE or in a file with -f.")
 	default:
 		err = fault.Usage.New("there is no terminal to ask on").
 			Next("Give the settings with --set, as in --set %s=VALUE, or in a file with -f.", append(target.SettingNames(), "KEY")[0])

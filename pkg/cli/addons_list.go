@@ -177,7 +177,7 @@ func newAddonsImagesCmd(a *app) *cobra.Command {
 		Use:               "images NAME",
 		Short:             i18n.T("List an addon's images, with their keys for --images"),
 		Args:              exactArgs(1),
-		ValidArgsFunction: a.completeOneAddon(func(a *addon.Addon) bool { return len(a.Images) > 0 || a.Chart != nil }),
+		ValidArgsFunction: a.completeOneAddon(func(a *addon.Addon) bool { return len(a.Images) > 0 || a.Chart != nil || !a.BuiltIn }),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			shown, err := a.target().Catalog().Get(args[0])
 			if err != nil {
@@ -187,31 +187,28 @@ func newAddonsImagesCmd(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			// An addon that gives its images keys has listed them.
-			var ofChart []string
-			if shown.Chart != nil && len(shown.Images) == 0 {
-				if ofChart, err = addons.ChartImages(cmd.Context(), a.target(), shown); err != nil {
-					return err
-				}
+			others, err := addons.OtherImages(cmd.Context(), a.target(), shown, p)
+			if err != nil {
+				return err
 			}
-			if len(shown.Images)+len(ofChart) == 0 {
+			if len(shown.Images)+len(others) == 0 {
 				a.ui.Info("%s uses no images.", shown.Name)
 				return nil
 			}
-			printAddonImages(a.ui, shown, p, ofChart)
+			printAddonImages(a.ui, shown, p, others)
 			return nil
 		},
 	}
 }
 
-// printAddonImages gives a chart's images no key, as they are changed through its values.
-func printAddonImages(u *ui.UI, shown *addon.Addon, p *profile.Profile, ofChart []string) {
+// printAddonImages gives the others no key, as they are changed through a chart's values or in the addon's files.
+func printAddonImages(u *ui.UI, shown *addon.Addon, p *profile.Profile, others []string) {
 	refs := shown.ImageRefs(p)
 	var rows [][]string
 	for _, key := range slices.Sorted(maps.Keys(refs)) {
 		rows = append(rows, []string{key, refs[key], shown.Images[key]})
 	}
-	for _, ref := range ofChart {
+	for _, ref := range others {
 		rows = append(rows, []string{"-", ref, "-"})
 	}
 	u.Table([]string{i18n.T("KEY"), i18n.T("IMAGE"), i18n.T("DEFAULT")}, rows)

@@ -86,7 +86,7 @@ func newAddonsOpenCmd(a *app) *cobra.Command {
 		Use:               "open NAME",
 		Short:             i18n.T("Reach an addon from this machine"),
 		Args:              exactArgs(1),
-		ValidArgsFunction: a.completeOneAddon(func(a *addon.Addon) bool { return len(a.Endpoints) > 0 }),
+		ValidArgsFunction: a.completeOneAddon(func(a *addon.Addon) bool { return len(a.Endpoints) > 0 || a.Chart != nil && !a.BuiltIn }),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			target, err := a.target().Catalog().Get(args[0])
 			if err != nil {
@@ -95,6 +95,9 @@ func newAddonsOpenCmd(a *app) *cobra.Command {
 			how, err := opts.opening()
 			if err != nil {
 				return err
+			}
+			if len(target.Endpoints) == 0 && !opts.urlOnly {
+				how.Show = func(r *tunnel.Route) string { return r.Service + " " + r.URL() }
 			}
 			return access.OpenAddon(cmd.Context(), a.target(), target, how)
 		},

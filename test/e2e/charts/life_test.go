@@ -1,6 +1,8 @@
 package charts
 
 import (
+	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -55,6 +57,35 @@ func TestLifeOfAChart(t *testing.T) {
 		h.Fails(10, []string{"addons", "configure", "web", "--set", "service.type=Wrong"}, "was undone", "Service", `Unsupported value: "Wrong"`)
 		has(h, history(h, "apps", "web"), "3 failed web-0.1.0, 4 deployed web-0.1.0", "!5 ")
 		has(h, helm(h, "get", "values", "web", "-n", "apps")+h.Must("addons", "show", "web"), "enabled", "!Wrong")
+	})
+
+	h.Step("with no schema, the user searches its values and edits one", func(_ *testing.T, h *harness.H) {
+		has(h, strings.Join(strings.Fields(h.Must("addons", "configure", "web", "--search", "ACCOUNT")), " "),
+			"serviceAccount.create true Specifies whether a service account should be created", "token ********", "!hunter222", "!replicaCount")
+		h.Fails(14, []string{"addons", "configure", "web", "--search", "nothing"}, `"nothing"`)
+		h.Fails(14, []string{"addons", "configure", "web"}, "--search", "--set")
+		term := h.Terminal("addons", "configure", "web", "--dry-run")
+		for _, turn := range [][2]string{
+			{"Which value?", "replicaC\r"}, {"replicaset count", ""}, {"(2)", "3\r"},
+			{"Which value?", "podLabels\r"}, {"podLabels:", "{tier: front\r"}, {"expected YAML", "{tier: front}\r"}, {"Which value?", "\r"},
+		} {
+			term.Expect(turn[0])
+			term.Send(turn[1])
+		}
+		result := term.Wait()
+		must(h, result.Err())
+		has(h, term.Text()+result.Stdout, "+  replicas: 3", "+        tier: front")
+	})
+
+	h.Step("open finds its Service", func(t *testing.T, h *harness.H) {
+		term := h.Terminal("addons", "open", "web", "--url")
+		term.Expect("Ctrl-C")
+		response, err := http.Get(regexp.MustCompile(`http://\S+`).FindString(term.Text()) + "/v2/")
+		must(h, err)
+		_ = response.Body.Close()
+		want(h, response.Header.Get("Docker-Distribution-Api-Version"), "registry/2.0")
+		term.Send("\x03")
+		must(h, term.Wait().Err())
 	})
 
 	h.Step("updated", func(_ *testing.T, h *harness.H) {

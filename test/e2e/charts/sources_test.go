@@ -110,6 +110,19 @@ func TestChartFromARegistry(t *testing.T) {
 	has(h, succeeds(h, "addons", "update", "store", "--version", "1.0.0", "--offline"), "to 1.0.0")
 }
 
+func TestImagesOfCustomResources(t *testing.T) {
+	t.Parallel()
+	h := newUser(t)
+	const monitor = "{apiVersion: example.test/v1, kind: Monitor, metadata: {name: main}, spec: {image: 'example.test/monitor:2'}}\n"
+	copyStore(h, "store")
+	write(h, "store/templates/monitor.yaml", monitor)
+	write(h, "plain.yaml", monitor)
+	h.Must("addons", "add", "store")
+	h.Must("addons", "add", "plain.yaml")
+	has(h, h.Must("addons", "images", "store"), harness.Busybox, "example.test/monitor:2")
+	has(h, h.Must("addons", "images", "plain"), "example.test/monitor:2")
+}
+
 func TestChartOnDisk(t *testing.T) {
 	t.Parallel()
 	h := newPublisher(t)

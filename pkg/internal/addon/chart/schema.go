@@ -23,15 +23,19 @@ const (
 	Integer Type = "integer"
 	Number  Type = "number"
 	Boolean Type = "boolean"
+	// Any is that of a value which no schema describes, and which is neither text nor a switch.
+	Any Type = "any"
 )
 
-// Field is a single value that values.schema.json describes.
+// Field is a value that can be asked for.
 type Field struct {
 	Path        Path
 	Type        Type
 	Description string
 	// Choices are the schema's enum.
 	Choices []any
+	// Default is set by Keys.
+	Default any
 
 	minimum, maximum json.Number
 	pattern          string
@@ -112,6 +116,8 @@ func (f Field) Parse(text string) (any, error) {
 		return f.Choices[i], nil
 	}
 	switch f.Type {
+	case Any:
+		return parseAny(text)
 	case Boolean:
 		return text == "true", nil
 	case Integer, Number:

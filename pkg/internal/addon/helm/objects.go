@@ -223,18 +223,3 @@ func mapsAt(fields map[string]any, path ...string) (all []map[string]any) {
 	}
 	return all
 }
-
-// Images lists the images of the objects' containers, each once.
-func Images(objects []*Object) []string {
-	var refs []string
-	for _, o := range objects {
-		pod := podOf(o)
-		for _, c := range slices.Concat(mapsAt(pod, "spec", "initContainers"), mapsAt(pod, "spec", "containers")) {
-			if ref, _ := c["image"].(string); ref != "" {
-				refs = append(refs, ref)
-			}
-		}
-	}
-	slices.Sort(refs)
-	return slices.Compact(refs)
-}

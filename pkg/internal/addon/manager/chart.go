@@ -155,12 +155,15 @@ func (m *Manager) kubernetesVersion() string {
 	return cmp.Or(m.cluster.Profile.KubernetesVersion, bundle.DefaultKubernetesVersion)
 }
 
-// ChartImages lists the images of an addon's chart, with the profile's values. It needs no cluster.
-func (m *Manager) ChartImages(ctx context.Context, a *addon.Addon) ([]string, error) {
+// ImagesOf lists the images that an addon's objects and its chart name, with the profile's values. It needs no cluster.
+func (m *Manager) ImagesOf(ctx context.Context, a *addon.Addon) ([]string, error) {
 	r, err := m.render(a, m.cluster.Profile)
 	if err != nil {
 		return nil, err
 	}
-	objects, err := m.template(ctx, r)
-	return helm.Images(objects), err
+	var fromChart []*apply.Object
+	if r.release != nil {
+		fromChart, err = m.template(ctx, r)
+	}
+	return helm.Images(slices.Concat(fromChart, r.objects)), err
 }

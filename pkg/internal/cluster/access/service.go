@@ -25,6 +25,9 @@ type Opening struct {
 	Ports []int
 	// Show, if set, gives the line to print in place of a route's URL.
 	Show func(*tunnel.Route) string
+
+	// onePage has Browse open only the very first URL.
+	onePage bool
 }
 
 // The addons that commands of minikube's stand on.
@@ -89,14 +92,18 @@ func OpenDashboard(ctx context.Context, t operation.Target, how Opening) error {
 	return OpenAddon(ctx, t, dashboard, how)
 }
 
-// OpenAddon is OpenService for an addon's endpoints.
+// OpenAddon is OpenService for an addon's endpoints, or for the Services of an added addon that names none.
 func OpenAddon(ctx context.Context, t operation.Target, a *addon.Addon, how Opening) error {
-	if len(a.Endpoints) == 0 {
+	if len(a.Endpoints) == 0 && a.BuiltIn {
 		return fault.NoEndpoint.New("%s has nothing to open", a.Name)
 	}
+	how.onePage = true
 	return openRoutes(ctx, t, how, func(ctx context.Context, o *operation.Operation) ([]*tunnel.Route, error) {
 		if !a.Enabled(o.Profile) {
 			return nil, fault.NoEndpoint.New("%s is not enabled", a.Name).Next("First run: dozekube addons enable %s", a.Name)
+		}
+		if len(a.Endpoints) == 0 {
+			return tunnel.ToServicesOf(ctx, o.Session, a)
 		}
 		return tunnel.ToAddon(ctx, o.Session, a)
 	})
@@ -157,7 +164,7 @@ func (r *routes) show(context.Context) (err error) {
 			line = r.Show(route)
 		}
 		_, _ = fmt.Fprintln(r.UI.Out, line)
-		if r.Browse && (i == 0 || route.Service != r.all[i-1].Service) {
+		if r.Browse && (i == 0 || !r.onePage && route.Service != r.all[i-1].Service) {
 			if err := r.browse(route); err != nil {
 				r.UI.Warn("cannot open a browser: %s", err)
 				r.Browse = false

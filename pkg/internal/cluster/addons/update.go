@@ -3,6 +3,8 @@ package addons
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
@@ -168,11 +170,21 @@ func renderer(t operation.Target, a *addon.Addon) (*manager.Manager, error) {
 	return manager.New(session.New(t.Env, p, nil), addon.Open(t.Dirs).For(p), nil), nil
 }
 
-// ChartImages lists the images that an addon's chart has with the profile's values. It needs no cluster.
-func ChartImages(ctx context.Context, t operation.Target, a *addon.Addon) ([]string, error) {
+// OtherImages lists the images that an addon names with the profile's values, and has no key for. It needs no cluster.
+func OtherImages(ctx context.Context, t operation.Target, a *addon.Addon, p *profile.Profile) ([]string, error) {
+	// A built-in addon has listed its images, and the settings that one lacks may be needed to render it.
+	if a.BuiltIn && (a.Chart == nil || len(a.Images) > 0) || a.Chart == nil && len(a.Missing(p)) > 0 {
+		return nil, nil
+	}
 	m, err := renderer(t, a)
 	if err != nil {
 		return nil, err
 	}
-	return m.ChartImages(ctx, a)
+	refs, err := m.ImagesOf(ctx, a)
+	if err != nil && len(a.Images) > 0 && ctx.Err() == nil {
+		t.UI.Warn("only the images that have a key are listed: %v", err)
+		return nil, nil
+	}
+	keyed := slices.Collect(maps.Values(a.ImageRefs(p)))
+	return slices.DeleteFunc(refs, func(ref string) bool { return slices.Contains(keyed, ref) }), err
 }

@@ -30,32 +30,40 @@ func ToServices(ctx context.Context, c *session.Session, addons []*addon.Addon, 
 		if err != nil {
 			return nil, err
 		}
-		for _, service := range services {
-			ports := tcpPorts(&service)
-			if len(ports) == 0 && len(want.Names) > 0 {
-				return nil, fault.NoEndpoint.New("Service %s has no TCP port", service.Namespace+"/"+service.Name)
-			}
-			for _, port := range ports {
-				route := f.withoutTunnel(ctx, addons, &service, port)
-				// This also warns of a Service that has no pod.
-				remote, err := f.remote(ctx, &service, port)
-				if err != nil && len(want.Names) == 0 && fault.Is(err, fault.NoEndpoint) {
-					c.UI.Warn("%v", err)
-					continue
-				} else if err != nil {
-					return nil, err
-				}
-				if route.Local == "" {
-					route.Remote = remote
-				}
-				routes = append(routes, route)
-			}
+		if routes, err = f.routes(ctx, addons, services, len(want.Names) > 0); err != nil {
+			return nil, err
 		}
 		if len(routes) == 0 {
 			return nil, fault.NoEndpoint.New("namespace %s has no Service to open", want.Namespace)
 		}
 		return routes, nil
 	})
+}
+
+// routes leaves out what cannot be reached, unless the user has named the Services.
+func (f finder) routes(ctx context.Context, addons []*addon.Addon, services []corev1.Service, named bool) (routes []*Route, err error) {
+	for _, service := range services {
+		ports := tcpPorts(&service)
+		if len(ports) == 0 && named {
+			return nil, fault.NoEndpoint.New("Service %s has no TCP port", service.Namespace+"/"+service.Name)
+		}
+		for _, port := range ports {
+			route := f.withoutTunnel(ctx, addons, &service, port)
+			// This also warns of a Service that has no pod.
+			remote, err := f.remote(ctx, &service, port)
+			if err != nil && !named && fault.Is(err, fault.NoEndpoint) {
+				f.cluster.UI.Warn("%v", err)
+				continue
+			} else if err != nil {
+				return nil, err
+			}
+			if route.Local == "" {
+				route.Remote = remote
+			}
+			routes = append(routes, route)
+		}
+	}
+	return routes, nil
 }
 
 // Listing is one Service, with a route for each port that needs no tunnel.

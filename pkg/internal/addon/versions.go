@@ -190,7 +190,7 @@ func (c *Catalog) Store(p *profile.Profile) error {
 // StoreCopy gives the catalog's profile a copy of an addon. Of one that it has, only the origin can change.
 func (c *Catalog) StoreCopy(a *Addon, version string) error {
 	dir := c.copyDir(a.Name, version)
-	if a.Dir == dir {
+	if a.Dir == dir && hasSpec(dir) {
 		return nil
 	}
 	sources, err := a.sources()

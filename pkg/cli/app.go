@@ -34,6 +34,8 @@ type app struct {
 	settings    *viper.Viper
 	// profileKnown says that profileName takes the variables and the saved defaults into account.
 	profileKnown bool
+	// completing is set for a shell's completion, which does what it can, and never complains.
+	completing bool
 	// file is the cluster file that start names, or nil.
 	file *clusterfile.File
 	// extraConfig is what start was given as --extra-config.

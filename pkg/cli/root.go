@@ -14,6 +14,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/cluster/throwaway"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
 
 // Annotations of commands.
@@ -123,8 +124,9 @@ func (a *app) prepare(cmd *cobra.Command) error {
 	if _, ok := cmd.Annotations[standalone]; ok {
 		return nil
 	}
+	a.completing = cmd.Name() == cobra.ShellCompRequestCmd
 	err := a.resolveGlobals(cmd)
-	if cmd.Name() == cobra.ShellCompRequestCmd { // Completion does what it can, and never complains.
+	if a.completing {
 		return nil
 	}
 	cmd.SetContext(profile.WithCommand(cmd.Context(), cmd.CommandPath()))
@@ -144,10 +146,12 @@ func (a *app) resolveGlobals(cmd *cobra.Command) (err error) {
 	if err := a.loadSettings(!ignores); err != nil {
 		return err
 	}
-	if a.profileName, _, err = parseSetting(a, cmd, "profile", parseProfileName); err != nil {
+	var selectedBy spec.Source
+	if a.profileName, selectedBy, err = parseSetting(a, cmd, "profile", parseProfileName); err != nil {
 		return err
 	}
 	a.profileKnown = !ignores
+	a.followFileBeside(cmd, selectedBy)
 	if a.ui.Verbose, _, err = parseSetting(a, cmd, "verbose", value.ParseBool); err != nil {
 		return err
 	}

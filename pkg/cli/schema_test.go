@@ -83,6 +83,14 @@ func schemaOf(t *testing.T, start *cobra.Command, of reflect.Type) *schema {
 		return typed("object")
 	case of == reflect.TypeFor[clusterfile.Extra]():
 		return &schema{Type: []string{"string", "object"}, Others: definition("reference"), Least: 1, Most: 1}
+	case of == reflect.TypeFor[clusterfile.Nodes]():
+		return &schema{Type: []string{"integer", "string", "array"}, Items: schemaOf(t, start, reflect.TypeFor[clusterfile.Node]())}
+	case of == reflect.TypeFor[clusterfile.Image]():
+		s := schemaOf(t, start, reflect.TypeFor[clusterfile.Build]())
+		s.Type, s.Required = []string{"string", "object"}, []string{"name", "build"}
+		return s
+	case of == reflect.TypeFor[map[string]clusterfile.Text](), of == reflect.TypeFor[map[string]*clusterfile.Text]():
+		return &schema{Type: []string{"object", "null"}, Others: typed("string", "number", "boolean", "null")}
 	case of == reflect.TypeFor[*bool]():
 		return typed("boolean")
 	case of.Kind() == reflect.String:
@@ -102,6 +110,9 @@ func schemaOf(t *testing.T, start *cobra.Command, of reflect.Type) *schema {
 				t.Fatalf("start has no flag --%s for the key %s", name, field.Name)
 			}
 			property.Description = flag.Usage + ". As --" + name + "."
+			if name == "nodes" {
+				property.Description += " Or a list with an entry for each node, of which the first is the control plane."
+			}
 			if flag.Value.Type() == "bool" || name == "cni" {
 				property.Type = []string{"boolean", "string"}
 			}

@@ -98,7 +98,9 @@ func (a *app) runStart(cmd *cobra.Command) error {
 	} else {
 		a.ui.Success("Cluster %s is ready, and kubectl now uses it.", a.profileName)
 	}
-	if a.profileName != usual {
+	if a.profileName != usual && a.reachedFromHere(usual) {
+		a.ui.Info("Other commands reach it from this folder, and elsewhere with -p %s.", a.profileName)
+	} else if a.profileName != usual {
 		a.ui.Info("Other commands reach it with -p %s, or after: dozekube profile %[1]s", a.profileName)
 	}
 	return nil

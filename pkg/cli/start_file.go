@@ -77,6 +77,9 @@ func (a *app) previewStart(ctx context.Context, request spec.Start, file *cluste
 	for _, d := range plan.Differences {
 		rows = append(rows, []string{d.Key, orDash(d.Before), orDash(d.After)})
 	}
+	if len(plan.Builds) > 0 {
+		a.ui.Info("A start builds these images, and loads those that have changed: %s", strings.Join(plan.Builds, ", "))
+	}
 	if len(rows)+len(plan.Recreations) == 0 {
 		a.ui.Info("Cluster %s has these settings already. A start would only start and repair it.", a.profileName)
 		return nil

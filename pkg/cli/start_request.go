@@ -98,6 +98,8 @@ func readStartRequest(a *app, cmd *cobra.Command) (spec.Start, error) {
 		MemoryMiB:         readSetting(r, "memory", parseNodeMemory),
 		Ports:             readList(r, "ports", spec.ParseAskedPort),
 		Mounts:            readList(r, "mount-string", spec.ParseMount),
+		ByNode:            a.file.ByNode(),
+		Images:            a.file.ListedImages(),
 		Isolated:          readSetting(r, "isolated", value.ParseBool),
 		KeepContext:       readSetting(r, "keep-context", value.ParseBool),
 		Kubeconfig:        readSetting(r, kubeconfigFlag, spec.ParseKubeconfig),

@@ -15,6 +15,10 @@ resolvConf: {{.Host.ResolvConf}}
 staticPodPath: /etc/dozekube/static-pods
 volumePluginDir: /var/lib/dozekube/flex-volumes
 maxPods: 250
+{{- with .Taints}}
+# No pod gets to a new node before its taints do.
+registerWithTaints: {{.}}
+{{- end}}
 serializeImagePulls: false
 # A watch would often be opened before the API server knows that this node may, and be retried 2 s later.
 configMapAndSecretChangeDetectionStrategy: Cache

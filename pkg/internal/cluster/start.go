@@ -12,6 +12,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/clusterfile"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/converge"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/images"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/machines"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/status"
@@ -32,6 +33,7 @@ func Start(ctx context.Context, t operation.Target, request spec.Start, file *cl
 		s.tx = tx
 		return step.Run(ctx, t.UI, s.steps()...)
 	})
+	s.images.Close()
 	if s.next != nil {
 		status.Explain(ctx, t, s.next.Driver, err)
 	}
@@ -43,6 +45,8 @@ type StartPlan struct {
 	IsNew       bool
 	Differences []clusterfile.Difference
 	Recreations []apply.Recreation
+	// Builds are the images of which only a build can tell whether they have changed.
+	Builds []string
 }
 
 // PreviewStart is the dry run of Start.
@@ -58,9 +62,13 @@ func PreviewStart(ctx context.Context, t operation.Target, request spec.Start, f
 		} else if s.options().AnyVersion && t.Offline {
 			s.next.KubernetesVersion = bundle.CachedDefault(t.Dirs)
 		}
+		builds, err := s.previewImages(ctx)
+		if err != nil {
+			return err
+		}
 		before := clusterfile.Exporter{Dirs: t.Dirs, UI: t.UI, Catalog: addon.Open(t.Dirs).For(tx.Profile), Profile: tx.Profile}
 		after := clusterfile.Exporter{Dirs: t.Dirs, UI: t.UI, Catalog: s.catalog, Profile: s.next}
-		plan = StartPlan{IsNew: tx.Profile == nil, Differences: clusterfile.Compare(ctx, before, after)}
+		plan = StartPlan{IsNew: tx.Profile == nil, Differences: clusterfile.Compare(ctx, before, after), Builds: builds}
 		o := operation.Open(t.Env, s.next, nil)
 		defer o.Close()
 		m := manager.New(o.Session, s.catalog, nil)
@@ -84,6 +92,7 @@ type start struct {
 	original *original
 	// versions are those that an upgrade goes through.
 	versions []string
+	images   *images.Listed
 }
 
 func (s *start) steps() []step.Step {
@@ -93,6 +102,7 @@ func (s *start) steps() []step.Step {
 		step.Look("check the kubeconfig", func(context.Context) error { return s.KubeconfigsOf(s.next).Check(s.Name, s.next.ID) }),
 		step.Look("look at what the new lists leave out", s.checkDropped),
 		step.Do("wait for the clusters of runs that have ended", s.awaitEndedRuns),
+		step.Do("find or build the images", s.fetchImages),
 		step.Do("take in the snapshot", s.takeInSnapshot),
 		step.Do("make ready for an upgrade", s.prepareUpgrade),
 		step.Look("list what depends on a removed API", s.warnOfRemovedAPIs),
@@ -103,13 +113,17 @@ func (s *start) steps() []step.Step {
 }
 
 func (s *start) converge(ctx context.Context) error {
+	options := s.options()
+	if options.Images = s.images; s.images != nil && s.file != nil {
+		s.next.Listed.ImageDigests = s.images.Digests
+	}
 	if s.file == nil || s.tx.Profile == nil {
-		return s.tx.Apply(ctx, s.next, s.options())
+		return s.tx.Apply(ctx, s.next, options)
 	}
 	// A failure brings earlier values back, so those that came by reference stay secret until all has worked.
 	listed := s.next.Listed
 	s.next.Listed = listed.WithReferencesOf(s.tx.Profile.Listed)
-	if err := s.tx.Apply(ctx, s.next, s.options()); err != nil {
+	if err := s.tx.Apply(ctx, s.next, options); err != nil {
 		return err
 	}
 	s.next.Listed = listed

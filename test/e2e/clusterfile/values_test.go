@@ -50,3 +50,27 @@ func TestASignalEndsTheReadingOfValues(t *testing.T) {
 		has(h, harness.Finish(cmd).Stderr, "interrupted")
 	}
 }
+
+func TestValuesFilesAreMergedInOrder(t *testing.T) {
+	t.Parallel()
+	h := withChart(t, "")
+	write(h, "project/base.yaml", "a: 1\nb: {c: 1, d: 1}\ne: [1, 2]\nf: {fromFile: plain}\nauth: {password: "+secret+"}\n")
+	write(h, "project/env/dev.yaml", "\uFEFFa: 2\r\nb: {}\r\ne: [3]\r\n")
+	write(h, "project/empty.yaml", "# Nothing yet.\n")
+	const db = header + "addons:\n  db:\n"
+	write(h, file, db+"    valuesFiles: [base.yaml, env/dev.yaml, empty.yaml]\n    values: {b: {d: 3}}\n")
+	has(h, plan(h, "-f", file), "values.a - 2\n", "values.b.c - 1\n", "values.b.d - 3\n", "values.e - [3]\n", "values.f.fromFile - plain", "!"+secret)
+
+	write(h, "project/bad.yaml", "a: 1\na: 2\n")
+	write(h, "project/list.yaml", "- a\n")
+	for entry, parts := range map[string][]string{
+		"values: {fromFile: base.yaml}":        {"valuesFiles: [PATH]"},
+		"values: {a: 1, fromEnv: NOTES_TOKEN}": {"valuesFiles: [PATH]"},
+		"valuesFiles: [gone.yaml]":             {"gone.yaml"},
+		"valuesFiles: [bad.yaml]":              {"bad.yaml:2"},
+		"valuesFiles: [list.yaml]":             {"list.yaml", "keys with values"},
+	} {
+		write(h, file, db+"    "+entry+"\n")
+		h.Fails(14, []string{"start", "--dry-run", "-f", file}, append(parts, "dozekube.yaml:4")...)
+	}
+}

@@ -100,6 +100,28 @@ func TestADayOfUse(t *testing.T) {
 		}
 	})
 
+	h.Step("a port that is taken changes nothing", func(t *testing.T, h *harness.H) {
+		_, taken := listen(t, "127.0.0.1", 0)
+		before, container := read(t, profilePath(h)), first.engine(t, "inspect", "--format", "{{.Id}}", h.Profile)
+		h.Fails(14, []string{"start", "--ports", fmt.Sprintf("%d:30080,%d:81", port, taken)}, fmt.Sprint(taken), "in use")
+		h.Fails(14, []string{"start", "--ports", fmt.Sprintf("%d:81", first.Published[8443])}, "port 8443 of this cluster")
+		if read(t, profilePath(h)) != before || first.engine(t, "inspect", "--format", "{{.Id}}", h.Profile) != container {
+			t.Error("the profile or the container has changed")
+		}
+	})
+
+	var picked string
+	h.Step("ports and mounts change, and the data stays", func(t *testing.T, h *harness.H) {
+		h.SSH("mkdir /opt/app && echo one >/opt/app/file && echo two >/data/file")
+		h.Start("--ports", fmt.Sprintf("%d:30080,0:30080", port), "--mount-string", site+":/site", "--mount-string", site+":/data/site")
+		if got := h.SSH("cat /opt/app/file /data/file /data/site/page; [ ! -e /readonly ]"); got != "one\ntwo\nedited" {
+			t.Errorf("the node has %q", got)
+		}
+		picked = fmt.Sprintf("http://127.0.0.1:%d/page", h.Status().Ports[0].HostPort)
+		waitForPage(t, page, "edited")
+		waitForPage(t, picked, "edited")
+	})
+
 	h.Step("a namesake in another home leaves the node alone", func(t *testing.T, h *harness.H) {
 		other := harness.New(t)
 		other.Env = []string{"DOZEKUBE_PROFILE=" + h.Profile}
@@ -142,6 +164,7 @@ func TestADayOfUse(t *testing.T) {
 		listen(t, "127.0.0.1", first.Nodes[0].SSH.Port)
 		h.Start()
 		waitForPage(t, page, "edited")
+		waitForPage(t, picked, "edited")
 		h.Kubectl("get", "pod", "web")
 		if now := load(h); now.Published[8443] == first.Published[8443] || now.Nodes[0].SSH.HostKey != first.Nodes[0].SSH.HostKey {
 			t.Errorf("want a new port and the same host key: %+v became %+v", first, now)

@@ -117,6 +117,10 @@ type Status struct {
 		MemoryReleased                   bool
 	}
 	Nodes []struct{ Name, Host, Kubelet, IP string }
+	Ports []struct {
+		Node               string
+		HostPort, NodePort int
+	}
 	// Addons holds what the status command of each other addon prints.
 	Addons map[string]json.RawMessage
 	// Code is the command's exit code.

@@ -5,6 +5,7 @@ import (
 	"bufio"
 	"os/exec"
 	"strings"
+	"time"
 )
 
 // Detach starts a program that outlives this one, and returns the first line that it prints.
@@ -22,4 +23,9 @@ func Detach(cmd *exec.Cmd) (line string, err error) {
 	go func() { _, _ = cmd.Process.Wait() }()
 	line, err = bufio.NewReader(said).ReadString('\n')
 	return strings.TrimSpace(line), err
+}
+
+// Shield keeps Ctrl-C from a program, and gives it this long to finish once its context has ended.
+func Shield(cmd *exec.Cmd, grace time.Duration) {
+	cmd.SysProcAttr, cmd.Cancel, cmd.WaitDelay = detached(), nil, grace
 }

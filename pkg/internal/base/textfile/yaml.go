@@ -70,6 +70,11 @@ func Unmarshal(name string, data []byte, out any) error {
 	if err != nil {
 		return err
 	}
+	return UnmarshalNode(name, root, out)
+}
+
+// UnmarshalNode is Unmarshal for a value of a file that has been parsed.
+func UnmarshalNode(name string, root *yaml.Node, out any) error {
 	if err := (shape{name: name, tag: "yaml"}).check(root, reflect.TypeOf(out)); err != nil {
 		return err
 	}

@@ -112,11 +112,18 @@ func (r *addonReading) readImages() error {
 }
 
 func (r *addonReading) readValues() error {
-	if r.entry.Values.IsZero() {
+	key := "values"
+	if len(r.entry.ValuesFiles) > 0 {
+		key = "valuesFiles"
+	} else if r.entry.Values.IsZero() {
 		return nil
 	}
 	if r.addon.Chart == nil {
-		return r.fail(fault.BadFile.New("%s is for an addon with a Helm chart", "values").Next("Use %s instead.", "settings"), "values")
+		return r.fail(fault.BadFile.New("%s is for an addon with a Helm chart", key).Next("Use %s instead.", "settings"), key)
+	}
+	files, err := r.readValuesFiles()
+	if err != nil {
+		return err
 	}
 	text, err := yaml.Marshal(&r.entry.Values)
 	if err != nil {
@@ -129,7 +136,14 @@ func (r *addonReading) readValues() error {
 	whole, err := replaceIn(nil, map[string]any(values), func(path chart.Path, value any) (any, error) {
 		fields, _ := value.(map[string]any)
 		for key, target := range fields {
-			if target, isText := target.(string); isText && len(path) > 0 && len(fields) == 1 && (strings.EqualFold(key, fromEnv) || strings.EqualFold(key, fromFile)) {
+			if !strings.EqualFold(key, fromEnv) && !strings.EqualFold(key, fromFile) {
+				continue
+			}
+			if len(path) == 0 {
+				return nil, r.fail(fault.BadFile.New("%s stands for one value, not for all of values", key).
+					Next("To read a file of values, write: valuesFiles: [PATH]"), "values", key)
+			}
+			if target, isText := target.(string); isText && len(fields) == 1 {
 				text, reference, err := r.follow(key, target)
 				if r.listed.Values[path.String()] = reference; err != nil {
 					return nil, r.fail(err, keysOf(path)...)
@@ -142,7 +156,7 @@ func (r *addonReading) readValues() error {
 	if err != nil {
 		return err
 	}
-	edits := chart.Values(whole.(map[string]any)).Edits()
+	edits := merge(files, whole.(map[string]any)).Edits()
 	for _, e := range edits {
 		if _, has := r.listed.Values[e.Path.String()]; !has {
 			r.listed.Values[e.Path.String()] = profile.Reference{}

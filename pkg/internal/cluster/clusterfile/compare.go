@@ -63,9 +63,11 @@ func (e *Exporter) facts(ctx context.Context) map[string]fact {
 	}
 	for field, v := range reflect.ValueOf(e.settings()).Fields() {
 		if field.Tag.Get("flag") != "" {
-			facts[keyOf(field)] = plain(strings.Join(textsOf(v), ", "))
+			facts[keyOf(field)] = joined(textsOf(v))
 		}
 	}
+	e.nodeFacts(facts)
+	e.imageFacts(facts)
 	shown := spec.MaskExtras(e.Profile.Tuning.ExtraConfig, func(text string) bool { return spec.JudgeExtra(e.Profile, text).Parts != nil })
 	facts["extraConfig"] = fact{shown: strings.Join(shown, ", "), exact: facts["extraConfig"].exact}
 	for name, chosen := range e.Profile.Addons {
@@ -81,20 +83,25 @@ func (e *Exporter) facts(ctx context.Context) map[string]fact {
 
 func plain(text string) fact { return fact{shown: text, exact: text} }
 
+func joined(items []string) fact { return plain(strings.Join(items, ", ")) }
+
+// quoted is for a value that may be set and empty.
+func quoted(text string) fact { return fact{shown: cmp.Or(text, `""`), exact: strconv.Quote(text)} }
+
 func (e *Exporter) addonFacts(ctx context.Context, a *addon.Addon, add func(key string, f fact)) {
 	if a.Enabled(e.Profile) {
 		add("", plain("enabled"))
 	} else {
 		add("", fact{shown: "disabled"})
 	}
-	if origin, _ := a.Origin(); origin != nil {
+	chosen, touched := e.Profile.Addons[a.Name]
+	if origin, _ := a.Origin(); origin != nil && (touched || a.Enabled(e.Profile)) {
 		files, _ := a.Digest()
 		digest := strings.TrimPrefix(origin.Digest, "sha256:")
 		shown := strings.Join(strings.Fields(source.Shown(origin)+" "+origin.Version), " ") + " (" + digest[:min(len(digest), 8)] + ")"
 		add(".source", fact{shown: shown, exact: digest + files})
 		add(".namespace", plain(origin.Namespace))
 	}
-	chosen := e.Profile.Addons[a.Name]
 	for _, setting := range a.Settings {
 		if v, has := chosen.Values[setting.Name]; has {
 			add(".settings."+setting.Name, fact{cmp.Or(setting.Format(v), `""`), strconv.Quote(setting.Format(v)), a.Hides(e.Profile, setting, v)})

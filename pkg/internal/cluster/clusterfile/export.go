@@ -45,6 +45,7 @@ type Exporter struct {
 func (e Exporter) Export(ctx context.Context) (text []byte, variables []string, err error) {
 	e.references, e.namesakes = map[profile.Reference]string{}, map[string]int{}
 	c := e.settings()
+	c.Images = e.images()
 	for i, extra := range c.ExtraConfig {
 		if name, value, _ := strings.Cut(extra.text, "="); spec.JudgeExtra(e.Profile, extra.text).Parts != nil {
 			c.ExtraConfig[i].shown = map[string]any{name: e.reference(e.Profile.Listed.ExtraConfig[name], name, value)}
@@ -87,12 +88,12 @@ func (e *Exporter) settings() Cluster {
 	p, tuning := e.Profile, e.Profile.Tuning
 	c := Cluster{
 		APIVersion: APIVersion, Name: Text(p.Name), KubernetesVersion: Text(p.KubernetesVersion), Driver: Text(p.Driver),
-		CPUs: unlessZero(p.CPUs), Isolated: unlessZero(p.Isolated), Ports: list(p.Ports),
+		CPUs: unlessZero(p.CPUs), Isolated: unlessZero(p.Isolated), Ports: convert[Text](p.Ports),
 		ServiceClusterIPRange: unlessZero(p.ServiceCIDR), DNSDomain: Text(p.DNSDomain),
 		ListenAddress: unlessZero(tuning.ListenAddress), APIServerPort: unlessZero(tuning.APIPort),
-		APIServerIPs: list(tuning.APIServerIPs), APIServerNames: list(tuning.APIServerNames),
-		FeatureGates:       list(tuning.FeatureGates),
-		InsecureRegistries: list(tuning.InsecureRegistries), RegistryMirrors: list(tuning.RegistryMirrors), ImageRepository: Text(tuning.ImageRepository),
+		APIServerIPs: convert[Text](tuning.APIServerIPs), APIServerNames: convert[Text](tuning.APIServerNames),
+		FeatureGates:       convert[Text](tuning.FeatureGates),
+		InsecureRegistries: convert[Text](tuning.InsecureRegistries), RegistryMirrors: convert[Text](tuning.RegistryMirrors), ImageRepository: Text(tuning.ImageRepository),
 	}
 	for _, text := range tuning.ExtraConfig {
 		c.ExtraConfig = append(c.ExtraConfig, Extra{text: text})
@@ -105,14 +106,17 @@ func (e *Exporter) settings() Cluster {
 	}
 	if login := p.Nodes[0].SSH; !p.Driver.Can().OwnMachines {
 		c.SSHIPAddress, c.SSHPort, c.SSHUser, c.SSHKey = Text(login.Address), unlessZero(login.Port), Text(login.User), e.path(login.Key)
-	} else {
-		c.Nodes = unlessZero(len(p.Nodes))
 	}
-	for i, point := range spec.MountPoints(p.Mounts) {
-		host := p.Mounts[i][:strings.LastIndex(p.Mounts[i], ":"+point)]
-		c.Mounts = append(c.Mounts, e.path(host)+Text(p.Mounts[i][len(host):]))
-	}
+	c.Nodes, c.Mounts = e.nodes(), e.mounts(p.Mounts)
 	return c
+}
+
+func (e *Exporter) mounts(mounts []string) (texts []Text) {
+	for i, point := range spec.MountPoints(mounts) {
+		host := mounts[i][:strings.LastIndex(mounts[i], ":"+point)]
+		texts = append(texts, e.path(host)+Text(mounts[i][len(host):]))
+	}
+	return texts
 }
 
 func unlessZero[T comparable](v T) Text {
@@ -121,13 +125,6 @@ func unlessZero[T comparable](v T) Text {
 		return ""
 	}
 	return Text(fmt.Sprint(v))
-}
-
-func list(items []string) (texts []Text) {
-	for _, item := range items {
-		texts = append(texts, Text(item))
-	}
-	return texts
 }
 
 // path spells a path inside the file's folder so that it holds wherever that folder is.

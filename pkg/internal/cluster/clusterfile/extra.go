@@ -59,7 +59,7 @@ func (f *File) readExtras() error {
 
 // Listed is the record of a file that has been applied, with what Change has listed of its addons.
 func (f *File) Listed(addons map[string]profile.ListedAddon) profile.Listed {
-	listed := profile.Listed{Flags: f.Flags(), Addons: addons, ExtraConfig: map[string]profile.Reference{}}
+	listed := profile.Listed{Flags: f.Flags(), Images: f.images, Addons: addons, ExtraConfig: map[string]profile.Reference{}}
 	for _, e := range f.ExtraConfig {
 		if extra, err := spec.ParseExtra(e.text); err == nil && e.reference.IsSet() {
 			name, _, _ := strings.Cut(extra.String(), "=")

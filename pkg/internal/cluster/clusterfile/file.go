@@ -4,6 +4,7 @@
 package clusterfile
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -17,6 +18,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/textfile"
 	"github.com/dozekube/dozekube/pkg/internal/node/ssh"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
 // APIVersion is the format that this release reads and writes.
@@ -29,7 +31,7 @@ type Cluster struct {
 	Name              Text   `yaml:"name,omitempty" flag:"profile"`
 	KubernetesVersion Text   `yaml:"kubernetesVersion,omitempty" flag:"kubernetes-version"`
 	Driver            Text   `yaml:"driver,omitempty" flag:"driver"`
-	Nodes             Text   `yaml:"nodes,omitempty" flag:"nodes"`
+	Nodes             Nodes  `yaml:"nodes,omitempty" flag:"nodes"`
 	CPUs              Text   `yaml:"cpus,omitempty" flag:"cpus"`
 	Memory            Text   `yaml:"memory,omitempty" flag:"memory"`
 	Isolated          Text   `yaml:"isolated,omitempty" flag:"isolated"`
@@ -57,20 +59,22 @@ type Cluster struct {
 	AutoPause         Text `yaml:"autoPause,omitempty" flag:"auto-pause"`
 	AutoPauseInterval Text `yaml:"autoPauseInterval,omitempty" flag:"auto-pause-interval"`
 
+	Images []Image          `yaml:"images,omitempty" doc:"Images to load before the addons start: names, archives, or folders to build."`
 	Addons map[string]Addon `yaml:"addons,omitempty" doc:"Addons to enable, by name. One that is taken off the list is disabled."`
 }
 
 // Addon is one entry of addons.
 type Addon struct {
-	Enabled   *bool                `yaml:"enabled,omitempty" doc:"false turns the addon off."`
-	Source    Text                 `yaml:"source,omitempty" doc:"What addons add takes: a folder, a git URL, a chart, a kustomization or a manifest."`
-	Repo      Text                 `yaml:"repo,omitempty" doc:"URL of the repository that has the chart."`
-	Version   Text                 `yaml:"version,omitempty" doc:"Chart version or git reference."`
-	Namespace Text                 `yaml:"namespace,omitempty" doc:"Namespace to install into, for a source that has no addon.yaml."`
-	Settings  map[string]yaml.Node `yaml:"settings,omitempty" doc:"The addon's settings."`
-	Images    map[string]Text      `yaml:"images,omitempty" doc:"Images to use in place of the addon's own."`
-	Values    yaml.Node            `yaml:"values,omitempty" doc:"Values for the addon's chart. Any of them may be {fromEnv: NAME} or {fromFile: PATH}."`
-	Content   Text                 `yaml:"content,omitempty" doc:"In place of a source, the addon's folder as a zip archive in base64, which profile export writes."`
+	Enabled     *bool                `yaml:"enabled,omitempty" doc:"false turns the addon off."`
+	Source      Text                 `yaml:"source,omitempty" doc:"What addons add takes: a folder, a git URL, a chart, a kustomization or a manifest."`
+	Repo        Text                 `yaml:"repo,omitempty" doc:"URL of the repository that has the chart."`
+	Version     Text                 `yaml:"version,omitempty" doc:"Chart version or git reference."`
+	Namespace   Text                 `yaml:"namespace,omitempty" doc:"Namespace to install into, for a source that has no addon.yaml."`
+	Settings    map[string]yaml.Node `yaml:"settings,omitempty" doc:"The addon's settings."`
+	Images      map[string]Text      `yaml:"images,omitempty" doc:"Images to use in place of the addon's own."`
+	ValuesFiles []Text               `yaml:"valuesFiles,omitempty" doc:"Files of values for the addon's chart. A later one wins, and values wins over them all."`
+	Values      yaml.Node            `yaml:"values,omitempty" doc:"Values for the addon's chart. Any of them may be {fromEnv: NAME} or {fromFile: PATH}."`
+	Content     Text                 `yaml:"content,omitempty" doc:"In place of a source, the addon's folder as a zip archive in base64, which profile export writes."`
 }
 
 // Text is a single value as it is spelt, so that 1.30 and no stay those very characters.
@@ -96,6 +100,8 @@ type File struct {
 	root      *yaml.Node
 	// secrets are what its references have led to so far.
 	secrets []string
+	images  []profile.Image
+	byNode  []profile.NodeSettings
 }
 
 // Read reads the file of this name, or stdin for "-".
@@ -128,7 +134,7 @@ func Read(name string, stdin io.Reader) (*File, error) {
 	if f.APIVersion != APIVersion {
 		return nil, f.at(badVersion())
 	}
-	return f, f.readExtras()
+	return f, cmp.Or(f.readNodes(), f.readImages(), f.readExtras())
 }
 
 func badVersion() error {
@@ -179,8 +185,8 @@ func keyOf(field reflect.StructField) string {
 }
 
 func textsOf(v reflect.Value) (texts []string) {
-	if v.Kind() == reflect.String {
-		return []string{v.String()}
+	if v.Kind() != reflect.Slice {
+		return []string{fmt.Sprint(v)}
 	}
 	for _, item := range v.Seq2() {
 		texts = append(texts, fmt.Sprint(item))
@@ -203,9 +209,11 @@ func (f *File) resolve(text string) string {
 // at gives an error the place of a key.
 func (f *File) at(err error, keys ...string) error { return textfile.At(f.name, f.line(keys...), err) }
 
-// line is that of the last of the nested keys that the file has.
-func (f *File) line(keys ...string) int {
-	line, n := f.root.Line, f.root
+func (f *File) line(keys ...string) int { return lineIn(f.root, keys...) }
+
+// lineIn is the line of the last of the nested keys that a value has.
+func lineIn(n *yaml.Node, keys ...string) int {
+	line := n.Line
 	for _, name := range keys {
 		var key *yaml.Node
 		if key, n = child(n, name); n == nil {

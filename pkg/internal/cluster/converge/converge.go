@@ -34,6 +34,8 @@ type Options struct {
 	StayDown []string
 	// EveryNode fails the run if any other worker does not boot.
 	EveryNode bool
+	// Images are loaded before the addons start.
+	Images *images.Listed
 }
 
 // Occasion is what is new to the cluster in this run.
@@ -71,8 +73,8 @@ type run struct {
 	*operation.Operation
 	Options
 	occasion Occasion
-	// addonErr waits for the report, since a failed addon leaves a usable cluster.
-	addonErr error
+	// addonErr and imageErr wait for the report, since a failed addon or image leaves a usable cluster.
+	addonErr, imageErr error
 	// noPodNetwork is set until the user has installed their own.
 	noPodNetwork bool
 }
@@ -129,6 +131,25 @@ func (c *run) fill(ctx context.Context) error {
 		step.Do("point the API's Service at its port", c.followAPIPort),
 		step.Do("count the objects that need an addon", func(ctx context.Context) error { return countObjects(ctx, c.Operation, unserved) }),
 		step.Do("wait for the nodes", c.waitForNodes),
+		step.Do("take former labels and taints off the nodes", func(ctx context.Context) error { return c.markNodes(ctx, false) }),
+		step.Do("give the cluster its workloads", func(ctx context.Context) error {
+			// The addons' pods may need these.
+			if err := step.Together(ctx, c.UI,
+				step.Do("label and taint the nodes", func(ctx context.Context) error { return c.markNodes(ctx, true) }),
+				step.Do("load the listed images", func(ctx context.Context) error {
+					c.imageErr = c.Images.Load(ctx, c.Operation)
+					return nil
+				}),
+			); err != nil {
+				return err
+			}
+			return c.addWorkloads(ctx)
+		}),
+	)
+}
+
+func (c *run) addWorkloads(ctx context.Context) error {
+	return step.Together(ctx, c.UI,
 		step.Do("load the cached images", func(ctx context.Context) error { return images.LoadCached(ctx, c.Operation) }),
 		step.Do("copy loaded images to the workers", func(ctx context.Context) error { return images.Spread(ctx, c.Operation) }),
 		step.Do("converge the addons", func(ctx context.Context) error {
@@ -148,7 +169,7 @@ func (c *run) report(context.Context) error {
 			errs = append(errs, fault.Node.Wrap(d.Err, "node %s", d.Node))
 		}
 	}
-	return errors.Join(append(errs, c.addonErr)...)
+	return errors.Join(append(errs, c.imageErr, c.addonErr)...)
 }
 
 // Addons is Run for one change of addons, on the nodes that are up. timeout applies to each addon.

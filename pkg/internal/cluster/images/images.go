@@ -4,7 +4,6 @@ package images
 import (
 	"context"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -87,11 +86,7 @@ func (l *imageLoad) find(ctx context.Context, source string, request Loading) (*
 	if source == "-" {
 		return image.Read(l.Dirs, i18n.T("standard input"), request.Stdin)
 	}
-	info, err := os.Stat(source)
-	// A project's folder often has the name of its image.
-	isFile := err == nil && !info.IsDir()
-	if isFile || strings.HasPrefix(source, ".") || strings.HasPrefix(source, "/") ||
-		slices.ContainsFunc([]string{".tar", ".tar.gz", ".tgz"}, func(suffix string) bool { return strings.HasSuffix(source, suffix) }) {
+	if image.IsArchive(source, source) {
 		return image.Open(l.Dirs, source)
 	}
 	finder := sourceFor(l.Operation)

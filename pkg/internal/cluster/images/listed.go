@@ -1,51 +1,146 @@
 package images
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"io"
-	"runtime"
+	"maps"
+	"slices"
+	"strings"
 
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
+	"github.com/dozekube/dozekube/pkg/internal/node/engine"
 	"github.com/dozekube/dozekube/pkg/internal/node/image"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
+// buildLines is how much of a failed build's output is quoted.
+const buildLines = 30
+
+// Listed are the images of a request, found or built, and ready to be loaded. nil is none.
+type Listed struct {
+	// Digests tell what each holds, under the name by which the user knows it.
+	Digests  map[string]string
+	archives []*image.Archive
+}
+
 // Digest tells what a request's images would load into a cluster of this driver, which may be empty.
 // It builds those that come from a folder. With no images it is empty, and calls nothing.
 func Digest(ctx context.Context, env operation.Env, driver profile.Driver, list []profile.Image) (string, error) {
-	if len(list) == 0 {
-		return "", nil
+	if !driver.Can().OwnMachines {
+		driver = "" // There is no host to ask, so this machine stands in for it.
 	}
-	source := image.Source{Dirs: env.Dirs, UI: env.UI, Offline: env.Offline, Driver: driver, Arch: runtime.GOARCH}
+	l, err := Fetch(ctx, env, &profile.Profile{Driver: driver, Nodes: make([]profile.Node, 1)}, list)
+	if l == nil {
+		return "", err
+	}
+	defer l.Close()
 	sum := sha256.New()
-	for _, listed := range list {
-		archive, err := fetch(ctx, source, listed)
-		if err != nil {
-			return "", err
-		}
-		_, err = archive.WriteTo(sum)
-		if archive.Close(); err != nil {
-			return "", err
-		}
+	for _, name := range slices.Sorted(maps.Keys(l.Digests)) {
+		fmt.Fprintf(sum, "%q %s\n", name, l.Digests[name])
 	}
 	return fmt.Sprintf("sha256:%x", sum.Sum(nil)), nil
 }
 
-func fetch(ctx context.Context, source image.Source, listed profile.Image) (*image.Archive, error) {
+// Fetch finds or builds all the images for a cluster, which need not exist yet, so that a bad one changes nothing.
+func Fetch(ctx context.Context, env operation.Env, p *profile.Profile, list []profile.Image) (*Listed, error) {
+	if len(list) == 0 {
+		return nil, nil
+	}
+	arch, err := archOf(ctx, env, p)
+	if err != nil {
+		return nil, err
+	}
+	source := image.Source{Dirs: env.Dirs, UI: env.UI, Offline: env.Offline, Driver: p.Driver, Arch: arch}
+	l := &Listed{Digests: map[string]string{}}
+	for _, listed := range list {
+		if err := l.add(ctx, source, listed); err != nil {
+			l.Close()
+			return nil, err
+		}
+	}
+	return l, nil
+}
+
+// archOf is the architecture that the first node has, or will have.
+func archOf(ctx context.Context, env operation.Env, p *profile.Profile) (string, error) {
+	if arch := p.Nodes[0].Arch; arch != "" {
+		return arch, nil
+	}
+	if !p.Driver.Can().OwnMachines {
+		o := operation.Open(env, p.Clone(), nil)
+		defer o.Close()
+		err := o.Driver.Prepare(ctx) // On a host of the user's, this only looks.
+		return o.ControlPlane().Arch, err
+	}
+	e, err := engine.Detect(ctx, p.Driver)
+	if err != nil {
+		return "", err
+	}
+	info, err := e.Info(ctx)
+	return info.Arch, err
+}
+
+func (l *Listed) add(ctx context.Context, source image.Source, listed profile.Image) (err error) {
+	var archive *image.Archive
 	switch {
 	case listed.Archive != "":
-		return image.Open(source.Dirs, listed.Archive)
-	case listed.Build == "":
-		return source.Find(ctx, listed.Name)
+		archive, err = image.Open(source.Dirs, listed.Archive)
+	case listed.Build != "":
+		archive, err = build(ctx, source, listed)
+	default:
+		archive, err = source.Find(ctx, listed.Name)
 	}
-	build := image.Build{Context: listed.Build, Tag: listed.Name, File: listed.Dockerfile, Output: io.Discard}
+	if err != nil {
+		return err
+	}
+	l.archives = append(l.archives, archive)
+	sum := sha256.New()
+	if _, err := archive.WriteTo(sum); err != nil {
+		return err
+	}
+	l.Digests[listed.String()] = fmt.Sprintf("sha256:%x", sum.Sum(nil))
+	return archive.Suits(source.Arch)
+}
+
+// build leaves it to the engine's cache to tell what has changed. Only a failure shows the engine's output.
+func build(ctx context.Context, source image.Source, listed profile.Image) (*image.Archive, error) {
+	var output bytes.Buffer
+	b := image.Build{Context: listed.Build, Tag: listed.Name, File: listed.Dockerfile, Output: &output}
 	if listed.Target != "" {
-		build.Options = []string{"target=" + listed.Target}
+		b.Options = []string{"target=" + listed.Target}
 	}
 	for _, arg := range listed.Args {
-		build.Options = append(build.Options, "build-arg="+arg)
+		b.Options = append(b.Options, "build-arg="+arg)
 	}
-	return source.Build(ctx, build)
+	progress := source.UI.Step("Building %s", listed.Name)
+	archive, err := source.Build(ctx, b)
+	if progress.End(err); fault.Is(err, fault.ImageBuild) && ctx.Err() == nil {
+		lines := strings.Split(strings.TrimSpace(output.String()), "\n")
+		err = fault.ImageBuild.New("cannot build %s:\n%s", listed.Name, strings.Join(lines[max(len(lines)-buildLines, 0):], "\n"))
+	}
+	return archive, err
+}
+
+// Load puts the images on the nodes.
+func (l *Listed) Load(ctx context.Context, o *operation.Operation) error {
+	if l == nil {
+		return nil
+	}
+	load := &imageLoad{Operation: o}
+	for _, archive := range l.archives {
+		if err := load.add(archive, nil); err != nil {
+			return err
+		}
+	}
+	return load.load(ctx)
+}
+
+// Close releases the images.
+func (l *Listed) Close() {
+	if l != nil {
+		(&imageLoad{archives: l.archives}).closeArchives()
+	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/fingerprint"
 	"github.com/dozekube/dozekube/pkg/internal/cluster"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/clusterfile"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/images"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
 	"github.com/dozekube/dozekube/pkg/internal/host/imagecache"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
@@ -109,6 +110,11 @@ func (r Request) identify(ctx context.Context, t operation.Target) (id runs.Iden
 	if err != nil {
 		return id, err
 	}
+	loaded, err := images.Digest(ctx, t.Env, p.Driver, start.Images)
+	if err != nil {
+		return id, err
+	}
+	content.Text(loaded)
 	_, mounts := p.Sharing().All()
 	for _, text := range mounts { // A node goes on seeing a folder that has been replaced.
 		mount, _ := spec.ParseMount(text)

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dozekube/dozekube/pkg/internal/base/child"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
@@ -65,9 +66,24 @@ func (e *Engine) Pipe(ctx context.Context, stdin io.Reader, args ...string) ([]b
 
 // Stream is Pipe for output that may be large.
 func (e *Engine) Stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
-	var stderr bytes.Buffer
 	cmd := e.Command(ctx, args...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, &stderr
+	cmd.Stdin, cmd.Stdout = stdin, stdout
+	return e.run(ctx, cmd, args)
+}
+
+// Complete is for a call that starts or removes a container, which an interrupt lets finish. Podman does
+// that work in its client, and one that is cut short can keep the container's address reserved until a reboot.
+func (e *Engine) Complete(ctx context.Context, args ...string) error {
+	cmd := e.Command(ctx, args...)
+	if e.Name == profile.Podman {
+		child.Shield(cmd, 30*time.Second)
+	}
+	return e.run(ctx, cmd, args)
+}
+
+func (e *Engine) run(ctx context.Context, cmd *exec.Cmd, args []string) error {
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
 	err := cmd.Run()
 	switch {
 	case err == nil:

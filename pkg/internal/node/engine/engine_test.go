@@ -3,10 +3,13 @@
 package engine
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
@@ -108,5 +111,28 @@ func TestTheUsersDefaultPlatformAndBuilderDoNotApply(t *testing.T) {
 	}
 	if out, err := For(profile.Docker).Output(t.Context(), "build"); string(out) != ",,set\n" {
 		t.Errorf("got %q, %v", out, err)
+	}
+}
+
+func TestAnInterruptLetsPodmanFinishAStart(t *testing.T) {
+	dir := t.TempDir()
+	begun, goOn, done := filepath.Join(dir, "begun"), filepath.Join(dir, "go-on"), filepath.Join(dir, "done")
+	for _, pipe := range []string{begun, goOn} {
+		if err := syscall.Mkfifo(pipe, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	install(t, map[string]string{"podman": `echo >"$2"; read -r _ <"$3"; echo >"$4"`})
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	go func() {
+		_, _ = os.ReadFile(begun)
+		interrupt()
+		time.Sleep(100 * time.Millisecond) // For a signal to arrive, if one were sent.
+		_ = os.WriteFile(goOn, []byte("\n"), 0o600)
+	}()
+	_ = For(profile.Podman).Complete(ctx, "start", begun, goOn, done)
+	if _, err := os.Stat(done); err != nil {
+		t.Errorf("the client did not finish: %v", err)
 	}
 }

@@ -3,6 +3,7 @@ package setup
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"io/fs"
 	"path"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/node/fileset"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
 
 // configs are the templates in deploy/node/config, where each goes, and who must reread it.
@@ -56,6 +58,16 @@ func (d templateData) Anchors() []string {
 		return nil
 	}
 	return []string{"kubepods-besteffort-anchor.slice", "kubepods-burstable-anchor.slice"}
+}
+
+// Taints is the node's as a YAML list, or empty.
+func (d templateData) Taints() (string, error) {
+	taints, err := spec.ParseTaints(d.Profile.ByNode[d.Node.Index].Taints)
+	if len(taints) == 0 {
+		return "", err
+	}
+	text, err := json.Marshal(taints)
+	return string(text), err
 }
 
 // fileSet is all that Kubernetes needs on the node.

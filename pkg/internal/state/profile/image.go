@@ -8,7 +8,7 @@ type Image struct {
 	// Archive and Build are absolute paths.
 	Archive string `json:",omitempty"`
 	Build   string `json:",omitempty"`
-	// Dockerfile, which is an absolute path, Target and Args are for a build. Each of Args is KEY=VALUE.
+	// Dockerfile, which is an absolute path, Target and Args are for a build. Each of Args is KEY=VALUE, or the name of a variable.
 	Dockerfile string   `json:",omitempty"`
 	Target     string   `json:",omitempty"`
 	Args       []string `json:",omitempty"`

@@ -10,6 +10,9 @@ type Listed struct {
 	// Flags names the flags of start that it stood in for.
 	Flags  []string               `json:",omitempty"`
 	Addons map[string]ListedAddon `json:",omitempty"`
+	Images []Image                `json:",omitempty"`
+	// ImageDigests tell what each of Images held, under the name by which the user knows it.
+	ImageDigests map[string]string `json:",omitempty"`
 	// ExtraConfig holds the components' flags that it gave by reference, keyed by COMPONENT.FLAG.
 	ExtraConfig map[string]Reference `json:",omitempty"`
 }
@@ -36,6 +39,10 @@ func (r Reference) IsSet() bool { return r != Reference{} }
 
 func (l Listed) clone() Listed {
 	l.Flags, l.Addons, l.ExtraConfig = slices.Clone(l.Flags), maps.Clone(l.Addons), maps.Clone(l.ExtraConfig)
+	l.Images, l.ImageDigests = slices.Clone(l.Images), maps.Clone(l.ImageDigests)
+	for i := range l.Images {
+		l.Images[i].Args = slices.Clone(l.Images[i].Args)
+	}
 	for name, a := range l.Addons {
 		a.Settings, a.Values, a.Images = maps.Clone(a.Settings), maps.Clone(a.Values), slices.Clone(a.Images)
 		l.Addons[name] = a

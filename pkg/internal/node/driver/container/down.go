@@ -113,7 +113,7 @@ func removeContainers(ctx context.Context, e *engine.Engine, ids ...string) erro
 }
 
 func remove(ctx context.Context, e *engine.Engine, args ...string) error {
-	if _, err := e.Output(ctx, args...); !engine.IsNotFound(err) {
+	if err := e.Complete(ctx, args...); !engine.IsNotFound(err) {
 		return err
 	}
 	return nil

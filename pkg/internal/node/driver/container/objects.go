@@ -63,7 +63,9 @@ func (c *instance) running() bool { return c != nil && c.State.Status == "runnin
 func (c *instance) paused() bool  { return c != nil && c.State.Status == "paused" }
 
 // live reports whether the container has processes and holds its ports.
-func (c *instance) live() bool { return c.running() || c.paused() }
+func (c *instance) live() bool {
+	return c.running() || c.paused() || c != nil && c.State.Status == "stopping"
+}
 
 func (d *containerDriver) owns(c *instance) bool {
 	id, labelled := c.Config.Labels[labelID]

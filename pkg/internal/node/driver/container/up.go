@@ -58,8 +58,11 @@ func (d *containerDriver) resume(ctx context.Context, c *instance, node *profile
 		_, err := d.engine.Output(ctx, "unpause", c.ID)
 		return true, err
 	}
+	if err := d.halt(ctx, c); err != nil { // An interrupted command may have left it on its way down.
+		return false, err
+	}
 	// If this fails, a new container cures a network that was made anew, and reports any other cause itself.
-	_, err := d.engine.Output(ctx, "start", c.ID)
+	err := d.engine.Complete(ctx, "start", c.ID)
 	return err == nil, ctx.Err()
 }
 
@@ -149,7 +152,7 @@ func (d *containerDriver) replace(ctx context.Context, old *instance, node *prof
 		if err != nil {
 			return err
 		}
-		_, err = d.engine.Output(ctx, d.runArgs(node, info, spec, image)...)
+		err = d.engine.Complete(ctx, d.runArgs(node, info, spec, image)...)
 		if refusal := err; engine.Said(err, "container name") && engine.Said(err, "already in use") {
 			if old, err = d.findLatecomer(ctx, node); err != nil {
 				return err

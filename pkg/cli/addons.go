@@ -4,15 +4,19 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
+	"github.com/dozekube/dozekube/pkg/internal/addon/apply"
 	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/base/redact"
 	"github.com/dozekube/dozekube/pkg/internal/base/value"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/addons"
 	"github.com/dozekube/dozekube/pkg/internal/host/tunnel"
@@ -83,6 +87,7 @@ func newAddonsEnableCmd(a *app) *cobra.Command {
 	var (
 		opts   addonOptions
 		images []string
+		reset  bool
 	)
 	cmd := &cobra.Command{
 		Use:   "enable NAME...",
@@ -94,7 +99,7 @@ func newAddonsEnableCmd(a *app) *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			names := addonNames(args)
 			cat := a.target().Catalog().Renewed(names...)
-			change := manager.Change{Enable: names}
+			change := manager.Change{Enable: names, Reset: reset}
 			addons := make([]*addon.Addon, len(names))
 			for i, name := range names {
 				var err error
@@ -125,6 +130,7 @@ func newAddonsEnableCmd(a *app) *cobra.Command {
 	}
 	opts.settingFlags(a, cmd)
 	opts.timeoutFlag(cmd)
+	cmd.Flags().BoolVar(&reset, "reset", false, i18n.T("Drop your edits to the addon's objects and to its Helm release"))
 	cmd.Flags().StringSliceVar(&images, "images", nil, i18n.T("Other images to use, as KEY=REF; an empty REF restores the default"))
 	_ = cmd.RegisterFlagCompletionFunc("images", a.completeAddonImages)
 	return cmd
@@ -184,20 +190,34 @@ func (a *app) showAddonChange(ctx context.Context, change manager.Change) error 
 	if err != nil {
 		return err
 	}
-	if len(effects.Diff)+len(effects.Recreations) == 0 {
+	maps.DeleteFunc(effects.Dropped, func(_ string, edits []apply.Edit) bool { return len(edits) == 0 })
+	if len(effects.Diff)+len(effects.Recreations)+len(effects.Dropped) == 0 {
 		a.ui.Info("Nothing would change.")
 	}
 	return a.showEffects(effects)
 }
 
+// showEffects puts first what the user must not miss.
 func (a *app) showEffects(effects addons.Effects) error {
-	out := bytes.NewBuffer(effects.Diff)
+	out := bytes.NewBuffer(effects.Diff.Summary())
+	for _, name := range slices.Sorted(maps.Keys(effects.Dropped)) {
+		for _, edit := range effects.Dropped[name] {
+			fmt.Fprintln(out, i18n.T("Your edit of %s would be dropped.", redact.Text(edit.String())))
+		}
+	}
 	for _, r := range effects.Recreations {
 		fmt.Fprintln(out, i18n.T("%s would be recreated.", r.Ref))
 		for _, kept := range r.Kept {
 			fmt.Fprintln(out, " ", i18n.T("%s and its data would be kept.", kept))
 		}
 	}
+	text, leftOut := effects.Diff.Text(a.ui.Verbose)
+	if len(text) > 0 {
+		fmt.Fprintf(out, "\n%s", text)
+	}
 	_, err := out.WriteTo(a.stdout)
+	if leftOut > 0 {
+		a.ui.Info("%d more lines of the difference are left out. To see them all, add --verbose.", leftOut)
+	}
 	return err
 }

@@ -61,7 +61,10 @@ func newAddonsLintCmd(a *app) *cobra.Command {
 }
 
 func newAddonsAddCmd(a *app) *cobra.Command {
-	var opts source.Options
+	var (
+		opts    source.Options
+		release string
+	)
 	cmd := &cobra.Command{
 		Use:   "add SOURCE",
 		Short: i18n.T("Check an addon and install a copy of it, in place of any earlier one"),
@@ -70,15 +73,27 @@ func newAddonsAddCmd(a *app) *cobra.Command {
 			"dozekube addons add https://github.com/stefanprodan/podinfo#6.9.2:kustomize\n" +
 			"dozekube addons add ./install.yaml --name argocd --namespace argocd\n" +
 			"dozekube addons add podinfo --repo https://stefanprodan.github.io/podinfo --namespace podinfo\n" +
-			"dozekube addons add oci://ghcr.io/stefanprodan/charts/podinfo --version 6.9.0",
-		Args: exactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error { return a.addAddon(cmd.Context(), args[0], opts) },
+			"dozekube addons add oci://ghcr.io/stefanprodan/charts/podinfo --version 6.9.0\n" +
+			"dozekube addons add --release podinfo --namespace podinfo",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if release != "" && len(args) == 0 {
+				return nil
+			}
+			return exactArgs(1)(cmd, args)
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if release != "" {
+				return a.takeOverRelease(cmd.Context(), release, args, opts)
+			}
+			return a.addAddon(cmd.Context(), args[0], opts)
+		},
 	}
+	cmd.Flags().StringVar(&release, "release", "", i18n.T("Take over this Helm release of the cluster, with its values and without a restart"))
 	cmd.Flags().StringVar(&opts.Name, "name", "", i18n.T("Name of the addon, for a source that has no addon.yaml"))
 	cmd.Flags().StringVarP(&opts.Namespace, "namespace", "n", "", i18n.T("Namespace to install into, for a source that has no addon.yaml"))
 	cmd.Flags().StringVar(&opts.Repo, "repo", "", i18n.T("URL of the repository that has the chart SOURCE"))
 	cmd.Flags().StringVar(&opts.Version, "version", "", i18n.T("Chart version or git reference"))
-	for _, flag := range []string{"name", "namespace", "repo", "version"} {
+	for _, flag := range []string{"name", "namespace", "repo", "version", "release"} {
 		_ = cmd.RegisterFlagCompletionFunc(flag, cobra.NoFileCompletions)
 	}
 	return cmd

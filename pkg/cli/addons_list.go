@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
+	"github.com/dozekube/dozekube/pkg/internal/addon/apply"
+	"github.com/dozekube/dozekube/pkg/internal/addon/chart"
 	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
@@ -40,6 +43,21 @@ type addonListing struct {
 	Status  manager.State
 	// Digest names the profile's own version of an added addon.
 	Digest string `json:",omitempty"`
+	// Edited says that the user has changed the addon in the cluster, and Edits says where.
+	Edited bool         `json:",omitempty"`
+	Edits  []apply.Edit `json:",omitempty"`
+}
+
+func newAddonListing(p *profile.Profile, name string, state manager.State, edits []apply.Edit) addonListing {
+	return addonListing{Profile: p.Name, Status: state, Digest: p.Addons[name].Digest, Edited: len(edits) > 0, Edits: edits}
+}
+
+// addonDetails is the output of `addons show -o json`, with a mask in place of each secret. Fields are only ever added.
+type addonDetails struct {
+	Name string
+	addonListing
+	Reason                   string            `json:",omitempty"`
+	Settings, Values, Images map[string]string `json:",omitempty"`
 }
 
 func newAddonsListCmd(a *app) *cobra.Command {
@@ -51,7 +69,7 @@ func newAddonsListCmd(a *app) *cobra.Command {
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	output := outputFlag(cmd)
-	cmd.RunE = func(*cobra.Command, []string) error {
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		p, err := a.addonProfile()
 		if err != nil {
 			return err
@@ -59,14 +77,16 @@ func newAddonsListCmd(a *app) *cobra.Command {
 		cat := a.target().Catalog()
 		listings := map[string]addonListing{}
 		var rows, troubles [][]string
-		for _, name := range manager.Names(cat, p) {
+		names := manager.Names(cat, p)
+		edited := a.addonEdits(cmd.Context(), p, names...)
+		for _, name := range names {
 			state, reason := manager.StateOf(cat, p, name)
-			listings[name] = addonListing{Profile: p.Name, Status: state, Digest: p.Addons[name].Digest}
+			listings[name] = newAddonListing(p, name, state, edited.ByAddon[name])
 			description := ""
 			if found, err := cat.Get(name); err == nil {
 				description = i18n.Lookup(found.Description)
 			}
-			rows = append(rows, []string{name, string(state), description})
+			rows = append(rows, []string{name, stateCell(state, edited.ByAddon[name]), description})
 			if reason != "" {
 				troubles = append(troubles, []string{name, reason})
 			}
@@ -75,6 +95,7 @@ func newAddonsListCmd(a *app) *cobra.Command {
 			return a.ui.JSON(listings)
 		}
 		a.ui.Table([]string{i18n.T("NAME"), i18n.T("STATUS"), i18n.T("DESCRIPTION")}, rows)
+		a.showEdits(edited, maxListedEdits)
 		for _, trouble := range troubles {
 			a.ui.Warn("%s: %s", trouble[0], trouble[1])
 		}
@@ -85,7 +106,8 @@ func newAddonsListCmd(a *app) *cobra.Command {
 }
 
 func newAddonsShowCmd(a *app) *cobra.Command {
-	return &cobra.Command{
+	var output *outputFormat
+	cmd := &cobra.Command{
 		Use:               "show NAME",
 		Short:             i18n.T("Show an addon's status, settings and images"),
 		Args:              exactArgs(1),
@@ -101,15 +123,37 @@ func newAddonsShowCmd(a *app) *cobra.Command {
 				return err
 			}
 			return abandonable(cmd.Context(), func() error {
-				a.showAddon(cmd.Context(), cat, shown, p)
+				edited := a.addonEdits(cmd.Context(), p, shown.Name)
+				if output.JSON {
+					return a.ui.JSON(a.detailsOf(cmd.Context(), cat, shown, p, edited.ByAddon[shown.Name]))
+				}
+				a.showAddon(cmd.Context(), cat, shown, p, edited.ByAddon[shown.Name])
+				a.showEdits(edited, math.MaxInt)
 				a.tellOfOtherVersions(cat, p, shown.Name)
 				return nil
 			})
 		},
 	}
+	output = outputFlag(cmd)
+	return cmd
 }
 
-func (a *app) showAddon(ctx context.Context, cat *addon.Catalog, shown *addon.Addon, p *profile.Profile) {
+func (a *app) detailsOf(ctx context.Context, cat *addon.Catalog, shown *addon.Addon, p *profile.Profile, edits []apply.Edit) addonDetails {
+	state, reason := manager.StateOf(cat, p, shown.Name)
+	details := addonDetails{
+		Name: shown.Name, addonListing: newAddonListing(p, shown.Name, state, edits), Reason: redact.Text(reason),
+		Settings: map[string]string{}, Values: map[string]string{}, Images: shown.ImageRefs(p),
+	}
+	for _, s := range shown.Settings {
+		details.Settings[s.Name] = shown.Show(p, s, shown.Value(p, s))
+	}
+	for _, row := range a.chartValueRows(ctx, shown, p, func(chart.Path) bool { return true }) {
+		details.Values[row[0]] = row[1]
+	}
+	return details
+}
+
+func (a *app) showAddon(ctx context.Context, cat *addon.Catalog, shown *addon.Addon, p *profile.Profile, edits []apply.Edit) {
 	state, reason := manager.StateOf(cat, p, shown.Name)
 	var urls []string
 	for _, route := range tunnel.Published(p, shown) {
@@ -118,7 +162,7 @@ func (a *app) showAddon(ctx context.Context, cat *addon.Catalog, shown *addon.Ad
 	facts := [][]string{
 		{i18n.T("Name:"), shown.Name},
 		{i18n.T("Description:"), i18n.Lookup(shown.Description)},
-		{i18n.T("Status:"), string(state)},
+		{i18n.T("Status:"), stateCell(state, edits)},
 		{i18n.T("Reason:"), strings.Join(strings.Fields(redact.Text(reason)), " ")},
 		{i18n.T("Folder:"), addonFolder(cat, shown)},
 		{i18n.T("Requires:"), strings.Join(shown.Requires, ", ")},

@@ -132,4 +132,5 @@ func TestLifeOfAChart(t *testing.T) {
 	})
 
 	h.Step("claims outlive their release", claimsOutliveTheirRelease)
+	h.Step("edits stay", editsStay)
 }

@@ -106,6 +106,14 @@ addons:
 	has(h, h.RunInput(header+"name: piped\n", "start", "-f", "-", "--dry-run").Stdout, "piped")
 }
 
+func TestANewClustersPlanHasOnlyItsOwnAddons(t *testing.T) {
+	t.Parallel()
+	h := newProject(t)
+	h.Must("addons", "add", "notes")
+	has(h, plan(h), "addons.coredns - enabled", "!notes")
+	has(h, plan(h, "--addons", "notes"), "addons.notes.source")
+}
+
 func TestAFileAsEditorsSaveIt(t *testing.T) {
 	t.Parallel()
 	h := newProject(t)

@@ -89,6 +89,9 @@ func takeOver(t *testing.T, release string) {
 	}
 	before := identity(old)
 	whole := func(t *testing.T, h *harness.H) {
+		if list := h.Must("addons", "list"); strings.Contains(list, "edited") {
+			t.Errorf("what the release applied looks edited:\n%s", list)
+		}
 		if after := identity(h); after != before {
 			t.Errorf("the cluster had:\n%s\nand has:\n%s", before, after)
 		}

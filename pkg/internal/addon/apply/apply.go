@@ -24,6 +24,8 @@ var applyOptions = metav1.ApplyOptions{FieldManager: "dozekube", Force: true}
 type Set struct {
 	// Starting says that the whole cluster is coming up, and other addons with this one.
 	Starting bool
+	// Kept are the changes of others that applying leaves in place.
+	Kept *Survey
 
 	client *Client
 	addon  string
@@ -31,6 +33,8 @@ type Set struct {
 	progress func(string)
 	// members are the objects of the last Apply.
 	members []*member
+	// taken are those of its objects from which the user has removed its label. They are left alone.
+	taken []*member
 	// dropped are objects of earlier renderings that may still exist.
 	dropped []entry
 	hooks   ownWebhooks
@@ -55,11 +59,16 @@ func (c *Client) Set(addon string, progress func(string)) *Set {
 	return &Set{client: c, addon: addon, progress: progress}
 }
 
-// Apply makes the cluster hold the given stamped objects, and then prunes those
-// that the addon had before and has no longer. It changes nothing if one of them
-// belongs to somebody else. Unless repair is set, an object whose rendering has
-// not changed is left as it is.
+// Apply is Claim and then Put.
 func (s *Set) Apply(ctx context.Context, want []*Object, repair bool) error {
+	if err := s.Claim(ctx, want); err != nil {
+		return err
+	}
+	return s.Put(ctx, repair)
+}
+
+// Claim makes the given stamped objects the set's. It changes nothing, and fails if one of them belongs to somebody else.
+func (s *Set) Claim(ctx context.Context, want []*Object) error {
 	var before []entry
 	defined := definedAmong(want)
 	s.members = make([]*member, len(want))
@@ -79,7 +88,30 @@ func (s *Set) Apply(ctx context.Context, want []*Object, repair bool) error {
 	}
 	s.members = slices.DeleteFunc(s.members, func(m *member) bool { return m == nil })
 
+	listed := make(map[identity]bool, len(before))
+	for _, e := range before {
+		listed[e.identity()] = true
+	}
+	for _, m := range s.members {
+		if m.live != nil && ownerOf(m.live) == "" && !listed[m.identity()] {
+			return fault.AddonFailed.New("%s exists already and does not belong to the addon", m.Ref).
+				Next("Delete or rename it, then run the command again.")
+		}
+	}
 	s.compare(before)
+	return nil
+}
+
+// Put makes the cluster hold the claimed objects, and then prunes those that the addon had before and has
+// no longer. Unless repair is set, an object whose rendering has not changed is left as it is.
+func (s *Set) Put(ctx context.Context, repair bool) error {
+	s.members = slices.DeleteFunc(s.members, func(m *member) bool {
+		taken := s.Kept.of(m.Ref).isTaken()
+		if taken {
+			s.taken = append(s.taken, m)
+		}
+		return taken
+	})
 	if err := s.record(ctx); err != nil {
 		return err
 	}
@@ -149,7 +181,7 @@ func (m *member) unchanged(annotation string) bool {
 	return m.live != nil && m.live.GetAnnotations()[annotation] == m.want.GetAnnotations()[annotation]
 }
 
-// claim checks that the addon may have the object. It returns nil for somebody
+// claim checks that no other addon has the object. It returns nil for somebody
 // else's namespace, which the addon uses without owning it.
 func (s *Set) claim(ctx context.Context, o *Object, defined definitions) (*member, error) {
 	ref, err := s.client.locate(ctx, o, defined)
@@ -179,8 +211,7 @@ func (s *Set) claim(ctx context.Context, o *Object, defined definitions) (*membe
 	case owner != "":
 		return nil, fault.AddonConflict.New("%s belongs to addon %s", ref, owner).Next("First run: dozekube addons disable %s", owner)
 	}
-	return nil, fault.AddonFailed.New("%s exists already and does not belong to the addon", ref).
-		Next("Delete or rename it, then run the command again.")
+	return m, nil
 }
 
 func systemNamespace(name string) bool {
@@ -209,7 +240,9 @@ func (s *Set) put(ctx context.Context, m *member) error {
 			return err
 		}
 		m.live = nil
-		err = s.send(ctx, m)
+		if err = s.send(ctx, m); err == nil {
+			err = s.carryOver(ctx, m.Ref)
+		}
 	}
 	if err != nil {
 		return fault.AddonFailed.Wrap(err, "cannot apply %s", m.Ref)
@@ -247,7 +280,7 @@ func (m *member) needsRestart() bool {
 
 func (s *Set) send(ctx context.Context, m *member) error {
 	return s.write(ctx, m.unchanged(digestAnnotation), func(ctx context.Context) error {
-		live, err := s.client.at(m.Ref).Apply(ctx, m.Name, m.want, applyOptions)
+		live, err := s.client.at(m.Ref).Apply(ctx, m.Name, s.body(m), applyOptions)
 		switch {
 		case err == nil:
 			m.live = live
@@ -258,6 +291,14 @@ func (s *Set) send(ctx context.Context, m *member) error {
 		}
 		return err
 	})
+}
+
+// body is what is applied of a member: all but the fields that others keep.
+func (s *Set) body(m *member) *Object {
+	if m.live == nil {
+		return m.want
+	}
+	return without(m.want, s.Kept.of(m.Ref).kept(m.want))
 }
 
 // awaitNodes waits until the nodes take pods. Before that, a DaemonSet wants no
@@ -306,6 +347,10 @@ type Stalled struct {
 	Pending string
 	// Image is set if the cause is an image that a node cannot get.
 	Image string
+
+	// crash is set if the cause is a container that has exited, and log then holds its last lines.
+	crash crash
+	log   string
 }
 
 // Unwrap gives the errors that wrap this one their next step.
@@ -316,7 +361,7 @@ func (s *Stalled) Unwrap() error {
 	return fault.AddonFailed.New("%s", s.Pending).Next("Check the image's name, or load it with: dozekube image load %s", s.Image)
 }
 
-func (s *Stalled) Error() string { return s.Pending }
+func (s *Stalled) Error() string { return s.Pending + s.log }
 
 func notReady(ref Ref, detail string) string {
 	if detail == "" {

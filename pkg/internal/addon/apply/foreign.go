@@ -22,7 +22,7 @@ import (
 )
 
 // This file is for the objects that another program, such as Helm, applies for an
-// addon. They carry the addon's label and are in no inventory.
+// addon. They are in no inventory, and carry the addon's label unless the user has run that program last.
 
 // pullPatience covers the kubelet's second try at an image, which comes within 15 s of the first.
 const pullPatience = 25 * time.Second
@@ -80,21 +80,24 @@ func (s *Set) AwaitDeletions(ctx context.Context, objects []*Object) error {
 }
 
 // Observe makes another program's objects those that the waits are about. With
-// repair it first puts back, under that program's name, what was edited or deleted.
+// repair it first puts back, under that program's name, what was deleted, and sets Kept.
 // It runs no Job again.
 func (s *Set) Observe(ctx context.Context, objects []*Object, manager string, repair bool) (err error) {
-	if s.members, err = s.findAll(ctx, objects); err != nil {
+	if s.members, err = s.findAll(ctx, objects); err == nil && repair {
+		s.Kept, err = s.survey(ctx, s.members, manager)
+	}
+	if err != nil {
 		return err
 	}
 	for _, m := range s.members {
-		if !repair || m.groupKind() == kindJob || m.live != nil && (isFilledIn(m) || contains(m.live.Object, m.want.Object)) {
+		if !repair || m.groupKind() == kindJob || m.live != nil && (isFilledIn(m) || contains(m.live.Object, s.body(m).Object)) {
 			continue
 		}
 		if err := s.shieldBeforeUpdate(ctx, m); err != nil {
 			return err
 		}
 		err := retryTransient(ctx, func(ctx context.Context) error {
-			live, err := s.client.at(m.Ref).Apply(ctx, m.Name, m.want, metav1.ApplyOptions{FieldManager: manager, Force: true})
+			live, err := s.client.at(m.Ref).Apply(ctx, m.Name, s.body(m), metav1.ApplyOptions{FieldManager: manager, Force: true})
 			if err == nil {
 				m.live = live
 			} else if apierrors.IsInternalError(err) && m.live != nil {
@@ -290,7 +293,10 @@ func (s *Set) Guard(parent context.Context, counts func(pod *corev1.Pod, earlier
 		}
 		if timers = running; found != nil {
 			// It is kept after the pod has gone, as a failed hook's may do at once.
-			worst = found
+			if worst == nil || worst.Pending != found.Pending || worst.log == "" {
+				s.quoteCrash(ctx, &found.Stalled)
+				worst = found
+			}
 			s.progress(found.Pending)
 		}
 		return false, nil

@@ -193,6 +193,9 @@ func (s *Set) record(ctx context.Context) error {
 			entries[i].Completed = m.digest()
 		}
 	}
+	for _, m := range s.taken {
+		entries = append(entries, entry{Ref: m.Ref})
+	}
 	return s.setInventory(ctx, append(entries, s.dropped...))
 }
 

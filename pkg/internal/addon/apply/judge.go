@@ -274,6 +274,7 @@ func diagnose(pod *corev1.Pod) *problem {
 				reason += ": " + brief(ended.Message)
 			}
 			p.Pending = i18n.T("container %s of %s exited with code %d (%s)", c.Name, ref, ended.ExitCode, reason)
+			p.crash = crash{pod: ref, container: c.Name, restarted: c.State.Running != nil}
 			return p
 		}
 	}

@@ -33,6 +33,7 @@ func (s *Set) Wait(ctx context.Context, running RunningContainers) error {
 		return nil
 	}
 	err := w.run(ctx)
+	s.quoteCrash(ctx, err)
 	if jobErr := s.settleJobs(ctx, w); err != nil || jobErr != nil {
 		return cmp.Or(err, jobErr)
 	}
@@ -58,6 +59,7 @@ func (s *Set) unlessWorkloadsFail(ctx context.Context, task func(context.Context
 	err := task(ctx)
 	cancel()
 	if cause := <-watched; err != nil && cause != nil && !errors.Is(cause, context.Canceled) {
+		s.quoteCrash(ctx, cause)
 		return cause
 	}
 	return err
@@ -84,8 +86,10 @@ func (s *Set) WaitReplaced(ctx context.Context) {
 type watcher struct {
 	set     *Set
 	members []*member
-	running RunningContainers
-	changed chan struct{}
+	// unlabelled is set if some of the members, and so their pods, lack the addon's label.
+	unlabelled bool
+	running    RunningContainers
+	changed    chan struct{}
 
 	outlook *outlook
 
@@ -100,8 +104,9 @@ type watcher struct {
 func (s *Set) watch(include func(*member) bool, running RunningContainers) *watcher {
 	return &watcher{
 		set: s, running: running, changed: make(chan struct{}, 1), outlook: newOutlook(s),
-		members: slices.DeleteFunc(slices.Clone(s.members), func(m *member) bool { return !include(m) }),
-		now:     snapshot{objects: map[schema.GroupVersionResource]map[string]*Object{}, ready: map[*member]*Object{}, down: s.client.down},
+		unlabelled: slices.ContainsFunc(s.members, func(m *member) bool { return m.live != nil && ownerOf(m.live) != s.addon }),
+		members:    slices.DeleteFunc(slices.Clone(s.members), func(m *member) bool { return !include(m) }),
+		now:        snapshot{objects: map[schema.GroupVersionResource]map[string]*Object{}, ready: map[*member]*Object{}, down: s.client.down},
 	}
 }
 
@@ -177,7 +182,11 @@ func (s *Set) replacePod(ctx context.Context, pod *corev1.Pod) {
 }
 
 func (w *watcher) followObjects(ctx context.Context, resource schema.GroupVersionResource) {
-	_ = kube.Follow(ctx, w.set.client.kube, resource, "", ownedBy(w.set.addon), func(changes []kube.Change[Object], listed bool) (bool, error) {
+	selection := ownedBy(w.set.addon)
+	if w.unlabelled {
+		selection = metav1.ListOptions{}
+	}
+	_ = kube.Follow(ctx, w.set.client.kube, resource, "", selection, func(changes []kube.Change[Object], listed bool) (bool, error) {
 		w.update(func() {
 			if listed {
 				w.now.objects[resource] = map[string]*Object{}
@@ -211,6 +220,12 @@ func (w *watcher) followPods(ctx context.Context) {
 	if w.set.Starting {
 		selection = metav1.ListOptions{LabelSelector: layout.AddonLabel}
 	}
+	var selectors []func(*corev1.Pod) bool
+	for _, m := range w.members {
+		if w.unlabelled && m.live != nil && stageOf(m.groupKind()) == stageWorkloads {
+			selection, selectors = metav1.ListOptions{}, append(selectors, selects(m.live))
+		}
+	}
 	err := kube.Until(ctx, w.set.client.kube, kube.Pods, "", selection, func(pods []*corev1.Pod) (_ bool, err error) {
 		if dead == nil {
 			if dead, err = deadContainers(ctx, pods, w.running); err != nil {
@@ -220,9 +235,9 @@ func (w *watcher) followPods(ctx context.Context) {
 		w.update(func() {
 			w.now.pods, w.others, w.now.dead, w.listed = nil, nil, dead, true
 			for _, pod := range pods {
-				if ownerOf(pod) == w.set.addon {
+				if ownerOf(pod) == w.set.addon || slices.ContainsFunc(selectors, func(selected func(*corev1.Pod) bool) bool { return selected(pod) }) {
 					w.now.pods = append(w.now.pods, pod)
-				} else {
+				} else if w.set.Starting && ownerOf(pod) != "" {
 					w.others = append(w.others, pod)
 				}
 			}

@@ -67,7 +67,7 @@ func (s *Set) immutable(ctx context.Context, members []*member, manager string) 
 			continue
 		}
 		g.Go(func() error {
-			_, err := s.client.at(m.Ref).Apply(ctx, m.Name, m.want, metav1.ApplyOptions{FieldManager: manager, Force: true, DryRun: dryRun})
+			_, err := s.client.at(m.Ref).Apply(ctx, m.Name, s.body(m), metav1.ApplyOptions{FieldManager: manager, Force: true, DryRun: dryRun})
 			if apierrors.IsInvalid(err) && s.replaceable(ctx, m) {
 				found[i] = m
 			}
@@ -95,7 +95,11 @@ func (s *Set) Recreate(ctx context.Context, objects []*Object, manager string) (
 		if err := s.makeWay(ctx, m); err != nil {
 			return false, err
 		}
-		if _, err := s.client.at(m.Ref).Apply(ctx, m.Name, m.want, metav1.ApplyOptions{FieldManager: manager, Force: true}); err != nil {
+		_, err := s.client.at(m.Ref).Apply(ctx, m.Name, m.want, metav1.ApplyOptions{FieldManager: manager, Force: true})
+		if err == nil {
+			err = s.carryOver(ctx, m.Ref)
+		}
+		if err != nil {
 			return false, fault.AddonFailed.Wrap(err, "cannot apply %s", m.Ref)
 		}
 	}

@@ -161,12 +161,16 @@ func (s *Set) cover(ctx context.Context, holdings []holding) error {
 
 // edit updates an object, if it exists and change reports a change.
 func (s *Set) edit(ctx context.Context, ref Ref, change func(*Object) bool) error {
+	return s.editAs(ctx, applyOptions.FieldManager, ref, change)
+}
+
+func (s *Set) editAs(ctx context.Context, manager string, ref Ref, change func(*Object) bool) error {
 	return s.write(ctx, false, func(ctx context.Context) error {
 		live, err := s.client.get(ctx, ref)
 		if err != nil || live == nil || !change(live) {
 			return err
 		}
-		_, err = s.client.at(ref).Update(ctx, live, metav1.UpdateOptions{FieldManager: applyOptions.FieldManager})
+		_, err = s.client.at(ref).Update(ctx, live, metav1.UpdateOptions{FieldManager: manager})
 		if apierrors.IsConflict(err) {
 			return notYet{err}
 		}

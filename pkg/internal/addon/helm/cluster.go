@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"net"
@@ -9,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/dozekube/dozekube/pkg/internal/addon/apply"
 	"github.com/dozekube/dozekube/pkg/internal/base/forward"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/kube"
@@ -58,10 +60,22 @@ func (c *Cluster) Apply(ctx context.Context, change Change) error {
 	})
 }
 
-// RollBack makes a new revision that is a copy of an earlier one.
-func (c *Cluster) RollBack(ctx context.Context, to *Revision) error {
+// RollBack makes a new revision that is a copy of an earlier one. It leaves the omitted fields as they are.
+func (c *Cluster) RollBack(ctx context.Context, to *Revision, omissions []apply.Omission) (err error) {
 	if err := c.protect(ctx, to); err != nil {
 		return err
+	}
+	if len(omissions) > 0 {
+		whole, _ := to.Contents() // protect has read it.
+		defer func() {
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), completeTime)
+			defer cancel()
+			fill := func(objects []*Object) { apply.Fill(objects, omissions, whole.Objects) }
+			err = cmp.Or(err, c.editManifest(ctx, to, fill), c.Complete(ctx, to, omissions, whole.Objects))
+		}()
+		if err := c.editManifest(ctx, to, func(objects []*Object) { apply.Omit(objects, omissions) }); err != nil {
+			return err
+		}
 	}
 	return c.run(ctx, to.Name, to.Namespace, func(folder) (call, error) {
 		return call{args: []string{"rollback", to.Name, strconv.Itoa(to.Number), "--server-side=true", "--force-conflicts"}}, nil
@@ -91,6 +105,11 @@ func (c *Cluster) Uninstall(ctx context.Context, last *Revision, how Removal) er
 }
 
 func (c *Cluster) run(ctx context.Context, release, namespace string, prepare func(folder) (call, error)) error {
+	_, err := c.output(ctx, release, namespace, prepare)
+	return err
+}
+
+func (c *Cluster) output(ctx context.Context, release, namespace string, prepare func(folder) (call, error)) ([]byte, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	dir := folder(filepath.Join(c.dir, "releases", release))
@@ -100,11 +119,11 @@ func (c *Cluster) run(ctx context.Context, release, namespace string, prepare fu
 		err = dir.write("kubeconfig", config)
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
 	run, err := prepare(dir)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	run.args = append(run.args, "--namespace="+namespace)
 	if deadline, ok := ctx.Deadline(); ok {
@@ -112,8 +131,7 @@ func (c *Cluster) run(ctx context.Context, release, namespace string, prepare fu
 		run.args = append(run.args, "--timeout="+(time.Until(deadline).Round(time.Second)+time.Minute).String())
 	}
 	run.env = append(run.env, "KUBECONFIG="+dir.path("kubeconfig"), "KUBECACHEDIR="+filepath.Join(c.dir, "cache"), "NO_PROXY=*", "no_proxy=*", "HELM_QPS=1000", "HELM_BURST_LIMIT=1000")
-	_, err = c.program.run(ctx, run)
-	return err
+	return c.program.run(ctx, run)
 }
 
 // kubeconfig leads Helm the way that this program's own client takes. It works until ctx ends.

@@ -14,7 +14,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon/apply"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
@@ -52,6 +51,8 @@ type Revision struct {
 	Digest string
 
 	secret *corev1.Secret
+	// contents is nil until they have been decoded.
+	contents *Contents
 }
 
 // History holds the revisions of one release that have not been superseded, oldest first. It is never empty.
@@ -155,10 +156,15 @@ type Contents struct {
 	Objects []*Object
 	// Hooks leaves out tests.
 	Hooks []*Object
+
+	description string
 }
 
-// Contents decodes the revision.
+// Contents decodes the revision. The caller must not change the objects.
 func (r *Revision) Contents() (Contents, error) {
+	if r.contents != nil {
+		return *r.contents, nil
+	}
 	s, err := r.read()
 	if err != nil {
 		return Contents{}, err
@@ -172,7 +178,7 @@ func (r *Revision) Contents() (Contents, error) {
 		}
 		return all
 	}
-	c := Contents{Objects: objects([]byte(s.Manifest))}
+	c := Contents{Objects: objects([]byte(s.Manifest)), description: s.Info.Description}
 	for _, o := range c.Objects {
 		setMetadata(o, "labels", "app.kubernetes.io/managed-by", "Helm")
 		setMetadata(o, "annotations", "meta.helm.sh/release-name", r.Name)
@@ -180,6 +186,9 @@ func (r *Revision) Contents() (Contents, error) {
 	}
 	for _, hook := range s.Hooks {
 		c.Hooks = append(c.Hooks, objects([]byte(hook.Manifest))...)
+	}
+	if err == nil {
+		r.contents = &c
 	}
 	return c, err
 }
@@ -246,7 +255,7 @@ func (c *Cluster) protect(ctx context.Context, r *Revision) error {
 	if err != nil {
 		return err
 	}
-	return c.rewrite(ctx, r, r.Status, func(record map[string]any) {
+	return c.rewrite(ctx, r, "", func(record map[string]any) {
 		record["manifest"] = string(manifest)
 		hooks := mapsAt(record, "hooks")
 		for _, i := range exposedHooks {
@@ -255,7 +264,7 @@ func (c *Cluster) protect(ctx context.Context, r *Revision) error {
 	})
 }
 
-// rewrite changes a record in place. Helm has no command for that.
+// rewrite changes a record in place. Helm has no command for that. An empty status leaves the one that it has.
 func (c *Cluster) rewrite(ctx context.Context, r *Revision, status Status, edit func(record map[string]any)) error {
 	record := map[string]any{}
 	if err := r.unmarshal(&record); err != nil {
@@ -268,16 +277,13 @@ func (c *Cluster) rewrite(ctx context.Context, r *Revision, status Status, edit 
 	if err := errors.Join(json.NewEncoder(zipped).Encode(record), zipped.Close(), encoded.Close()); err != nil {
 		return err
 	}
-	patch, err := json.Marshal(corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"status": string(status)}},
-		Data:       map[string][]byte{"release": data.Bytes()},
-	})
-	if err == nil {
-		_, err = c.kube.Dynamic.Resource(kube.Secrets).Namespace(r.Namespace).Patch(ctx, r.secret.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: FieldManager})
+	patch := map[string]any{"data": map[string][]byte{"release": data.Bytes()}}
+	if status != "" {
+		patch["metadata"] = map[string]any{"labels": map[string]Status{"status": status}}
 	}
-	if err != nil {
-		return fault.AddonFailed.Wrap(err, "cannot apply %s", "Secret "+r.Namespace+"/"+r.secret.Name)
+	if err := c.patch(ctx, r, patch); err != nil {
+		return err
 	}
-	r.Status, r.secret.Data["release"] = status, data.Bytes()
+	r.Status, r.contents, r.secret.Data["release"] = cmp.Or(status, r.Status), nil, data.Bytes()
 	return nil
 }

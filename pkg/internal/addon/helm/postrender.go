@@ -39,6 +39,8 @@ type Stamp struct {
 	apply.Stamp
 	// ReleaseNamespace is that of the objects that name none.
 	ReleaseNamespace string
+	// Omissions are taken out of the objects.
+	Omissions []apply.Omission
 }
 
 // install puts the plugin where only one call of Helm finds it, and returns that call's variables.
@@ -69,6 +71,7 @@ func PostRender(in io.Reader, out io.Writer) error {
 		return err
 	}
 	stamp.apply(documents)
+	inNamespace(flatten(documents), stamp.ReleaseNamespace, func(objects []*Object) { apply.Omit(objects, stamp.Omissions) })
 	if text, err = encode(documents); err != nil {
 		return err
 	}

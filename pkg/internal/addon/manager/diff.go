@@ -40,10 +40,9 @@ func wordFor(same bool) string {
 var wordsToMasks = strings.NewReplacer(sameWord, redact.Mask, strings.ToUpper(sameWord), redact.Mask,
 	changedWord, redact.Mask+changedNote, strings.ToUpper(changedWord), redact.Mask+changedNote)
 
-// Diff is a unified diff of the settings, objects and node files before and after
+// Diff compares the settings, objects and node files before and after
 // the plan, with secrets masked. It needs no cluster, and is empty if nothing changes.
-func (p *Plan) Diff(ctx context.Context) ([]byte, error) {
-	var out bytes.Buffer
+func (p *Plan) Diff(ctx context.Context) (parts Diff, _ error) {
 	for _, name := range sortedSet(slices.Collect(maps.Keys(p.after.Addons))) {
 		a, err := p.manager.catalog.Get(name)
 		if err != nil || (!slices.Contains(p.up, name) && sameChoices(p.before.Addons[name], p.after.Addons[name])) {
@@ -69,14 +68,14 @@ func (p *Plan) Diff(ctx context.Context) ([]byte, error) {
 			p.manager.cluster.UI.Warn("the objects of %s are left out, as they do not render without its secrets", name)
 			maps.DeleteFunc(old.texts, func(key string, _ []byte) bool { return next.texts[key] == nil })
 		}
-		next.writeDiff(&out, name, old)
+		parts = append(parts, next.diff(name, old)...)
 	}
-	return out.Bytes(), nil
+	return parts, nil
 }
 
 // DiffUpdate is Diff between two versions of an addon, as if it were on. It fails
 // if the addon is on and the next version does not take its settings.
-func (m *Manager) DiffUpdate(ctx context.Context, installed, next *addon.Addon) ([]byte, error) {
+func (m *Manager) DiffUpdate(ctx context.Context, installed, next *addon.Addon) (Diff, error) {
 	p := m.cluster.Profile
 	if next.Enabled(p) {
 		r, err := m.render(next, p)
@@ -101,24 +100,24 @@ func (m *Manager) DiffUpdate(ctx context.Context, installed, next *addon.Addon) 
 		// An addon that is off may lack settings, and then there is less to show.
 		descriptions[i], _ = m.describe(ctx, a, shown, descriptions[0])
 	}
-	var out bytes.Buffer
-	descriptions[1].writeDiff(&out, next.Name, descriptions[0])
-	return out.Bytes(), nil
+	return descriptions[1].diff(next.Name, descriptions[0]), nil
 }
 
-func (d *description) writeDiff(out *bytes.Buffer, name string, old *description) {
+func (d *description) diff(name string, old *description) (parts Diff) {
 	for _, key := range sortedSet(slices.Collect(maps.Keys(old.texts)), slices.Collect(maps.Keys(d.texts))) {
-		title := wordsToMasks.Replace(path.Join(name, key))
-		if !utf8.Valid(old.texts[key]) || !utf8.Valid(d.texts[key]) {
-			if !bytes.Equal(old.texts[key], d.texts[key]) {
-				fmt.Fprintf(out, "Binary files old/%s and new/%s differ\n", title, title)
-			}
+		before, after, shown := old.texts[key], d.texts[key], wordsToMasks.Replace(key)
+		if bytes.Equal(before, after) {
 			continue
 		}
-		// The first line only repeats the names.
-		_, hunks, _ := bytes.Cut(diff.Diff("old/"+title, old.texts[key], "new/"+title, d.texts[key]), []byte("\n"))
-		out.Write(hunks)
+		title := path.Join(name, shown)
+		text := fmt.Appendf(nil, "Binary files old/%s and new/%s differ\n", title, title)
+		if utf8.Valid(before) && utf8.Valid(after) {
+			// The first line only repeats the names.
+			_, text, _ = bytes.Cut(diff.Diff("old/"+title, before, "new/"+title, after), []byte("\n"))
+		}
+		parts = append(parts, newPart(name, shown, before, after, text))
 	}
+	return parts
 }
 
 // maskChartValues is maskSecrets for the values of an addon's chart. It changes the profiles.

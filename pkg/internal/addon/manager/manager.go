@@ -62,9 +62,11 @@ func (m *Manager) Converge(ctx context.Context, plan *Plan, timeout time.Duratio
 	if r.starting = plan == nil; r.starting {
 		plan, err = r.planAll(ctx)
 	} else {
-		m.charts = plan.manager.charts
-		plan.Record(true)
-		err = m.save()
+		m.charts, r.takeOver = plan.manager.charts, plan.takeOver
+		if err = r.checkPlan(ctx, plan.changing); err == nil {
+			plan.Record(true)
+			err = m.save()
+		}
 	}
 	if err != nil {
 		return err
@@ -130,9 +132,9 @@ func (m *Manager) settle(name string, change func(*profile.Addon)) error {
 	p := m.cluster.Profile
 	before := p.Addons[name]
 	after := before
-	after.Unfinished = false
+	after.Unfinished, after.Reset = false, false
 	change(&after)
-	if !before.Unfinished && after.Failure == before.Failure && after.Digest == before.Digest && sameChoices(after, before) {
+	if !before.Unfinished && !before.Reset && after.Failure == before.Failure && after.Digest == before.Digest && sameChoices(after, before) {
 		return nil
 	}
 	setEntry(p, name, after)

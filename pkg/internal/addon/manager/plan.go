@@ -17,6 +17,10 @@ type Change struct {
 	// Images overrides images by their key. An empty reference restores the addon's own.
 	Images map[string]map[string]string
 	Charts map[string]ChartChange
+	// Reset drops the user's edits to the addons in Enable.
+	Reset bool
+	// TakeOver names one of them that is to adopt the user's Helm release of its name.
+	TakeOver string
 }
 
 // Plan is a Change that has passed every check that needs no cluster.
@@ -31,12 +35,15 @@ type Plan struct {
 	dormant  string
 	// withCharts are left for CheckCharts.
 	withCharts []*rendering
+	// changing are the renderings of up.
+	changing []*rendering
+	takeOver string
 }
 
 // Plan checks a change: its names and values, requirements and conflicts, and
 // that everything renders. It touches neither the profile nor the cluster.
 func (m *Manager) Plan(change Change) (*Plan, error) {
-	p := &Plan{manager: m, before: m.cluster.Profile.Clone(), after: m.cluster.Profile.Clone()}
+	p := &Plan{manager: m, takeOver: change.TakeOver, before: m.cluster.Profile.Clone(), after: m.cluster.Profile.Clone()}
 	configured := sortedSet(slices.Collect(maps.Keys(change.Values)), slices.Collect(maps.Keys(change.Images)), slices.Collect(maps.Keys(change.Charts)))
 	for _, name := range configured {
 		if err := p.configure(name, change.Values[name], change.Images[name]); err != nil {
@@ -52,6 +59,10 @@ func (m *Manager) Plan(change Change) (*Plan, error) {
 		if err := p.turnOn(name, change.Enable); err != nil {
 			return nil, err
 		}
+		if entry := p.after.Addons[name]; change.Reset {
+			entry.Reset = true
+			p.after.SetAddon(name, entry)
+		}
 	}
 	for _, name := range sortedSet(change.Disable) {
 		// An addon that is broken, or whose folder has gone, can still be turned off.
@@ -66,7 +77,6 @@ func (m *Manager) Plan(change Change) (*Plan, error) {
 		return nil, err
 	}
 	m.catalog.Pin(p.after, slices.Concat(p.enable, p.down)...)
-	var changing []*rendering
 	for _, name := range sortedSet(p.enable, configured) {
 		a, err := m.catalog.Get(name)
 		if err != nil {
@@ -82,13 +92,13 @@ func (m *Manager) Plan(change Change) (*Plan, error) {
 			return nil, err
 		}
 		if a.Enabled(p.after) {
-			changing = append(changing, r)
+			p.changing = append(p.changing, r)
 		}
 		if r.release != nil {
 			p.withCharts = append(p.withCharts, r)
 		}
 	}
-	if err := p.checkClaims(changing); err != nil {
+	if err := p.checkClaims(p.changing); err != nil {
 		return nil, err
 	}
 	return p, nil

@@ -124,28 +124,35 @@ func TestAnAddonWhoseFolderIsGoneShowsAndCanBeDisabled(t *testing.T) {
 	}
 }
 
+func wholeDiff(t *testing.T, plan *Plan) string {
+	t.Helper()
+	parts, err := plan.Diff(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	text, _ := parts.Text(true)
+	return string(parts.Summary()) + string(text)
+}
+
 func TestDiffMasksSecretsInEveryEncoding(t *testing.T) {
 	m := newManager(t)
 	diff := func(change Change, parts ...string) string {
 		plan := mustPlan(t, m, change)
-		out, err := plan.Diff(t.Context())
-		if err != nil {
-			t.Fatal(err)
-		}
+		out := wholeDiff(t, plan)
 		for _, part := range parts {
-			if !strings.Contains(string(out), part) {
+			if !strings.Contains(out, part) {
 				t.Errorf("want %q in:\n%s", part, out)
 			}
 		}
 		for _, secret := range []string{"hunter2", "swordfish"} {
 			for _, form := range []string{secret, strings.ToUpper(secret), base64.StdEncoding.EncodeToString([]byte("me:" + secret))} {
-				if strings.Contains(string(out), form) {
+				if strings.Contains(out, form) {
 					t.Errorf("%q shows in:\n%s", form, out)
 				}
 			}
 		}
 		plan.Record(false)
-		return string(out)
+		return out
 	}
 	diff(Change{Enable: []string{"app"}, Values: settings("password", "hunter2")}, "+kind: ConfigMap", "+enabled: true", "nodes/test/etc/app")
 	diff(Change{Values: settings("password", "swordfish")}, "+  password: '******** (changed)'", "+  auth: '******** (changed)'", "+******** (changed)\n")
@@ -161,8 +168,8 @@ func TestDiffMasksWhatCameByReference(t *testing.T) {
 	m := newManager(t)
 	mustPlan(t, m, Change{Enable: []string{"app"}, Values: settings("password", "x", "text", "first-motto", "count", "4711")}).Record(false)
 	m.cluster.Profile.Listed.Addons = map[string]profile.ListedAddon{"app": {Settings: map[string]profile.Reference{"text": {Variable: "A"}, "count": {File: "b"}}}}
-	out, err := mustPlan(t, m, Change{Values: settings("text", "second-motto", "count", "4712")}).Diff(t.Context())
-	if text := string(out); err != nil || strings.Contains(text, "motto") || strings.Contains(text, "471") || strings.Count(text, "(changed)") != 3 {
-		t.Errorf("got %v and:\n%s", err, out)
+	text := wholeDiff(t, mustPlan(t, m, Change{Values: settings("text", "second-motto", "count", "4712")}))
+	if strings.Contains(text, "motto") || strings.Contains(text, "471") || strings.Count(text, "(changed)") != 3 {
+		t.Errorf("got:\n%s", text)
 	}
 }

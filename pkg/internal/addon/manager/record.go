@@ -2,12 +2,9 @@ package manager
 
 import (
 	"encoding/json"
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 
-	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/safefile"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
@@ -54,10 +51,12 @@ func (m *Manager) remember(name string, r record) error {
 	return safefile.WritePrivate(m.recordPath(name), data)
 }
 
+// forget removes an addon's record and its notes.
 func (m *Manager) forget(name string) error {
-	path := m.recordPath(name)
-	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fault.LocalFile.Wrap(err, "cannot delete %s", path)
+	for _, n := range append([]note{""}, notes...) {
+		if err := m.dropNote(name, n); err != nil {
+			return err
+		}
 	}
 	return nil
 }

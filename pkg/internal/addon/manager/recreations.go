@@ -10,7 +10,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
-// Recreations lists the objects that the plan would delete and make anew. It changes nothing.
+// Recreations lists the objects that the plan would delete and make anew. It changes nothing, and fails where the plan would be refused for an edit.
 func (p *Plan) Recreations(ctx context.Context) ([]apply.Recreation, error) {
 	var addons []*addon.Addon
 	for _, name := range p.up {
@@ -45,6 +45,11 @@ func (m *Manager) recreations(ctx context.Context, p *profile.Profile, addons []
 	ctx, cancel := context.WithTimeout(ctx, DefaultTimeout)
 	defer cancel()
 	api := m.apiIfRunning(ctx)
+	if api != nil {
+		if err := m.newRun(DefaultTimeout, nil).checkPlan(ctx, changing); err != nil {
+			return nil, err
+		}
+	}
 	for _, r := range changing {
 		fromChart, err := m.chartObjects(ctx, r)
 		if err != nil {
@@ -87,20 +92,10 @@ func (m *Manager) chartObjects(ctx context.Context, r *rendering) ([]*apply.Obje
 	return helm.Replaceable(r.release.stamp.Preview(rendered)), err
 }
 
-// lastObjects renders the version of an addon and the values that last worked, as far as it can.
+// lastObjects are those of lastRendering, and of its chart.
 func (m *Manager) lastObjects(ctx context.Context, name string) []*apply.Object {
-	last := m.recall(name)
-	if last == nil {
-		return nil
-	}
-	a, err := m.catalog.Earlier(name, last.Version)
-	if err != nil {
-		return nil
-	}
-	p := m.cluster.Profile.Clone()
-	setEntry(p, name, last.choices())
-	r, err := m.render(a, p)
-	if err != nil {
+	r := m.lastRendering(name)
+	if r == nil {
 		return nil
 	}
 	fromChart, _ := m.chartObjects(ctx, r)

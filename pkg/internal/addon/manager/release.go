@@ -34,6 +34,10 @@ type releaseChange struct {
 	current bool
 	// expected are the objects that the release will have, as far as that is known beforehand.
 	expected []*apply.Object
+	// own is the addon's rendering, without the user's edits to its values.
+	own *rendering
+	// found is how the release's objects have been changed. It is nil if the release stays as it is.
+	found *apply.Survey
 	// revised is set once Helm has been asked for a new revision.
 	revised bool
 }
@@ -64,21 +68,23 @@ func (j *job) prepareRelease(ctx context.Context, timeout time.Duration) error {
 	if j.change = c; j.release == nil {
 		return nil
 	}
-	if c.before != nil {
+	if c.own = j.rendering; c.before != nil {
 		last := c.before.Last()
+		if !last.Owned && j.takeOver == j.Name {
+			if err := cmp.Or(j.forget(j.Name), cluster.Adopt(limited, c.before)); err != nil {
+				return err
+			}
+		}
 		if !last.Owned && last.Status != helm.Uninstalled {
 			return fault.AddonFailed.New("%s exists already and does not belong to the addon", i18n.T("the Helm release %s", last.Namespace+"/"+last.Name)).
-				Next("Uninstall it with helm, or add the addon under another --name or --namespace.")
+				Next("Take it over with: dozekube addons add --release %s --namespace %s\nOr add the addon under another --name or --namespace.", last.Name, last.Namespace)
 		}
-		contents, err := last.Contents()
-		if err != nil {
+		if c.current, err = j.isCurrent(limited); err != nil {
 			return err
-		}
-		// The user's own `helm upgrade` passes the digest on, but leaves the label off the objects.
-		unlabelled := slices.ContainsFunc(contents.Objects, func(o *apply.Object) bool { return o.GetLabels()[layout.AddonLabel] != j.Name })
-		if c.current = last.Status == helm.Deployed && last.Digest == j.release.digest && !unlabelled; c.current {
+		} else if c.current {
+			contents, err := c.before.Deployed().Contents()
 			c.expected = contents.Objects
-			return nil
+			return err
 		}
 	}
 	// Values that do not render are refused by the real run too.
@@ -129,6 +135,9 @@ func (j *job) applyRelease(ctx context.Context) error {
 	}
 	if err := set.Observe(ctx, c.expected, helm.FieldManager, c.current && j.repair); err != nil {
 		return err
+	}
+	if c.current {
+		j.edits = append(j.edits, set.Kept.Edits()...)
 	}
 	wait := func(ctx context.Context) error { return j.awaitObjects(ctx, set) }
 	if !slices.ContainsFunc(c.expected, isPlainJob) {
@@ -181,14 +190,17 @@ func (j *job) revise(ctx context.Context, set *apply.Set) error {
 	if err := shieldRelease(ctx, set, append(c.before.Objects(), j.release.stamp.Preview(c.expected)...)); err != nil {
 		return err
 	}
+	change := helm.Change{Release: want, Stamp: j.release.stamp, Digest: j.release.digest, Install: install}
+	if change.Stamp.Omissions, err = j.omissions(ctx); err != nil {
+		return err
+	}
 	c.revised = true
 	// A hook may be waiting for a workload, but a pod that failed before the change may be what it mends.
 	counts := func(pod *corev1.Pod, earlier bool) bool {
 		return pod.Labels[layout.AddonLabel] == j.Name && (!earlier || j.starting && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways)
 	}
 	err = set.Guard(ctx, counts, func(ctx context.Context) error {
-		change := helm.Change{Release: want, Stamp: j.release.stamp, Digest: j.release.digest, Install: install}
-		refusal := c.helm.Apply(ctx, change)
+		refusal := c.apply(ctx, change)
 		if !helm.RefusesObject(refusal) {
 			return refusal
 		}
@@ -200,7 +212,7 @@ func (j *job) revise(ctx context.Context, set *apply.Set) error {
 		if recreated, err := set.Recreate(ctx, helm.Replaceable(refused), helm.FieldManager); !recreated {
 			return cmp.Or(err, refusal)
 		}
-		return c.helm.Apply(ctx, change)
+		return c.apply(ctx, change)
 	})
 	if errors.Is(err, context.DeadlineExceeded) {
 		return &apply.Stalled{Pending: i18n.T("Helm is still waiting for the chart's hooks")}
@@ -210,7 +222,19 @@ func (j *job) revise(ctx context.Context, set *apply.Set) error {
 	} else if err != nil {
 		return err
 	}
-	c.expected, err = j.lastRevised(ctx)
+	if c.expected, err = j.lastRevised(ctx); err != nil || !j.reset {
+		return err
+	}
+	return c.found.RestartReaders(ctx, c.expected)
+}
+
+// apply runs Helm, and leaves a revision that has all its fields.
+func (c *releaseChange) apply(ctx context.Context, change helm.Change) error {
+	err := c.helm.Apply(ctx, change)
+	if deployed := c.before.Deployed(); deployed != nil {
+		contents, _ := deployed.Contents() // The survey has read them.
+		err = cmp.Or(err, c.helm.Complete(ctx, deployed, change.Stamp.Omissions, contents.Objects))
+	}
 	return err
 }
 
@@ -281,7 +305,7 @@ func (j *job) rollBack(ctx context.Context, h helm.History, to *helm.Revision) e
 	if _, err := set.Recreate(ctx, helm.Replaceable(contents.Objects), helm.FieldManager); err != nil {
 		return err
 	}
-	return j.change.helm.RollBack(ctx, to)
+	return j.change.helm.RollBack(ctx, to, set.Kept.Omissions(contents.Objects))
 }
 
 // uninstallAll removes an addon's releases, and returns their namespaces as objects.
@@ -337,6 +361,10 @@ func (r *run) uninstall(ctx context.Context, set *apply.Set, h helm.History) err
 		}
 	}
 	if err := set.Discard(ctx, gone); err != nil {
+		return err
+	}
+	// Discard has passed over those of the user's own `helm upgrade`, which have no label.
+	if err := set.AwaitDeletions(ctx, slices.DeleteFunc(gone, func(o *apply.Object) bool { return o.GetLabels()[layout.AddonLabel] != "" })); err != nil {
 		return err
 	}
 	return set.ReportKept(ctx, kept)

@@ -25,6 +25,8 @@ type run struct {
 	timeout time.Duration
 	// starting is set when all addons are converged, as part of a start.
 	starting bool
+	// takeOver names the addon that may adopt a release of the user's.
+	takeOver string
 
 	nodes []*node
 	inUse claimTable
@@ -55,7 +57,7 @@ func (m *Manager) begin(ctx context.Context, timeout time.Duration, down []strin
 	if err := c.KeepAwake(ctx); err != nil {
 		return nil, err
 	}
-	r := &run{Manager: m, timeout: timeout}
+	r := m.newRun(timeout, down)
 	for _, n := range c.Nodes {
 		conn, err := n.Conn(ctx)
 		if err != nil {
@@ -63,15 +65,21 @@ func (m *Manager) begin(ctx context.Context, timeout time.Duration, down []strin
 		}
 		r.nodes = append(r.nodes, &node{Node: n, conn: conn})
 	}
+	return r, nil
+}
+
+// newRun has no nodes, which is enough to look at the cluster.
+func (m *Manager) newRun(timeout time.Duration, down []string) *run {
+	r := &run{Manager: m, timeout: timeout}
 	r.api = sync.OnceValues(func() (*apply.Client, error) {
-		k, err := c.Kube()
+		k, err := m.cluster.Kube()
 		if err != nil {
 			return nil, err
 		}
-		r.client = apply.New(k, c.UI, down)
+		r.client = apply.New(k, m.cluster.UI, down)
 		return r.client, nil
 	})
-	return r, nil
+	return r
 }
 
 // eachNode works on the reachable nodes in parallel. With several nodes, an error names its node.

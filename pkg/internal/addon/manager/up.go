@@ -1,6 +1,7 @@
 package manager
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -25,6 +26,9 @@ type job struct {
 	progress func(string)
 	// repair applies every object, in case it was edited or deleted in the cluster.
 	repair bool
+	// reset drops the user's edits, and edits are those that the job has found and kept.
+	reset bool
+	edits []apply.Edit
 	// noWait skips the waiting.
 	noWait bool
 	// change is nil if the addon has no release and wants none.
@@ -69,8 +73,13 @@ func (r *run) up(ctx context.Context, a *addon.Addon, wish *profile.Profile, ena
 	}
 	step := r.cluster.UI.Step("%s", title)
 	entry, last := wish.Addons[a.Name], r.recall(a.Name)
-	j := &job{run: r, progress: r.reporter(step), repair: enable || entry.Failure != ""}
+	j := &job{run: r, progress: r.reporter(step), repair: enable || entry.Failure != "" || entry.Reset, reset: entry.Reset}
 	err := step.End(j.attempt(ctx, a, wish, r.timeout))
+	if noteErr := j.reportEdits(a.Name, err); err == nil {
+		err = noteErr
+	} else if ctx.Err() == nil {
+		_ = r.writeNote(a.Name, failureNote, err.Error()) // The failure itself matters more.
+	}
 	switch _, version := r.lastVersion(a, last, entry); {
 	case err == nil:
 		return r.settle(a.Name, func(entry *profile.Addon) { entry.Failure = "" })
@@ -86,7 +95,7 @@ func (r *run) fail(ctx context.Context, name string, cause error) error {
 	if r.starting && ctx.Err() != nil {
 		return failure
 	}
-	if r.starting {
+	if failure = r.SuggestReset(failure, name); r.starting && failure.Kind != fault.AddonEdited {
 		failure = failure.Next("%s\nTo go on without the addon, run: dozekube addons disable %s", failure.Advice(), name)
 	}
 	return errors.Join(failure, r.settle(name, func(entry *profile.Addon) { entry.Failure = cause.Error() }))
@@ -123,7 +132,7 @@ func (r *run) goBack(ctx context.Context, a *addon.Addon, wish *profile.Profile,
 	if err := step.End(j.attempt(undoCtx, a, old, max(r.timeout, DefaultTimeout))); err != nil {
 		return errors.Join(failed(cause, fault.AddonFailed.Wrap(cause, "the change to %s failed", a.Name)), r.fail(ctx, a.Name, err), saveErr)
 	}
-	return errors.Join(failed(cause, fault.AddonFailed.Wrap(cause, "the change to %s failed and was undone", a.Name)), saveErr)
+	return errors.Join(r.SuggestReset(failed(cause, fault.AddonFailed.Wrap(cause, "the change to %s failed and was undone", a.Name)), a.Name), saveErr)
 }
 
 // attempt renders and applies the addon, and records it as working. Its error holds no secret.
@@ -135,6 +144,12 @@ func (j *job) attempt(ctx context.Context, a *addon.Addon, p *profile.Profile, t
 		return redact.New(a.Secrets(p, nil)...).Error(err)
 	}
 	defer j.inUse.take(j.claims())()
+	// A plan has been checked as a whole.
+	if j.starting {
+		if err := j.checkEdits(ctx, j.rendering); err != nil {
+			return err
+		}
+	}
 	if err := j.prepareRelease(ctx, timeout); err != nil {
 		return err
 	}
@@ -147,6 +162,7 @@ func (j *job) attempt(ctx context.Context, a *addon.Addon, p *profile.Profile, t
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	err = j.apply(limited)
+	err = cmp.Or(err, j.noteRelease(ctx, err))
 	switch {
 	case err == nil && j.noWait:
 		return nil
@@ -175,7 +191,7 @@ func (j *job) apply(ctx context.Context) error {
 		if err := j.applyRelease(ctx); err != nil || set == nil {
 			return err
 		}
-		return set.Apply(ctx, j.objects, j.repair)
+		return j.putObjects(ctx, set)
 	}
 	syncFiles := func() (err error) {
 		daemons, err = j.syncNodes(ctx)

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
+	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/base/redact"
@@ -119,6 +120,12 @@ func gatherLogs(ctx context.Context, o *operation.Operation, nodes []*session.No
 	section("dozekube", fmt.Sprintf("%s %s/%s", version.String(), runtime.GOOS, runtime.GOARCH))
 	section("profile", indented(public))
 	section("status", indented(status.Inspect(ctx, c)))
+	addons := manager.New(c, o.Catalog, nil)
+	for _, name := range manager.Names(o.Catalog, c.Profile) {
+		if failure := addons.LastFailure(name); failure != "" {
+			section("last failure of addon "+name, failure)
+		}
+	}
 	for _, n := range nodes {
 		section("node "+n.Name, describeNode(ctx, c, n, lines))
 	}

@@ -28,7 +28,9 @@ type Outcome struct {
 
 // Effects are what a change would do.
 type Effects struct {
-	Diff        []byte
+	Diff manager.Diff
+	// Dropped are the edits that a reset would undo, by addon.
+	Dropped     map[string][]apply.Edit
 	Recreations []apply.Recreation
 }
 
@@ -54,6 +56,9 @@ func Preview(ctx context.Context, t operation.Target, change manager.Change) (ef
 		}
 		if effects.Diff, err = c.plan.Diff(ctx); err == nil {
 			effects.Recreations, err = c.plan.Recreations(ctx)
+		}
+		if change.Reset {
+			effects.Dropped, _ = look(ctx, o, change.Enable)
 		}
 		return err
 	})

@@ -114,6 +114,9 @@ func update(ctx context.Context, o *operation.Operation, next *addon.Addon, time
 	}
 	c := moveTo(o, next)
 	cause := step.Run(ctx, o.UI, c.steps(timeout)...)
+	if fault.Is(cause, fault.AddonEdited) {
+		return Outcome{}, cause // Nothing has changed.
+	}
 	// A worker that is down gets the new version at the next start.
 	if cause == nil || c.live && fault.From(cause).Kind == fault.Node {
 		err := recordUpdate(context.WithoutCancel(ctx), o, next)

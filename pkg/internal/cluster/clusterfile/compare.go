@@ -33,7 +33,12 @@ func Compare(ctx context.Context, before, after Exporter) (differences []Differe
 	for field := range reflect.TypeFor[Cluster]().Fields() {
 		keys = append(keys, keyOf(field))
 	}
-	old, next := before.facts(ctx), after.facts(ctx)
+	// The home's other addons have nothing to do with a new cluster.
+	concerns := func(a *addon.Addon) bool {
+		_, chosen := after.Profile.Addons[a.Name]
+		return before.Profile != nil || chosen || a.Enabled(after.Profile)
+	}
+	old, next := before.facts(ctx, concerns), after.facts(ctx, concerns)
 	all := maps.Clone(old)
 	maps.Copy(all, next)
 	for _, key := range slices.Sorted(maps.Keys(all)) {
@@ -56,7 +61,7 @@ func Compare(ctx context.Context, before, after Exporter) (differences []Differe
 	return differences
 }
 
-func (e *Exporter) facts(ctx context.Context) map[string]fact {
+func (e *Exporter) facts(ctx context.Context, concerns func(*addon.Addon) bool) map[string]fact {
 	facts := map[string]fact{}
 	if e.Profile == nil {
 		return facts
@@ -76,7 +81,9 @@ func (e *Exporter) facts(ctx context.Context) map[string]fact {
 		}
 	}
 	for _, a := range e.Catalog.All() {
-		e.addonFacts(ctx, a, func(key string, f fact) { facts["addons."+a.Name+key] = f })
+		if concerns(a) {
+			e.addonFacts(ctx, a, func(key string, f fact) { facts["addons."+a.Name+key] = f })
+		}
 	}
 	return facts
 }

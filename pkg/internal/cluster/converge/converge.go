@@ -182,7 +182,7 @@ func Addons(ctx context.Context, o *operation.Operation, plan *manager.Plan, tim
 		return err
 	}
 	counted := unservedPaths(up)
-	if err = manager.New(up.Session, up.Catalog, up.Save).Converge(ctx, plan, timeout, up.DownNames()); fault.Is(err, fault.PausedByHand) {
+	if err = manager.New(up.Session, up.Catalog, up.Save).Converge(ctx, plan, timeout, up.DownNames()); fault.Is(err, fault.PausedByHand) || fault.Is(err, fault.AddonEdited) {
 		return err // Nothing was saved.
 	}
 	if unserved := unservedPaths(up); !slices.Equal(unserved, counted) {

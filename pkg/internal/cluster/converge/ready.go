@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/kube"
@@ -203,7 +204,7 @@ func (c *run) waitForDNS(ctx context.Context) error {
 		})
 	})
 	if err != nil {
-		return fault.Node.Wrap(err, "cluster DNS does not answer")
+		return manager.New(c.Session, c.Catalog, nil).SuggestReset(fault.Node.Wrap(err, "cluster DNS does not answer"), c.Catalog.Names()...)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package nodes
 import (
 	"context"
 
+	"github.com/dozekube/dozekube/pkg/internal/cluster/addons"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
 	"github.com/dozekube/dozekube/pkg/internal/node/program"
 	"github.com/dozekube/dozekube/pkg/internal/node/remote"
@@ -13,6 +14,7 @@ import (
 // StopAll stops every node and keeps all data.
 func StopAll(ctx context.Context, t operation.Target) error {
 	return t.ReadInTurn(ctx, func(o *operation.Operation) error {
+		addons.NoteEdits(ctx, o)
 		return o.EachNode(func(n *session.Node) error { return stop(ctx, o, n) })
 	})
 }

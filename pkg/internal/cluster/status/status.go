@@ -193,6 +193,11 @@ func Inspect(ctx context.Context, c *session.Session) *Status {
 	return status
 }
 
+// API is the state of the API server alone. Like Inspect, it asks over SSH.
+func API(ctx context.Context, c *session.Session) ProgramState {
+	return inspectNode(ctx, c, c.ControlPlane()).apiServer
+}
+
 type nodeReport struct {
 	NodeStatus
 	apiServer ProgramState

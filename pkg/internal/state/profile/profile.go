@@ -128,6 +128,8 @@ type Addon struct {
 	Failure string `json:",omitempty"`
 	// Unfinished is set while a change is being applied, and stays if the command is killed.
 	Unfinished bool `json:",omitempty"`
+	// Reset asks that the user's edits in the cluster be dropped when the addon is next applied.
+	Reset bool `json:",omitempty"`
 }
 
 // PodCIDR is the range from which the node's pods get their addresses.

@@ -27,12 +27,15 @@ type console struct {
 	// line is the text on the cursor's line, and inCorner is set while survey measures the screen.
 	line     string
 	inCorner bool
+	// brokeLine says that the last write was a bare line break.
+	brokeLine bool
 }
 
 const (
 	askPosition  = "\x1b[6n"
 	goToCorner   = "\x1b[999;999f"
 	backToCursor = "\x1b8"
+	goDown       = "\x1b[1B"
 )
 
 var escapeSequence = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\x1b(\[[0-9;?]*[A-Za-z]|[78])`) })
@@ -84,7 +87,15 @@ type consoleOut struct{ *console }
 func (c consoleOut) Fd() uintptr { return c.out.Fd() }
 
 func (c consoleOut) Write(p []byte) (int, error) {
-	switch text := string(p); text {
+	text, brokeLine := string(p), c.brokeLine
+	c.brokeLine = text == "\n"
+	switch text {
+	case goDown:
+		// survey is told that it is on the last row, where it breaks the line and also goes down.
+		// On any other row both would move the cursor, and the answer would be shown twice.
+		if brokeLine {
+			return len(p), nil
+		}
 	case askPosition:
 		columns, rows, _ := term.GetSize(int(c.out.Fd()))
 		column := cmp.Or(max(columns, 0), 80)

@@ -22,8 +22,8 @@ timed() {
   { took=$({ time "$@" >&3 2>&4; } 2>&1); } 3>&1 4>&2
 }
 
-show start --auto-pause --auto-pause-interval=$interval
-dozekube start --auto-pause --auto-pause-interval=$interval
+show start --auto-pause-interval=$interval
+dozekube start --auto-pause-interval=$interval
 
 show kubectl -- get pods -A
 dozekube kubectl -- get pods -A

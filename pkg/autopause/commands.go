@@ -19,6 +19,9 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/autopause/internal/agent"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/keepready"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/memory"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/release"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/wait"
 	"github.com/dozekube/dozekube/pkg/internal/base/kubeapi"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
@@ -38,7 +41,7 @@ func printStatus(ctx context.Context, stdout io.Writer) error {
 	}
 	if f, err := freezer.Open(cgroupMount, layout.RunDir); err == nil {
 		status.Held, status.Frozen = f.Held(), f.Frozen()
-		measureMemory(f, &status.Status)
+		status.MemoryBytes, status.MemoryReleased = memory.InUse(f.Dirs()...), status.MemoryReleased || release.Pending()
 	}
 	if status.Held || !status.Enabled && status.Frozen {
 		status.State, status.PausesIn, status.KeptAwakeBy, status.Suggestion = sleepstate.Paused, "", nil, ""
@@ -48,6 +51,9 @@ func printStatus(ctx context.Context, stdout io.Writer) error {
 	}
 	if status.KeptAwakeBy == nil {
 		status.KeptAwakeBy = []string{}
+	}
+	if status.FrozenPods == nil {
+		status.FrozenPods = []sleepstate.FrozenPod{}
 	}
 	return json.NewEncoder(stdout).Encode(status.Status)
 }
@@ -189,6 +195,15 @@ func wake(ctx context.Context, f *freezer.Freezer) (unlock func(), err error) {
 	return unlock, nil
 }
 
+// restoreControlPlane must come before a command thaws anything. It returns at once unless units are stopped.
+func restoreControlPlane(ctx context.Context, f *freezer.Freezer) error {
+	if !release.Pending() {
+		return nil
+	}
+	_, _ = askDaemon(ctx, requestWake) // With no daemon, Recover does the work.
+	return release.Recover(ctx, f)
+}
+
 func lockAwake() (unlock func(), err error) {
 	lock := flock.New(agent.AwakeLock)
 	return func() { lock.Close() }, lock.RLock()
@@ -217,7 +232,7 @@ func unmarkAfterBoot(ctx context.Context, f *freezer.Freezer) error {
 	ctx, cancel := context.WithTimeout(ctx, 3*apiTimeout)
 	defer cancel()
 	for {
-		if err := unmark(ctx); err == nil || !pause(ctx, 200*time.Millisecond) {
+		if err := unmark(ctx); err == nil || !wait.For(ctx, 200*time.Millisecond) {
 			return err
 		}
 	}

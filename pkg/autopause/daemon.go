@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/dozekube/dozekube/pkg/autopause/internal/agent"
-	"github.com/dozekube/dozekube/pkg/autopause/internal/countdown"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/sleep"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/traffic"
 	"github.com/dozekube/dozekube/pkg/internal/base/kubeapi"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
@@ -25,7 +25,7 @@ import (
 )
 
 // byCommand is the cause of a wake that was asked for on the control socket.
-var byCommand = countdown.Cause{Name: "a dozekube command"}
+var byCommand = sleep.Because(sleep.User, "a dozekube command")
 
 // role is the part of the daemon that differs between the control plane and a worker.
 type role interface {
@@ -43,7 +43,6 @@ func runDaemon(ctx context.Context, args []string, stdout io.Writer) error {
 	if err != nil {
 		return err
 	}
-	traffic.Use(o.network)
 	// The daemon is always resident and seldom busy, so it trades CPU for memory.
 	runtime.GOMAXPROCS(2)
 	debug.SetGCPercent(50)
@@ -63,7 +62,7 @@ func runDaemon(ctx context.Context, args []string, stdout io.Writer) error {
 	}
 	config := agent.Config{
 		Node: o.node, ControlPlane: o.controlPlane(), APIAddr: o.members[0].addr, Peers: o.peers(),
-		Scope: o.scope, IdleWatches: o.idleWatches, Interval: o.interval,
+		Scope: o.scope, IdleWatches: o.idleWatches, Interval: o.interval, Network: traffic.NetworkOf(o.network),
 	}
 	var r role
 	var node *agent.Agent
@@ -82,7 +81,7 @@ func runDaemon(ctx context.Context, args []string, stdout io.Writer) error {
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return node.Run(ctx) })
-	group.Go(func() error { node.Cache.Run(ctx, api, o.scope); return nil })
+	group.Go(func() error { node.Cache.Run(ctx, api); return nil })
 	group.Go(func() error { return r.run(ctx) })
 	group.Go(func() error { feedWatchdog(ctx, r); return nil })
 	group.Go(func() error {
@@ -122,9 +121,4 @@ func notify(state string) {
 	if _, err := daemon.SdNotify(false, state); err != nil {
 		log.Printf("cannot notify systemd: %v", err)
 	}
-}
-
-// runtimeDown names a node whose kubelet is about to report it, which a sleep would prevent.
-func runtimeDown(node string) sleepstate.Reason {
-	return sleepstate.Working("node " + node + " gets no answer from containerd")
 }

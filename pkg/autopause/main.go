@@ -16,6 +16,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/dozekube/dozekube/pkg/autopause/internal/audit"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 	"github.com/dozekube/dozekube/pkg/internal/onnode/freezer"
@@ -30,6 +31,7 @@ const usage = `Usage:
   auto-pause restore               start a control plane that was stopped to release memory
   auto-pause recover               undo what a daemon that died left behind
   auto-pause unmark                undo what a reboot during a hold left behind
+  auto-pause share-audit SERVER... run an API server that has the user's audit settings
   auto-pause goroutines            print how many the daemon has, to check for leaks
 `
 
@@ -66,6 +68,12 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 func run(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) error {
 	if len(args) == 0 || strings.HasPrefix(args[0], "-") {
 		return runDaemon(ctx, args, stdout)
+	}
+	switch {
+	case args[0] == "share-audit" && len(args) > 1:
+		return audit.Share(args[1:], []string{layout.Program, sleepstate.Addon, "split-audit"})
+	case args[0] == "split-audit":
+		return audit.Split(args[1:], stdin, stdout)
 	}
 	var command func(*freezer.Freezer) error
 	switch strings.Join(args, " ") {

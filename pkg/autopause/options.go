@@ -39,7 +39,7 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 	flags.SetOutput(io.Discard)
 	runtime := flags.String("container-runtime", "containerd", "the node's container runtime")
 	flags.DurationVar(&o.interval, "interval", time.Minute, "how long the cluster must be idle before it pauses")
-	flags.StringVar((*string)(&o.scope), "scope", string(sleepstate.ScopeControlPlane), "what pauses: control-plane, controllers or all")
+	flags.StringVar((*string)(&o.scope), "scope", string(sleepstate.ScopeControllers), "what pauses: control-plane, controllers or all")
 	flags.StringVar((*string)(&o.idleWatches), "idle-watches", string(sleepstate.HoldIdle), "whether idle host connections keep the cluster awake: hold or ignore")
 	flags.DurationVar(&o.releaseAfter, "release-memory-after", 0, "how long the cluster must sleep before it gives its memory back, or 0 for never")
 	flags.StringVar(&o.kubeconfig, "kubeconfig", layout.ConfigDir+"/addons/auto-pause/kubeconfig", "this node's credentials")

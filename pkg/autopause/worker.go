@@ -6,11 +6,14 @@ import (
 	"context"
 	"crypto/tls"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dozekube/dozekube/pkg/autopause/internal/agent"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/conduct"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/link"
-	"github.com/dozekube/dozekube/pkg/autopause/internal/release"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/sleep"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/wait"
 	"github.com/dozekube/dozekube/pkg/internal/base/kubeapi"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 	"github.com/dozekube/dozekube/pkg/internal/onnode/freezer"
@@ -24,14 +27,15 @@ type worker struct {
 	address string
 	tls     *tls.Config
 	api     *kubeapi.Client
-	memory  *release.Releaser
+	// pagedOut says that the control plane may be stopped.
+	pagedOut atomic.Bool
 	// changing orders the control plane's requests with the control socket's.
 	changing sync.Mutex
 }
 
 func newWorker(o options, config agent.Config, f *freezer.Freezer, api *kubeapi.Client) (role, *agent.Agent, error) {
-	w := &worker{freezer: f, uplink: link.NewUplink(), address: o.linkAddress(), tls: api.TLS(), api: api, memory: newWorkerMemory(o, f)}
-	config.Touch, config.ThawBriefly = w.uplink.Touch, func() {}
+	w := &worker{freezer: f, uplink: link.NewUplink(), address: o.linkAddress(), tls: api.TLS(), api: api}
+	config.Notify = w.uplink.Notify
 	var err error
 	w.node, err = agent.New(config, f)
 	return w, w.node, err
@@ -44,7 +48,7 @@ func (w *worker) run(ctx context.Context) error {
 }
 
 func (w *worker) wake(context.Context) {
-	w.uplink.Touch(byCommand)
+	w.uplink.Notify(byCommand)
 	w.Thaw()
 }
 
@@ -55,31 +59,23 @@ func (w *worker) alive(ctx context.Context) error {
 }
 
 func (w *worker) describe(_ context.Context, status *sleepstate.Status) {
-	describeMemory(w.memory, status)
-	if w.freezer.Frozen() {
+	if status.MemoryReleased = w.pagedOut.Load(); w.freezer.Frozen() {
 		status.State = sleepstate.Paused
 	}
 }
 
-// Reasons implements link.Node.
-func (w *worker) Reasons(ctx context.Context, controllers []string) []sleepstate.Reason {
+// Survey implements link.Node.
+func (w *worker) Survey(ctx context.Context, controllers []string) ([]sleep.Reason, conduct.Records) {
 	w.node.Cache.SetControllers(controllers)
-	reasons := w.node.Reasons()
-	if !w.freezer.Frozen() && agent.CheckRuntime(ctx) != nil {
-		reasons = append(reasons, runtimeDown(w.node.Node))
-	}
-	return reasons
+	return w.node.Survey(ctx), w.node.Ledger.Records()
 }
 
 // Freeze implements link.Node.
-func (w *worker) Freeze(ctx context.Context) error {
+func (w *worker) Freeze(ctx context.Context, controllers []string) error {
 	w.changing.Lock()
 	defer w.changing.Unlock()
-	if err := w.node.Freeze(ctx, time.Time{}, ""); err != nil {
-		return err
-	}
-	w.memory.Frozen(release.Alarm{})
-	return nil
+	w.node.Cache.SetControllers(controllers)
+	return w.node.Freeze(ctx)
 }
 
 // FreezePods implements link.Node.
@@ -89,11 +85,32 @@ func (w *worker) FreezePods(ctx context.Context, uids []string) error {
 	return w.node.FreezePods(ctx, uids)
 }
 
+// PageOut implements link.Node.
+func (w *worker) PageOut(ctx context.Context) error {
+	w.pagedOut.Store(true)
+	return w.node.PageOut(ctx)
+}
+
 // Thaw implements link.Node.
 func (w *worker) Thaw() {
 	w.changing.Lock()
 	defer w.changing.Unlock()
-	w.awaitAPI()
-	w.memory.Waking()
+	if w.pagedOut.Swap(false) {
+		w.awaitAPI()
+	}
 	w.node.Thaw()
+}
+
+// awaitAPI holds back a thaw that the control plane did not ask for, as when its
+// daemon has died, for as long as a stopped API server keeps a call waiting.
+func (w *worker) awaitAPI() {
+	// For a moment, until another process has taken over the port, calls are refused.
+	const takeOverTime = time.Second
+	ctx, cancel := context.WithTimeout(context.Background(), apiTimeout)
+	defer cancel()
+	for start := time.Now(); w.api.Get(ctx, "/version", new(struct{})) != nil; {
+		if time.Since(start) > takeOverTime || !wait.For(ctx, takeOverTime/20) {
+			return
+		}
+	}
 }

@@ -185,13 +185,17 @@ func (a *app) askSettings(ctx context.Context, target *addon.Addon, dryRun bool,
 	if len(target.Settings) == 0 {
 		return a.askChartValues(ctx, target, p, change)
 	}
+	answers := map[string]profile.Value{}
 	for _, s := range target.Settings {
 		current, valid := currentSetting(target, s, p)
+		if answers[s.Name] = current; valid && !s.HasEffect(answers) {
+			continue
+		}
 		answer, err := a.askSetting(s, current, target.AsksUnseen(p, s))
 		if err != nil {
 			return err
 		}
-		if !valid || s.Format(answer) != s.Format(current) {
+		if answers[s.Name] = answer; !valid || s.Format(answer) != s.Format(current) {
 			change.Set(target.Name, s.Name, answer)
 		}
 	}
@@ -233,7 +237,7 @@ func (a *app) askMissingSettings(addons []*addon.Addon, change *manager.Change) 
 
 // askSetting picks the kind of prompt from the setting's type. An empty answer keeps current.
 func (a *app) askSetting(s *addon.Setting, current profile.Value, secret bool) (profile.Value, error) {
-	ask, help, shown := a.prompter(), i18n.Lookup(s.Description), s.Format(current)
+	ask, help, shown := a.prompter(), i18n.Lookup(s.Description), s.Offer(current)
 	if s.Recommended != "" {
 		help = strings.TrimSpace(help + " " + i18n.T("Recommended: %s", s.Recommended))
 	}

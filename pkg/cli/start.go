@@ -23,7 +23,7 @@ func newStartCmd(a *app) *cobra.Command {
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.runStart(cmd) },
 	}
 	flags := cmd.Flags()
-	flags.Bool(autoPauseSetting, false, i18n.T("Turn auto-pause on with its recommended settings, to sleep with operators installed and give the memory back"))
+	flags.Bool(autoPauseSetting, false, i18n.T("Put the cluster to sleep while nobody uses it"))
 	flags.String(intervalSetting, "", i18n.T("Turn auto-pause on, to sleep after this long without use, such as 2m"))
 	flags.StringSlice("addons", nil, i18n.T("Addons to enable"))
 	flags.StringP("driver", "d", "", i18n.T("docker, podman or ssh (default: the container engine that answers)"))

@@ -125,11 +125,6 @@ func noteDifferences(r *settingReader, tuning spec.Tuning) {
 			r.note(i18n.M("Of %s, only that address, this machine and the nodes count as insecure, on ports 80, 443 and 5000. Name any other registry as HOST:PORT.", entry))
 		}
 	}
-	if slices.ContainsFunc(tuning.ExtraConfig.Value, func(extra string) bool {
-		return strings.HasPrefix(extra, "apiserver.audit-policy-file=") || strings.HasPrefix(extra, "apiserver.audit-log-path=")
-	}) {
-		r.note(i18n.M("auto-pause tells work from polling by the API server's audit log. With your own audit settings, keep its scope at control-plane."))
-	}
 	if address := tuning.ListenAddress.Value; address.IsValid() && !address.IsLoopback() {
 		r.note(i18n.M("Other machines can reach what is published on %s.", address))
 	}

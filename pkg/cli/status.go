@@ -73,6 +73,8 @@ func (a *app) showStatus(s *status.Status) {
 		a.ui.Info("Start or repair the cluster with: dozekube start")
 	case !sleepstate.Hint(s.AutoPause).IsZero():
 		a.ui.Info("%s", sleepstate.Hint(s.AutoPause))
+	case len(s.AutoPause.FrozenPods) > 0:
+		a.ui.Info("To keep a pod running during a sleep, run for example: %s", s.AutoPause.FrozenPods[0].Exempt)
 	}
 }
 
@@ -107,6 +109,13 @@ func autoPauseRows(s sleepstate.Status) [][2]string {
 		programs = append(programs, fmt.Sprintf("%s (pid %d)", program.Name, program.PID))
 	}
 	add(i18n.T("connected"), strings.Join(programs, ", "))
+	for _, pod := range s.FrozenPods {
+		if s.Scope == sleepstate.ScopeAll {
+			add(i18n.T("frozen"), i18n.T("all pods"))
+			break
+		}
+		add(i18n.T("frozen"), pod.Name+" ("+pod.Reason.Translated()+")")
+	}
 	add(i18n.T("last woken by"), s.LastWokenBy)
 	add(i18n.T("wakes"), fmt.Sprint(s.Wakes))
 	add(i18n.T("time asleep"), s.PausedTotal)

@@ -11,20 +11,20 @@ settings:
   - name: scope
     type: enum
     values: [control-plane, controllers, all]
-    default: control-plane
-    recommended: controllers
-    description: Whether only Kubernetes pauses, or also the pods that watch its API, or all pods.
+    default: controllers
+    description: Whether only Kubernetes pauses, or also the pods that are controllers, or all pods.
   - name: idle-watches
     type: enum
     values: [hold, ignore]
     default: hold
+    askIf: {scope: [control-plane, all]}
     description: Whether an idle connection from the host keeps the cluster awake.
   - name: release-memory-after
     type: duration
-    default: 0s
-    recommended: 15m
+    default: 15m
+    zero: never
     max: 168h
-    description: How long the cluster must sleep before it gives its memory back. 0 is never.
+    description: How long the cluster must sleep before it gives its memory back, or never.
 status:
   command: [/opt/dozekube/bin/auto-pause, status]
   match:

@@ -1,4 +1,4 @@
-# auto-pause reads this log to tell controllers from other pods, and work from polling.
+# auto-pause reads this log to tell controllers from applications, and work from polling.
 # It is always on, so that changing a setting restarts no API server. It stays in
 # memory, and holds no object and no command line.
 apiVersion: audit.k8s.io/v1
@@ -22,12 +22,7 @@ rules:
     resources:
       - {group: coordination.k8s.io, resources: [leases]}
     omitStages: [RequestReceived]
-  - level: None
-    userGroups: ["system:serviceaccounts:kube-system"]
   - level: Metadata
     verbs: [watch]
     omitStages: [RequestReceived, ResponseComplete]
-  - level: Metadata
-    userGroups: [system:serviceaccounts]
-    omitStages: [RequestReceived]
   - level: Metadata

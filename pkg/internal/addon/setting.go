@@ -36,6 +36,10 @@ type Setting struct {
 	Pattern string `yaml:"pattern"`
 	// Recommended is a value that suits most users better than the default, which scripts rely on.
 	Recommended string `yaml:"recommended"`
+	// Zero is a word, such as never, that stands for a duration, a size or a number of zero.
+	Zero string `yaml:"zero"`
+	// AskIf has, for earlier settings, the values with which this one has an effect. The prompt passes over it otherwise.
+	AskIf map[string][]string `yaml:"askIf"`
 	// RawDefault is the default as addon.yaml spells it.
 	RawDefault yaml.Node `yaml:"default"`
 	// Default is in canonical spelling, and empty if there is none.
@@ -88,6 +92,8 @@ func (s *Setting) prepare() (key string, err error) {
 		return "values", missingKey("values")
 	case s.scalar() != TypeEnum && len(s.Values) > 0:
 		return misplaced("values")
+	case s.Zero != "" && !s.Type.ordered():
+		return misplaced("zero")
 	}
 	for _, bound := range [][2]string{{"min", s.Min}, {"max", s.Max}} {
 		if bound[1] == "" {
@@ -194,6 +200,40 @@ func (s *Setting) ParseList(items []string) (profile.Value, error) {
 	return profile.Value{List: list}, nil
 }
 
+// checkAskIf brings the values of AskIf into their settings' canonical spelling.
+func (s *Setting) checkAskIf(earlier []*Setting) (err error) {
+	for name, values := range s.AskIf {
+		i := slices.IndexFunc(earlier, func(other *Setting) bool { return other.Name == name })
+		if i < 0 {
+			return errors.New(i18n.T("no setting named %s comes before this one", name))
+		}
+		for j, text := range values {
+			if values[j], err = earlier[i].parseScalar(text); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// HasEffect reports whether the setting matters beside the values of the earlier ones.
+func (s *Setting) HasEffect(earlier map[string]profile.Value) bool {
+	for name, values := range s.AskIf {
+		if !slices.Contains(values, earlier[name].Text) {
+			return false
+		}
+	}
+	return true
+}
+
+// Offer is Format for a prompt, which has the setting's word for zero.
+func (s *Setting) Offer(v profile.Value) string {
+	if n, ok := s.Type.magnitude(v.Text); s.Zero != "" && ok && n == 0 {
+		return s.Zero
+	}
+	return s.Format(v)
+}
+
 // Format spells a value so that Parse reads it back, secrets included.
 func (s *Setting) Format(v profile.Value) string {
 	if v.List == nil {
@@ -223,6 +263,11 @@ func (s *Setting) parseScalar(text string) (string, error) {
 	// Neither JSON nor a program's arguments could carry these unchanged.
 	if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
 		return "", fault.BadValue.New("it is not UTF-8 text")
+	}
+	if s.Zero != "" && strings.EqualFold(strings.TrimSpace(text), s.Zero) {
+		if text = "0"; s.Type == TypeDuration {
+			text = "0s"
+		}
 	}
 	canonical, err := s.scalar().parse(text, s.Values)
 	if err != nil {

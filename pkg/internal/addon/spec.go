@@ -165,6 +165,7 @@ func (s *spec) checkSettings(a *Addon) {
 		seen[camelCase(setting.Name)] = true
 		key, err := setting.prepare()
 		s.report(err, "settings", i, key)
+		s.report(setting.checkAskIf(a.Settings[:i]), "settings", i, "askIf")
 	}
 }
 

@@ -16,10 +16,8 @@ func (s *start) chooseAutoPause(change *manager.Change, file manager.Change) err
 	return autoPauseChange(s.catalog, s.request, withValues(s.next.Addons[sleepstate.Addon].Values, file.Values[sleepstate.Addon]), s.isNew(), change)
 }
 
-// autoPauseChange lets the flag set every recommended value. A variable stays set
-// from one start to the next, so it leaves alone what the user has configured
-// since. A default from `config set` never undoes a choice: it turns auto-pause
-// on only in a new cluster, and gives the interval only to a profile that has none.
+// autoPauseChange lets no default from `config set` undo a choice: it turns auto-pause on
+// only in a new cluster, and gives the interval only to a profile that has none.
 func autoPauseChange(catalog *addon.Catalog, request spec.Start, saved map[string]profile.Value, isNew bool, change *manager.Change) error {
 	on, interval := request.AutoPause, request.AutoPauseInterval
 	if _, has := saved[intervalSetting]; interval.Source.Explicit() || interval.Source == spec.FromConfig && !has {
@@ -31,15 +29,6 @@ func autoPauseChange(catalog *addon.Catalog, request spec.Start, saved map[strin
 	}
 	switch {
 	case on.Value && (on.Source.Explicit() || isNew):
-		autoPause, err := catalog.Get(sleepstate.Addon)
-		if err != nil {
-			return err
-		}
-		for _, setting := range autoPause.Settings {
-			if _, has := saved[setting.Name]; setting.Recommended != "" && (on.Source == spec.FromFlag || !has) {
-				change.Set(sleepstate.Addon, setting.Name, profile.Value{Text: setting.Recommended})
-			}
-		}
 		change.Enable = append(change.Enable, sleepstate.Addon)
 	case !on.Value && on.Source.Explicit() && on.Source >= interval.Source:
 		if !isNew {

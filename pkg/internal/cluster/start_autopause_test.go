@@ -22,14 +22,13 @@ func TestAutoPauseFlags(t *testing.T) {
 		saved             map[string]profile.Value
 		isNew             bool
 		enables, disables bool
-		scope             string
 	}{
 		"a plain start":                    {},
 		"the interval alone":               {interval: spec.FromFlag, enables: true},
-		"the flag":                         {on: given(true, spec.FromFlag), saved: configured, enables: true, scope: "controllers"},
-		"the variable":                     {on: given(true, spec.FromVariable), enables: true, scope: "controllers"},
+		"the flag":                         {on: given(true, spec.FromFlag), saved: configured, enables: true},
+		"the variable":                     {on: given(true, spec.FromVariable), enables: true},
 		"the variable, after a configure":  {on: given(true, spec.FromVariable), saved: configured, enables: true},
-		"a default, for a new cluster":     {on: given(true, spec.FromConfig), isNew: true, enables: true, scope: "controllers"},
+		"a default, for a new cluster":     {on: given(true, spec.FromConfig), isNew: true, enables: true},
 		"a default, for an old one":        {on: given(true, spec.FromConfig), interval: spec.FromConfig},
 		"false":                            {on: given(false, spec.FromFlag), interval: spec.FromVariable, disables: true},
 		"false, under the interval's flag": {on: given(false, spec.FromVariable), interval: spec.FromFlag, enables: true},
@@ -40,7 +39,7 @@ func TestAutoPauseFlags(t *testing.T) {
 			t.Fatal(err)
 		}
 		if slices.Contains(change.Enable, sleepstate.Addon) != c.enables || slices.Contains(change.Disable, sleepstate.Addon) != c.disables ||
-			change.Values[sleepstate.Addon]["scope"].Text != c.scope {
+			change.Values[sleepstate.Addon]["scope"].Text != "" {
 			t.Errorf("%s: %+v", name, change)
 		}
 	}

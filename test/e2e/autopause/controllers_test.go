@@ -1,7 +1,10 @@
 package autopause
 
 import (
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -34,18 +37,47 @@ func (c cluster) renews(lease ...string) {
 	})
 }
 
+const usersPolicy = `apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived]
+rules:
+  - {level: Request, verbs: [create], resources: [{resources: [services]}], namespaces: [default]}
+`
+
+func (c cluster) frozenPods() (names []string) {
+	c.T.Helper()
+	harness.Eventually(c.T, "a sleep", func() error {
+		status := c.Status().AutoPause
+		for _, pod := range status.FrozenPods {
+			names = append(names, pod.Name)
+		}
+		if status.State != "Paused" {
+			return fmt.Errorf("%+v", status)
+		}
+		return nil
+	})
+	return names
+}
+
 func TestControllersSleepWithNoLabel(t *testing.T) {
 	t.Parallel()
 	nodePort, port := freeAddress(t)
-	c := start(t, "--auto-pause", "--ports", port+":30080")
+	c := cluster{harness.New(t)}
+	policy := filepath.Join(c.Home, "files", "etc", "audit.yaml")
+	if err := errors.Join(os.MkdirAll(filepath.Dir(policy), 0o700), os.WriteFile(policy, []byte(usersPolicy), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	// Neither the user's own auditing nor another port may be in the way of what follows.
+	c.start("--ports", port+":30080", "--apiserver-port=6443", "--extra-config=apiserver.audit-policy-file=/etc/audit.yaml", "--extra-config=apiserver.audit-log-path=-")
 	equal(t, "the scope", c.Status().AutoPause.Scope, "controllers")
+	const freeze = "dozekube.io/auto-pause: freeze"
 	c.Apply(pod("first", operator, "", "", "") + pod("second", operator, "", "", "") +
-		pod("ingress", "("+watcher+") & "+server, "labels: {app: ingress}", "", "") +
-		pod("on-node", "("+watcher+") & "+strings.Replace(server, "8080", "8090", 1), "", "hostNetwork: true", "") +
-		pod("app", "sleep 9999", "", "", "") +
+		pod("ingress", "("+watcher+") & "+server, "labels: {app: ingress, "+freeze+"}", "", "") +
+		pod("on-node", "("+watcher+") & "+strings.Replace(server, "8080", "8090", 1), "labels: {"+freeze+"}", "hostNetwork: true", "") +
+		pod("app", "("+watcher+") & sleep 9999", "", "", "") +
 		"---\n{apiVersion: v1, kind: Service, metadata: {name: ingress}, spec: {type: LoadBalancer, selector: {app: ingress}, ports: [{port: 8080, nodePort: 30080}]}}")
 	c.waitReady("first", "second", "ingress", "on-node", "app")
-	for name, line := range map[string]string{"first": "leader lease", "second": "leader lease", "ingress": "kube-root-ca.crt", "on-node": "kube-root-ca.crt"} {
+	for name, line := range map[string]string{"first": "leader lease", "second": "leader lease", "ingress": "kube-root-ca.crt", "on-node": "kube-root-ca.crt", "app": "kube-root-ca.crt"} {
 		logs := c.stream("logs", "-f", name)
 		logs.expect(line)
 		logs.close()
@@ -64,6 +96,35 @@ func TestControllersSleepWithNoLabel(t *testing.T) {
 		c.killDaemon()
 		c.renews("operator")
 		equal(t, "the history", c.history()+c.elections(), before)
+	})
+	c.step("the user's audit log has what its policy asks for", func(t *testing.T, c cluster) {
+		events := c.SSH(`journalctl -u kube-apiserver -o cat | grep '^{"kind":"Event"'`)
+		if strings.Count(events, "\n") != strings.Count(events, `"requestURI":"/api/v1/namespaces/default/services`) || !strings.Contains(events, `"nodePort":30080`) {
+			t.Errorf("it has %s", events)
+		}
+	})
+	c.step("status and describe name the frozen pods, and the way to exempt one is safe", func(t *testing.T, c cluster) {
+		before := c.elections()
+		equal(t, "the frozen pods", fmt.Sprint(c.frozenPods()), "[default/first default/ingress default/on-node default/second]")
+		c.statusSays("default/first (it is a controller that contends for a lease)")
+		exempt := c.Status().AutoPause.FrozenPods[0].Exempt
+		if described := c.Kubectl("describe", "pod", "first"); !strings.Contains(described, "Frozen") || !strings.Contains(described, exempt) {
+			t.Errorf("%q is not in %s", exempt, described)
+		}
+		c.Kubectl(strings.Fields(exempt)[1:]...)
+		equal(t, "the frozen pods", fmt.Sprint(c.frozenPods()), "[default/ingress default/on-node]")
+		wakes := c.asleep()
+		time.Sleep(22 * time.Second) // A leader exits after 20 s with no renewal.
+		c.stillAsleep(wakes)
+		equal(t, "the elections and restarts", c.elections()+c.get("pods", ".items[*].status.containerStatuses[*].restartCount"), before+"0 0 0 0 0")
+		c.Kubectl("label", "pod", "first", "dozekube.io/auto-pause-")
+	})
+	c.step("an application that keeps writing is named", func(t *testing.T, c cluster) {
+		c.Apply(pod("writer", "while sleep 3; do kubectl annotate --overwrite pod writer at=$RANDOM; done", "", "", ""))
+		c.configure("interval=15s")
+		c.heldBy("pod default/writer, every ")
+		c.Kubectl("delete", "pod", "writer")
+		c.configure("interval=" + interval.String())
 	})
 	c.step("traffic to a frozen pod wakes it and is answered", func(t *testing.T, c cluster) {
 		for server, url := range map[string]string{"ingress": "ingress:8080", "on-node": c.get("pod/on-node", ".status.podIP") + ":8090"} {
@@ -109,7 +170,14 @@ func TestControllersSleepWithNoLabel(t *testing.T) {
 		const restarts = ".items[*].status.containerStatuses[*].restartCount"
 		before := c.elections() + c.get("pods", restarts)
 		awake := c.Status().AutoPause.MemoryBytes
-		c.Must("addons", "configure", "auto-pause", "--set", "release-memory-after=1s")
+		c.configure("release-memory-after=1s")
+		harness.Eventually(t, "status to name the watch", func() error {
+			if s := c.Status().AutoPause; s.State != "Paused" || !s.MemoryReleased && !strings.Contains(s.MemoryKeptBy, "pod default/app") {
+				return fmt.Errorf("%+v", s)
+			}
+			return nil
+		})
+		c.Kubectl("label", "pod", "app", "dozekube.io/auto-pause=ignore")
 		c.released()
 		if now := c.Status().AutoPause.MemoryBytes; now <= 0 || now > awake*2/3 {
 			t.Errorf("status reports %d bytes after %d", now, awake)

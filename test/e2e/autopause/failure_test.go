@@ -57,7 +57,7 @@ func testFailures(c cluster) {
 	c.step("reconfiguring cuts no connection", func(t *testing.T, c cluster) {
 		session := c.stream("exec", "-i", "web", "--", "sh", "-c", "echo open; cat")
 		session.expect("open")
-		c.Must("addons", "configure", "auto-pause", "--set", "scope=control-plane")
+		c.configure("scope=control-plane")
 		if _, err := session.input.Write([]byte("still open\n")); err != nil {
 			t.Fatal(err)
 		}

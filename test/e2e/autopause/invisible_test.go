@@ -39,7 +39,7 @@ func TestNothingShows(t *testing.T) {
 	t.Parallel()
 	c := start(t)
 	const ignore = "labels: {dozekube.io/auto-pause: ignore}"
-	// These two lose their connection during the sleep, and keep trying.
+	// The first loses its connection during the sleep, and keeps trying. The second gets brief thaws.
 	c.Apply(pod("labelled", watcher, ignore, "", "") +
 		pod("system", watcher, "namespace: kube-system", "hostNetwork: true", "") +
 		pod("web", "echo started; "+server, "labels: {app: web}", "", "readinessProbe: {httpGet: {port: 8080}, periodSeconds: 5, timeoutSeconds: 30, failureThreshold: 1}") +
@@ -53,9 +53,12 @@ func TestNothingShows(t *testing.T) {
 
 	wakes := c.asleep()
 	end := time.Now().Add(longSleep)
-	c.step("pods that log heavily do not block", func(t *testing.T, c cluster) {
-		// Far more than a pipe holds, and less than makes the kubelet rotate the log.
-		c.inPod("client", "seq 100000 >/proc/1/fd/1")
+	c.step("pods that log heavily do not block, and their logs are rotated", func(t *testing.T, c cluster) {
+		c.inPod("client", "seq -w 100000 | sed s/^/$(seq -s _ 40)/ >/proc/1/fd/1")
+		harness.Eventually(t, "a rotation", func() error {
+			return c.TrySSH("", "cd /var/log/pods/default_client_*/main && ls 0.log.2* && [ $(stat -c %s 0.log) -lt 10485760 ]").Err()
+		})
+		c.inPod("client", "echo 100000 >/proc/1/fd/1")
 	})
 	c.step("Services and DNS keep serving, and nothing wakes it", func(t *testing.T, c cluster) {
 		for time.Now().Before(end) {

@@ -13,6 +13,7 @@ import (
 func TestSleepsWhenSafeAndWakesWhenNeeded(t *testing.T) {
 	t.Parallel()
 	c := start(t)
+	c.configure("scope=control-plane")
 	c.Apply(pod("web", "echo started; until [ -e /tmp/exit ]; do sleep 1; done", "", "", ""))
 	c.waitReady("web")
 

@@ -12,7 +12,7 @@ import (
 )
 
 // No token lives for less than ten minutes, which is why this file has a build tag.
-func TestLongExpiredTokensAreRenewed(t *testing.T) {
+func TestLongTokensAreRenewedBeforeTheyExpire(t *testing.T) {
 	t.Parallel()
 	c := start(t)
 	c.Apply(fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: holder}, spec: {
@@ -31,11 +31,8 @@ func TestLongExpiredTokensAreRenewed(t *testing.T) {
 	wakes := c.asleep()
 	// The API server allows a minute beyond the expiry.
 	time.Sleep(11*time.Minute + 5*time.Second)
-	c.stillAsleep(wakes)
-
-	// One short call is all the waking that it gets.
-	c.answers()
-	c.asleep()
+	c.stillAsleep(wakes + 1)
+	c.wokenBy(wakes, "pod default/holder needs a new token")
 	renewed := c.inPod("holder", "cat /token/token")
 	equal(t, "the first token's validity", valid(old), false)
 	equal(t, "the present token's validity", valid(renewed), true)

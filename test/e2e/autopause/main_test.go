@@ -32,10 +32,22 @@ type cluster struct{ *harness.H }
 
 // start gives the default service account every right, so that pods can call the API.
 func start(t *testing.T, args ...string) cluster {
-	c := cluster{harness.New(t)}
+	return cluster{harness.New(t)}.start(args...)
+}
+
+func (c cluster) start(args ...string) cluster {
 	c.Start(append([]string{"--auto-pause-interval", interval.String()}, args...)...)
 	c.Kubectl("create", "clusterrolebinding", "pods", "--clusterrole=cluster-admin", "--serviceaccount=default:default", "--serviceaccount=kube-system:default")
 	return c
+}
+
+func (c cluster) configure(settings ...string) {
+	c.T.Helper()
+	args := []string{"addons", "configure", "auto-pause"}
+	for _, setting := range settings {
+		args = append(args, "--set", setting)
+	}
+	c.Must(args...)
 }
 
 // step runs a subtest. Each builds on the state that the last one left, so a failure ends the test.

@@ -20,18 +20,11 @@ func (c cluster) harm() string {
 		c.Kubectl("get", "events", "-A", "--field-selector=reason=Unhealthy,metadata.namespace!=kube-system", "-o", `jsonpath={range .items[*]}{.count} {.message}{"\n"}{end}`)
 }
 
-const certificate = `
----
-{apiVersion: cert-manager.io/v1, kind: Issuer, metadata: {name: own}, spec: {selfSigned: {}}}
----
-{apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: %[1]s}, spec: {secretName: %[1]s, dnsNames: [example.test], issuerRef: {name: own}}}
-`
-
 func TestLongOperatorsSleepOnSeveralNodes(t *testing.T) {
 	address, port := freeAddress(t)
 	ingress, ingressPort := freeAddress(t)
 	harness.StandIns(t, "traefik_proxy")
-	c := start(t, "--auto-pause", "--auto-pause-interval=5s", "--nodes=2", "--addons=ingress", "--ports", port+":30880", "--ports", ingressPort+":80")
+	c := start(t, "--auto-pause-interval=5s", "--nodes=2", "--addons=ingress", "--ports", port+":30880", "--ports", ingressPort+":80")
 	c.InstallOperator()
 	c.HelmInstallCertManager()
 	c.Kubectl("scale", "-n", "widgets", "deployment/operator", "--replicas=3")
@@ -49,13 +42,14 @@ func TestLongOperatorsSleepOnSeveralNodes(t *testing.T) {
 			c.stillAsleep(wakes)
 			name := fmt.Sprint("after-", i)
 			t.Logf("a new object was reconciled in %s", harness.Time(func() { c.Reconcile(name, "text", "") }))
-			c.Apply(fmt.Sprintf(certificate, name))
+			c.Apply(harness.Certificate(name))
 			c.Kubectl("wait", "--for=condition=Ready", "--timeout", harness.Patience.String(), "certificate/"+name)
 		}
 	})
 	c.step("a node port or an ingress route wakes it", func(t *testing.T, c cluster) {
 		// The replicas are on both nodes, and take turns.
-		for _, address := range []string{address, address, address, ingress, ingress, ingress} {
+		// The ingress keeps its connection, so the replicas then keep running until it has closed that.
+		for _, address := range []string{address, address, address, ingress} {
 			wakes := c.asleep()
 			hello(t, address+"/hello")
 			c.wokenBy(wakes, "traffic to pod ")
@@ -92,11 +86,11 @@ func TestLongOperatorsSleepOnSeveralNodes(t *testing.T) {
 		equal(t, "the Job's successes", c.get("jobs", ".items[*].status.succeeded"), "1")
 	})
 	c.step("all of that holds after a release", func(t *testing.T, c cluster) {
-		c.Must("addons", "configure", "auto-pause", "--set", "release-memory-after=20s")
+		c.configure("release-memory-after=20s")
 		c.released()
 		refused(c)
 		c.Reconcile("released", "text", "")
-		c.Apply(fmt.Sprintf(certificate, "released"))
+		c.Apply(harness.Certificate("released"))
 		c.Kubectl("wait", "--for=condition=Ready", "--timeout", harness.Patience.String(), "certificate/released")
 		wakes := c.released()
 		hello(t, ingress+"/hello")
@@ -110,7 +104,7 @@ func TestLongOperatorsSleepOnSeveralNodes(t *testing.T) {
 
 func TestLongAnAutoscalerScalesASleepingCluster(t *testing.T) {
 	harness.StandIns(t, "metrics_server")
-	c := start(t, "--auto-pause", "--addons=metrics-server")
+	c := start(t, "--addons=metrics-server")
 	c.Apply(fmt.Sprintf(`---
 {apiVersion: apps/v1, kind: Deployment, metadata: {name: scaled}, spec: {selector: {matchLabels: {app: scaled}}, template: {metadata: {labels: {app: scaled}}, spec: {
   terminationGracePeriodSeconds: 1,

@@ -35,7 +35,7 @@ func TestLongMemoryIsGivenBack(t *testing.T) {
 	frozen, measured := c.Status().AutoPause, c.Gauge().Memory()
 	equal(t, "whether memory is released by default", frozen.MemoryReleased, false)
 
-	c.Must("addons", "configure", "auto-pause", "--set", "release-memory-after=1s")
+	c.configure("release-memory-after=1s")
 	wakes := c.released()
 	// Other clusters share the programs' pages, so the benchmark holds the exact target.
 	if reported, now := c.Status().AutoPause.MemoryBytes, c.Gauge().Memory(); reported <= 0 || reported > frozen.MemoryBytes/2 || now > measured/2 {
@@ -45,7 +45,7 @@ func TestLongMemoryIsGivenBack(t *testing.T) {
 	c.stillAsleep(wakes)
 
 	equal(t, "the output", c.Kubectl("exec", "web", "--", "cat", "/www/index.html"), "hello\n")
-	c.Must("addons", "configure", "auto-pause", "--set", "release-memory-after=0")
+	c.configure("release-memory-after=never")
 	c.restored()
 	equal(t, "the history", c.lasting(), before)
 }
@@ -53,7 +53,7 @@ func TestLongMemoryIsGivenBack(t *testing.T) {
 // startReleasing returns a cluster that gives its memory back a second after it falls asleep.
 func startReleasing(t *testing.T, args ...string) cluster {
 	c := start(t, args...)
-	c.Must("addons", "configure", "auto-pause", "--set", "release-memory-after=1s")
+	c.configure("release-memory-after=1s")
 	return c
 }
 
@@ -125,6 +125,26 @@ func TestLongEveryCallerWakesAReleasedCluster(t *testing.T) {
 	equal(t, "the history", c.lasting()+c.SSH(ownPID), before)
 }
 
+// Clients that must list anew after each start of the API server would wait twice as long each time.
+func TestLongReleasesInARowLeaveWatchesWhole(t *testing.T) {
+	t.Parallel()
+	c := startReleasing(t)
+	const relists = "journalctl -u kubelet -o cat | grep -c 'Listing and watching.*Pod' || true"
+	c.SSH("sed -i 's|^ExecStart=\\(.*kubelet\\)|ExecStart=\\1 --vmodule=reflector=4|' /etc/systemd/system/kubelet.service; systemctl daemon-reload; auto-pause keep-awake </dev/null; systemctl restart kubelet")
+	var first string
+	for round := range 6 {
+		c.released()
+		t.Logf("a pod ran after %s", harness.Time(func() { c.RunPod(fmt.Sprint("pod-", round), "sleep 9999") }))
+		if round == 0 {
+			first = c.SSH(relists)
+		}
+	}
+	if first == "0\n" {
+		t.Fatal("the kubelet does not log its lists")
+	}
+	equal(t, "how often the kubelet listed its pods", c.SSH(relists), first)
+}
+
 const (
 	reviews = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
 	review  = `{"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}`
@@ -164,7 +184,6 @@ func TestLongAReleasedClusterTakesEveryCommandAndFailure(t *testing.T) {
 		c.released()
 	})
 	c.step("a connection from the host is never cut", func(t *testing.T, c cluster) {
-		c.Must("addons", "configure", "auto-pause", "--set", "idle-watches=ignore")
 		forward := c.stream("port-forward", "web", ":8080")
 		address := forward.forwarded()
 		harness.Eventually(t, "status to name the connection", func() error {

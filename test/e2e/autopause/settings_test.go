@@ -42,7 +42,7 @@ func TestSettingsAndFailures(t *testing.T) {
 
 	c.step("calls at the moment of freezing", func(t *testing.T, c cluster) { testCycles(t, c, 50) })
 	c.step("idle watches", func(t *testing.T, c cluster) {
-		c.Must("addons", "configure", "auto-pause", "--set", "idle-watches=ignore")
+		c.configure("scope=control-plane", "idle-watches=ignore")
 		watch := c.stream("get", "configmaps", "--watch")
 		watch.expect("kube-root-ca.crt")
 		session := c.stream("exec", "-i", "web", "--", "sh", "-c", "echo open; cat")
@@ -69,7 +69,7 @@ func TestSettingsAndFailures(t *testing.T) {
 	})
 	c.step("with scope all it sleeps, and keeps its lease while a laptop is shut", func(t *testing.T, c cluster) {
 		holder := c.get("lease/operator", ".spec.holderIdentity")
-		c.Must("addons", "configure", "auto-pause", "--set", "scope=all", "--set", "idle-watches=hold")
+		c.configure("scope=all", "idle-watches=hold")
 		wakes := c.asleep()
 		equal(t, "whether pods are frozen", c.podsFrozen(), true)
 		if !strings.Contains(c.SSH("crictl ps"), "operator") {

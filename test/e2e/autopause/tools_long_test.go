@@ -45,7 +45,7 @@ func (c cluster) sleepsOn() {
 }
 
 func TestLongToolsLeftOpenLetItSleep(t *testing.T) {
-	c := start(t, "--auto-pause", "--auto-pause-interval=5s")
+	c := start(t, "--auto-pause-interval=5s")
 	c.InstallOperator()
 	c.asleep()
 	elections := c.elections()

@@ -32,7 +32,7 @@ func TestLifeOfAChart(t *testing.T) {
 		want(h, helm(h, "list", "-A", "-q"), "web")
 		want(h, history(h, "apps", "web"), "1 deployed web-0.1.0")
 		has(h, helm(h, "get", "values", "web", "-n", "apps"), "repository: registry")
-		want(h, deployment(h, `{.status.readyReplicas} {.spec.template.metadata.labels.dozekube\.io/auto-pause}`), "1 auto")
+		want(h, deployment(h, `{.status.readyReplicas} {.spec.template.metadata.labels.dozekube\.io/auto-pause}`), "1")
 		has(h, h.Must("addons", "images", "web"), "registry:2.8.2", "!busybox")
 		has(h, h.Must("addons", "configure", "web", "--set", "image.tag=20240101", "--dry-run"), "image: registry:20240101")
 	})

@@ -98,7 +98,7 @@ func takeOver(t *testing.T, release string) {
 		contains(t, h.Kubectl("get", "secret/vault", "-o", "go-template={{.data.token | base64decode}}"), token)
 		contains(t, inPod(h, read), "precious\nprecious\n")
 		lacksNextVersion(t, h)
-		if status := h.Status(); status.Code != 0 || status.AutoPause.Interval != "1h0m0s" || status.AutoPause.Scope != "control-plane" {
+		if status := h.Status(); status.Code != 0 || status.AutoPause.Interval != "1h0m0s" || status.AutoPause.Scope != "controllers" {
 			t.Errorf("the status is %+v", status)
 		}
 	}

@@ -115,6 +115,7 @@ type Status struct {
 		PausedTotal, MemoryKeptBy        string
 		MemoryBytes                      int64
 		MemoryReleased                   bool
+		FrozenPods                       []struct{ Name, Reason, Exempt string }
 	}
 	Nodes []struct{ Name, Host, Kubelet, IP string }
 	Ports []struct {

@@ -32,7 +32,7 @@ subjects:
     kind: Group
     name: dozekube:addon:auto-pause
 ---
-# Only the control plane's daemon renews the leases of frozen leaders.
+# Only the control plane's daemon renews the leases of frozen leaders, and tells pods that they freeze.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -41,6 +41,9 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,11 +1,12 @@
 // Package activity tells work from the hum of an idle cluster, for
-// scope=controllers. The audit log says who is a controller and who wrote an
+// scope=controllers. The audit log says what pods do and who wrote an
 // object, and etcd says whether the write changed it.
 package activity
 
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"maps"
 	"net/netip"
 	"net/url"
@@ -16,21 +17,22 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/autopause/internal/audit"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/changes"
-	"github.com/dozekube/dozekube/pkg/autopause/internal/countdown"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/conduct"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/leases"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/sleep"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/traffic"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/workload"
-	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 )
 
 const (
 	readPeriod = 200 * time.Millisecond
 	// A write and the change that it made are seen within joinTime of each other.
 	joinTime = 5 * time.Second
-	// A request that the host has not repeated for pollMemory is new again.
+	// A request that has not been repeated for pollMemory is new again.
 	// The API server ends a watch after an hour at most.
 	pollMemory = 2 * time.Hour
 	maxPolls   = 4096
-	// A request of the host is a reason from slowRequest until the API server gives it up.
+	// A request is a reason from slowRequest until the API server gives it up.
 	slowRequest, requestLimit = time.Second, time.Minute
 )
 
@@ -38,7 +40,15 @@ const (
 type Pods interface {
 	PodAt(netip.Addr) workload.Pod
 	PodWithUID(uid string) workload.Pod
-	AddController(uid string)
+}
+
+// Config is what an observer reads, and where its findings go.
+type Config struct {
+	Log     *audit.Log
+	Network traffic.Network
+	Pods    Pods
+	Ledger  *conduct.Ledger
+	Notify  func(sleep.Reason)
 }
 
 // Observer runs on the control plane.
@@ -46,14 +56,12 @@ type Observer struct {
 	// Leases knows the elections that pods take part in.
 	Leases leases.Tracker
 
-	pods  Pods
-	touch func(countdown.Cause)
-	// resumed tells Run that the API server is no longer frozen.
+	config Config
+	// resumed tells Run that the controllers run again.
 	resumed chan struct{}
 
-	mu    sync.Mutex
-	log   *audit.Log
-	state State
+	mu      sync.Mutex
+	running bool
 	// Events from before started only show who is a controller.
 	started          time.Time
 	logErr, storeErr error
@@ -61,24 +69,13 @@ type Observer struct {
 	writes  map[string]request
 	changed map[string]time.Time
 	polls   map[poll]time.Time
-	// open has the host's requests that await their answer, by audit ID.
+	// open has the requests that await their answer, by audit ID.
 	open map[string]request
 	work unfinished
 }
 
-// State says what is running.
-type State int
-
-// The states.
-const (
-	Running State = iota
-	// OnlyAPI is a brief thaw of the API server and etcd alone.
-	OnlyAPI
-	Frozen
-)
-
 type request struct {
-	client string
+	client sleep.Reason
 	at     time.Time
 }
 
@@ -87,15 +84,15 @@ type poll struct{ client, agent, verb, uri string }
 
 var errNotWatching = errors.New("no answer yet")
 
-// New returns an observer that reports activity to touch.
-func New(log *audit.Log, pods Pods, touch func(countdown.Cause)) *Observer {
+// New returns the observer of a cluster that is awake.
+func New(config Config) *Observer {
 	return &Observer{
-		pods: pods, touch: touch, log: log, started: time.Now(), resumed: make(chan struct{}, 1), storeErr: errNotWatching,
+		config: config, running: true, started: time.Now(), resumed: make(chan struct{}, 1), storeErr: errNotWatching,
 		writes: map[string]request{}, changed: map[string]time.Time{}, polls: map[poll]time.Time{}, open: map[string]request{},
 	}
 }
 
-// Run observes until ctx ends. It does nothing while the API server is frozen.
+// Run observes until ctx ends. It does nothing during a sleep.
 func (o *Observer) Run(ctx context.Context) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
@@ -103,7 +100,10 @@ func (o *Observer) Run(ctx context.Context) {
 	idle <- struct{}{}
 	for ctx.Err() == nil {
 		var next <-chan time.Time
-		if o.Read(); o.State() != Frozen {
+		o.Read()
+		o.mu.Lock()
+		running := o.running
+		if o.mu.Unlock(); running {
 			next = time.After(readPeriod)
 			select {
 			case <-idle:
@@ -128,18 +128,11 @@ func (o *Observer) setStoreErr(err error) {
 	o.storeErr = err
 }
 
-// State returns what SetState was last given.
-func (o *Observer) State() State {
+// SetRunning says whether the controllers run. While they do not, the log is read only on request.
+func (o *Observer) SetRunning(running bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.state
-}
-
-// SetState records a freeze or a thaw.
-func (o *Observer) SetState(state State) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.state = state
+	o.running = running
 	select {
 	case o.resumed <- struct{}{}:
 	default:
@@ -150,39 +143,37 @@ func (o *Observer) SetState(state State) {
 func (o *Observer) Read() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.logErr = o.log.Read(o.onRequest)
+	o.logErr = o.config.Log.Read(o.onRequest)
 	maps.DeleteFunc(o.writes, func(_ string, r request) bool { return time.Since(r.at) > joinTime })
 	maps.DeleteFunc(o.changed, func(_ string, at time.Time) bool { return time.Since(at) > joinTime })
 	maps.DeleteFunc(o.open, func(_ string, r request) bool { return time.Since(r.at) > requestLimit })
 }
 
-// Answering reports whether a request of the host awaits its answer.
-func (o *Observer) Answering() bool {
+// Calls says what the API server has to do. Not being able to see its changes is a reason for it not to run alone.
+func (o *Observer) Calls() sleep.Calls {
 	o.Read()
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return len(o.open) > 0
-}
-
-// Reasons lists the work that is going on with no sign of it in the log. Not being able to see is a reason itself.
-func (o *Observer) Reasons() []sleepstate.Reason {
-	o.Read()
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	var reasons []sleepstate.Reason
+	calls := sleep.Calls{Open: len(o.open) > 0}
 	for _, r := range o.open {
 		if time.Since(r.at) > slowRequest {
-			reasons = append(reasons, sleepstate.Working(r.client+" is waiting for an answer"))
+			calls.Stuck = append(calls.Stuck, sleep.Because(r.client.Kind, r.client.Name+" is waiting for an answer"))
 		}
 	}
-	if o.state != Running {
-		return reasons
-	}
-	if o.logErr != nil {
-		reasons = append(reasons, sleepstate.Working("cannot read the audit log: "+o.logErr.Error()))
-	}
 	if o.storeErr != nil {
-		reasons = append(reasons, sleepstate.Working("cannot watch etcd: "+o.storeErr.Error()))
+		calls.Stuck = append(calls.Stuck, sleep.Because(sleep.Work, "cannot watch etcd: "+o.storeErr.Error()))
+	}
+	return calls
+}
+
+// Reasons lists the work that is going on with no sign of it in the log. With no log at all,
+// no pod is taken for a controller, and packets and changes alone wake the cluster.
+func (o *Observer) Reasons() []sleep.Reason {
+	reasons := o.Calls().Stuck
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.logErr != nil && !errors.Is(o.logErr, fs.ErrNotExist) {
+		reasons = append(reasons, sleep.Because(sleep.Work, "cannot read the audit log: "+o.logErr.Error()))
 	}
 	return slices.Concat(reasons, o.work.reasons())
 }
@@ -190,58 +181,93 @@ func (o *Observer) Reasons() []sleepstate.Reason {
 func (o *Observer) onRequest(e *audit.Event) {
 	switch uids := e.User.Extra.PodUID; {
 	case len(uids) > 0:
-		o.onPodRequest(o.pods.PodWithUID(uids[0]), e)
-	case workload.InPodRange(e.Source()):
-		o.onPodRequest(o.pods.PodAt(e.Source()), e)
+		o.onPodRequest(o.config.Pods.PodWithUID(uids[0]), e)
+	case o.config.Network.IsPod(e.Source()):
+		o.onPodRequest(o.config.Pods.PodAt(e.Source()), e)
 	case strings.HasPrefix(e.User.Username, "system:serviceaccount:kube-system:"):
-		// The controller manager has these accounts, and the policy logs what they do with leases.
+		// The controller manager has these accounts.
 	case e.StageTimestamp.After(o.started):
-		o.onHostRequest(e)
+		// Every write counts, even a lease's renewal: an operator that runs on the host cannot be frozen.
+		client := sleep.Because(sleep.Host, "host "+e.Source().String())
+		if o.follow(client, e); o.isNew(client, e) || e.Writes() {
+			o.config.Notify(client)
+		}
 	}
 }
 
 func (o *Observer) onPodRequest(pod workload.Pod, e *audit.Event) {
-	if pod.UID != "" && (e.OnLease() || e.Verb == "watch" && e.Succeeded()) {
-		o.pods.AddController(pod.UID)
-		pod = o.pods.PodWithUID(pod.UID)
+	if pod.Ignored && !pod.Freezes {
+		return
+	}
+	client, current := pod.AsClient(), e.StageTimestamp.After(o.started)
+	if current {
+		o.follow(client, e)
+	}
+	if e.Stage != audit.Received {
+		o.config.Ledger.Note(pod.UID, recordOf(e))
 	}
 	switch {
-	case e.Stage == audit.Received || pod.Ignored && !pod.Freezes:
+	case e.Stage == audit.Received:
 	case e.OnLease():
 		o.Leases.Note(leases.Use{
 			Lease: leases.Name{Namespace: e.ObjectRef.Namespace, Name: e.ObjectRef.Name}, PodUID: pod.UID,
 			Renewed: e.Writes() && e.Succeeded() && e.Verb != "delete", Start: e.RequestReceivedTimestamp, End: e.StageTimestamp,
 		})
-	case pod.Ignored || !e.Writes() || !e.Succeeded() || e.StageTimestamp.Before(o.started):
+	case pod.Ignored:
+	case !e.Writes():
+		// An application that asks for something new is in use. Requests from before this daemon began are not new.
+		if o.isNew(client, e) && current && !pod.Freezes {
+			o.config.Notify(client)
+		}
+	case !e.Succeeded() || !current:
 	case e.Verb == "create" && e.ObjectRef.Subresource == "":
 		// The log lacks a name that the server made up.
-		o.touch(countdown.Cause{Name: "pod " + pod.Name})
+		o.config.Notify(client)
 	default:
 		name := objectName(e.ObjectRef.Namespace, e.ObjectRef.Name)
 		if e.ObjectRef.Resource == "namespaces" {
 			name = e.ObjectRef.Name
 		}
-		o.writes[name] = request{client: "pod " + pod.Name, at: time.Now()}
+		o.writes[name] = request{client: client, at: time.Now()}
 		o.join(name)
 	}
 }
 
-// onHostRequest counts every write, even a lease's renewal: an operator that runs on the host cannot be frozen.
-func (o *Observer) onHostRequest(e *audit.Event) {
-	client := "host " + e.Source().String()
+// recordOf is what a request shows of the pod that made it.
+func recordOf(e *audit.Event) (r conduct.Record) {
+	switch ref := e.ObjectRef; {
+	case e.OnLease():
+		r.Leases = []string{objectName(ref.Namespace, ref.Name)}
+	case !e.Succeeded():
+	case e.Verb == "watch":
+		r.WatchesConfig = slices.Contains([]string{"configmaps", "secrets", "leases"}, ref.Resource)
+		r.Watches = !r.WatchesConfig
+	case e.Writes():
+		r.Reconciles = ref.Subresource == "status" && ref.Resource != "pods"
+	default:
+		r.ReadsMetrics = e.RequestURI == "/metrics" || ref.Resource == "nodes" && strings.Contains(e.RequestURI, "/proxy/metrics")
+	}
+	return r
+}
+
+// follow keeps the list of the requests that await their answer.
+func (o *Observer) follow(client sleep.Reason, e *audit.Event) {
 	if e.Stage != audit.Received {
 		delete(o.open, e.AuditID)
 	} else if !e.Streams() {
 		o.open[e.AuditID] = request{client: client, at: time.Now()}
 	}
-	asked := poll{client, e.UserAgent, e.Verb, withoutPosition(e.RequestURI)}
+}
+
+// isNew tells a request from one more round of a poll or a watch.
+func (o *Observer) isNew(client sleep.Reason, e *audit.Event) bool {
+	asked := poll{client.Name, e.UserAgent, e.Verb, withoutPosition(e.RequestURI)}
 	last, repeated := o.polls[asked]
 	if !repeated && len(o.polls) == maxPolls {
 		clear(o.polls)
 	}
-	if o.polls[asked] = e.StageTimestamp; e.Writes() || !repeated || e.StageTimestamp.Sub(last) > pollMemory {
-		o.touch(countdown.Cause{Name: client, APIFirst: true})
-	}
+	o.polls[asked] = e.StageTimestamp
+	return !repeated || e.StageTimestamp.Sub(last) > pollMemory
 }
 
 // withoutPosition drops the parameters that differ between two rounds of one poll or watch.
@@ -257,10 +283,7 @@ func withoutPosition(uri string) string {
 func (o *Observer) onChange(change changes.Change) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.state == OnlyAPI {
-		// Whoever made it, the controllers that must act on it are frozen.
-		o.touch(countdown.Cause{Name: "a change to " + strings.TrimPrefix(change.Key, "/registry/")})
-	}
+	defer o.config.Notify(sleep.Because(sleep.Change, "a change to "+strings.TrimPrefix(change.Key, "/registry/")))
 	o.work.note(change)
 	// A key does not say whether the part before the name is a namespace.
 	parts := strings.Split(change.Key, "/")
@@ -277,7 +300,7 @@ func (o *Observer) join(name string) {
 	if _, changed := o.changed[name]; written && changed {
 		delete(o.writes, name)
 		delete(o.changed, name)
-		o.touch(countdown.Cause{Name: write.client})
+		o.config.Notify(write.client)
 	}
 }
 

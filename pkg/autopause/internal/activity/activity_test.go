@@ -1,6 +1,7 @@
 package activity
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/netip"
 	"os"
@@ -13,21 +14,24 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/autopause/internal/audit"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/changes"
-	"github.com/dozekube/dozekube/pkg/autopause/internal/countdown"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/conduct"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/sleep"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/traffic"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/workload"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 )
 
 type rig struct {
 	*Observer
-	t                    *testing.T
-	file                 *os.File
-	touches, controllers []string
+	t       *testing.T
+	file    *os.File
+	touches []string
+	ledger  conduct.Ledger
 }
 
 func (r *rig) PodAt(netip.Addr) workload.Pod { return r.PodWithUID("by-address") }
-func (r *rig) AddController(uid string)      { r.controllers = append(r.controllers, uid) }
 func (r *rig) PodWithUID(uid string) workload.Pod {
-	return workload.Pod{UID: uid, Name: uid, Ignored: uid == "ignored"}
+	return workload.Pod{UID: uid, Name: uid, Ignored: uid == "ignored", Freezes: uid == "op"}
 }
 
 func newRig(t *testing.T) *rig {
@@ -36,9 +40,13 @@ func newRig(t *testing.T) *rig {
 		t.Fatal(err)
 	}
 	r := &rig{t: t, file: file}
-	r.Observer = New(audit.Follow(file.Name()), r, func(c countdown.Cause) { r.touches = append(r.touches, c.Name) })
+	r.Observer = New(Config{Log: audit.Follow(file.Name()), Network: traffic.NetworkOf(layout.Network{}), Pods: r, Ledger: &r.ledger, Notify: func(reason sleep.Reason) {
+		if reason.Kind != sleep.Change {
+			r.touches = append(r.touches, reason.Name)
+		}
+	}})
 	r.storeErr = nil
-	t.Cleanup(func() { file.Close(); r.log.Close() })
+	t.Cleanup(func() { file.Close(); r.config.Log.Close() })
 	return r
 }
 
@@ -46,7 +54,7 @@ func newRig(t *testing.T) *rig {
 func (r *rig) do(step string) {
 	time.Sleep(time.Millisecond)
 	words := append(strings.Fields(step), "", "")
-	who, stage := `"user":{"extra":{"authentication.kubernetes.io/pod-uid":["`+words[0]+`"]}}`, audit.Complete
+	who, stage := `"user":{"extra":{"authentication.kubernetes.io/pod-uid":["`+words[0]+`"]}}`, audit.Stage("ResponseComplete")
 	switch words[0] {
 	case "change":
 		r.onChange(changes.Change{Key: "/registry/" + words[1]})
@@ -64,10 +72,11 @@ func (r *rig) do(step string) {
 	case "tokenless":
 		who = `"sourceIPs":["10.244.0.9"]`
 	}
+	resource, subresource, _ := strings.Cut(words[2], "/")
 	group := map[string]string{"leases": "coordination.k8s.io", "reviews": "authorization.k8s.io"}[words[2]]
 	if _, err := fmt.Fprintf(r.file, `{%s,"stage":%q,"verb":%q,"requestURI":"/%s?%s","stageTimestamp":%q,"responseStatus":{"code":200},`+
-		`"objectRef":{"apiGroup":%q,"resource":%[4]q,"namespace":"ns","name":"a"}}`+"\n",
-		who, stage, words[1], words[2], words[3], time.Now().Format(time.RFC3339Nano), group); err != nil {
+		`"objectRef":{"apiGroup":%q,"resource":%q,"subresource":%q,"namespace":"ns","name":"a"}}`+"\n",
+		who, stage, words[1], words[2], words[3], time.Now().Format(time.RFC3339Nano), group, resource, subresource); err != nil {
 		r.t.Fatal(err)
 	}
 	r.Read()
@@ -75,33 +84,50 @@ func (r *rig) do(step string) {
 
 func TestWhatIsActivity(t *testing.T) {
 	const host = "host 10.89.0.1"
-	for story, want := range map[string]struct{ touches, controllers []string }{
-		"op watch pods":                                                {nil, []string{"op"}},
-		"tokenless watch pods":                                         {nil, []string{"by-address"}},
-		"standby get leases; op update leases":                         {nil, []string{"standby", "op"}},
-		"op list pods; op update widgets; op create reviews":           {},
-		"op create widgets dryRun=All":                                 {},
-		"op create widgets":                                            {[]string{"pod op"}, nil},
-		"op update widgets; change x.io/widgets/ns/a":                  {[]string{"pod op"}, nil},
-		"change x.io/widgets/ns/a; op patch widgets; op patch widgets": {[]string{"pod op"}, nil},
-		"change x.io/widgets/ns/a; wait 1m; op update widgets":         {},
-		"change x.io/widgets/ns/b; op update widgets":                  {},
-		"change x.io/widgets/ns/a; ignored update widgets":             {},
-		"host list pods; host list pods; host list nodes":              {[]string{host, host}, nil},
-		"host list pods; wait 3h; host list pods":                      {[]string{host, host}, nil},
-		"host create reviews; host create reviews":                     {[]string{host}, nil},
-		"host update leases; host update leases":                       {[]string{host, host}, nil},
-		"host watch pods resourceVersion=1; wait 1h; host watch pods resourceVersion=2&timeoutSeconds=9": {[]string{host}, nil},
+	for story, want := range map[string][]string{
+		"op watch pods; op list pods; op update widgets; op create reviews":                              nil,
+		"standby get leases; op update leases":                                                           nil,
+		"op create widgets dryRun=All":                                                                   nil,
+		"op create widgets":                                                                              {"pod op"},
+		"op update widgets; change x.io/widgets/ns/a":                                                    {"pod op"},
+		"change x.io/widgets/ns/a; op patch widgets; op patch widgets":                                   {"pod op"},
+		"change x.io/widgets/ns/a; wait 1m; op update widgets":                                           nil,
+		"change x.io/widgets/ns/b; op update widgets":                                                    nil,
+		"change x.io/widgets/ns/a; ignored update widgets; ignored list x":                               nil,
+		"app list pods; app list pods; app list nodes":                                                   {"pod app", "pod app"},
+		"tokenless list pods":                                                                            {"pod by-address"},
+		"host list pods; host list pods; host list nodes":                                                {host, host},
+		"host list pods; wait 3h; host list pods":                                                        {host, host},
+		"host create reviews; host create reviews":                                                       {host},
+		"host update leases; host update leases":                                                         {host, host},
+		"host watch pods resourceVersion=1; wait 1h; host watch pods resourceVersion=2&timeoutSeconds=9": {host},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			r := newRig(t)
-			for step := range strings.SplitSeq(story, ";") {
-				r.do(step)
-			}
-			if !slices.Equal(r.touches, want.touches) || !slices.Equal(r.controllers, want.controllers) {
-				t.Errorf("%s: activity of %q and controllers %q, want %q", story, r.touches, r.controllers, want)
+			if r := newRig(t).tell(story); !slices.Equal(r.touches, want) {
+				t.Errorf("%s: activity of %q, want %q", story, r.touches, want)
 			}
 		})
+	}
+}
+
+func (r *rig) tell(story string) *rig {
+	for step := range strings.SplitSeq(story, ";") {
+		r.do(step)
+	}
+	return r
+}
+
+func TestWhatRequestsShowOfAPod(t *testing.T) {
+	for story, want := range map[string]string{
+		"op list pods; op update widgets; op patch pods/status": `{}`,
+		"op watch configmaps":                    `{"WatchesConfig":true}`,
+		"op watch pods; op patch widgets/status": `{"Watches":true,"Reconciles":true}`,
+		"op get leases; op update leases":        `{"Leases":["ns/a"]}`,
+		"op get nodes/proxy/metrics":             `{"ReadsMetrics":true}`,
+	} {
+		if got, err := json.Marshal(newRig(t).tell(story).ledger.Records()["op"]); err != nil || string(got) != want {
+			t.Errorf("%s: the record is %s, %v", story, got, err)
+		}
 	}
 }
 
@@ -137,12 +163,6 @@ func TestWorkThatIsGoingOn(t *testing.T) {
 			expect("widget ns/a is being reconciled")
 			time.Sleep(time.Second)
 			expect()
-		}
-
-		r.touches = nil
-		r.SetState(OnlyAPI)
-		if r.do("change configmaps/ns/b"); len(r.touches) != 1 {
-			t.Errorf("a change under frozen controllers gave %q", r.touches)
 		}
 	})
 }

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/dozekube/dozekube/pkg/autopause/internal/changes"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/sleep"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/workload"
-	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 )
 
 // unfinished follows the custom resources that a controller is still working on.
@@ -43,11 +43,11 @@ func (u *unfinished) note(change changes.Change) {
 	u.objects[change.Key] = pending{change.Kind + " " + change.Name, time.Now().Add(limit)}
 }
 
-func (u *unfinished) reasons() []sleepstate.Reason {
+func (u *unfinished) reasons() []sleep.Reason {
 	maps.DeleteFunc(u.objects, func(_ string, p pending) bool { return !time.Now().Before(p.until) })
-	var reasons []sleepstate.Reason
+	var reasons []sleep.Reason
 	for _, p := range u.objects {
-		reasons = append(reasons, sleepstate.Working(p.name+" is being reconciled"))
+		reasons = append(reasons, sleep.Because(sleep.Work, p.name+" is being reconciled"))
 	}
 	return reasons
 }

@@ -12,13 +12,21 @@ import (
 	"log"
 	"net"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/dozekube/dozekube/pkg/autopause/internal/countdown"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/conduct"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/containerd"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/memory"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/sleep"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/traffic"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/upkeep"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/wait"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/workload"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 	"github.com/dozekube/dozekube/pkg/internal/onnode/freezer"
@@ -28,6 +36,8 @@ const (
 	// noRequestsLimit bounds the search for a moment with no request in flight.
 	noRequestsLimit = 3 * time.Second
 	noRequestsPoll  = 20 * time.Millisecond
+	// These are the kubelet's folders.
+	logLinks, kubeletPods = "/var/log/containers", "/var/lib/kubelet/pods"
 )
 
 // Config describes a node and the settings.
@@ -40,9 +50,9 @@ type Config struct {
 	Scope       sleepstate.Scope
 	IdleWatches sleepstate.IdleWatches
 	Interval    time.Duration
-	// Touch reports activity, and ThawBriefly a keep-alive or a poll that wants an answer. Neither may block for long.
-	Touch       func(countdown.Cause)
-	ThawBriefly func()
+	Network     traffic.Network
+	// Notify reports a need. It may not block for long.
+	Notify func(sleep.Reason)
 }
 
 // Agent is one node. Freeze and the thaws are called one at a time.
@@ -50,7 +60,10 @@ type Agent struct {
 	Config
 	// Cache must be run by the agent's owner.
 	Cache *workload.Cache
+	// Ledger has what this node has seen pods do.
+	Ledger conduct.Ledger
 
+	keeper  *upkeep.Keeper
 	freezer *freezer.Freezer
 	owners  *freezer.Owners
 	sniffer *traffic.Sniffer
@@ -80,15 +93,17 @@ type Agent struct {
 // New starts queueing packets, and refuses a host that lacks what pausing needs.
 func New(config Config, f *freezer.Freezer) (*Agent, error) {
 	a := &Agent{Config: config, freezer: f, owners: f.Owners()}
-	a.pings.unanswered, a.load.rescheduled = config.Touch, make(chan struct{}, 1)
-	a.Cache = workload.New(config.Node, config.ControlPlane, workload.Events{
-		Progress: func(name string) { a.Touch(countdown.Cause{Name: name}) },
+	a.pings.unanswered, a.load.rescheduled = config.Notify, make(chan struct{}, 1)
+	a.Cache = workload.New(workload.Config{Node: config.Node, ControlPlane: config.ControlPlane, Scope: config.Scope}, workload.Events{
+		Progress: config.Notify,
 		Changed: func() {
 			if a.Scope == sleepstate.ScopeAll {
 				a.logFailure(a.refilter())
 			}
 		},
 	})
+	logs := upkeep.Logs{Dir: logLinks, KubeletArgs: a.kubeletArgs, Reopen: containerd.ReopenLog}
+	a.keeper = upkeep.New(upkeep.Config{Pods: a.Cache, Notify: config.Notify, KubeletDir: kubeletPods, Probe: upkeep.Probe, RotateLogs: logs.Rotate})
 	if err := errors.Join(f.Check(), a.checkOwners(), a.readAddresses()); err != nil {
 		return nil, err
 	}
@@ -123,39 +138,46 @@ func (a *Agent) Run(ctx context.Context) error {
 	if a.freezesControllers() {
 		go a.watchPods(ctx)
 	}
-	return a.sniffer.Run(a.onPacket, func() { a.Touch(countdown.Cause{Name: "heavy traffic"}) })
+	if a.Scope != sleepstate.ScopeAll {
+		go a.keeper.Run(ctx)
+	}
+	return a.sniffer.Run(a.onPacket, func() { a.Notify(sleep.Because(sleep.Work, "heavy traffic")) })
 }
 
-// Reasons lists what needs this node now.
-func (a *Agent) Reasons() []sleepstate.Reason {
+// Survey lists what needs this node now.
+func (a *Agent) Survey(ctx context.Context) []sleep.Reason {
 	if a.freezer.Held() {
-		return []sleepstate.Reason{sleepstate.Working("node " + a.Node + " is paused by hand")}
+		return []sleep.Reason{sleep.Because(sleep.Work, "node "+a.Node+" is paused by hand")}
 	}
 	unlock, reasons := a.locks.take()
 	unlock()
-	reasons = slices.Concat(reasons, a.Cache.Reasons(), a.connections(), a.load.reasons())
+	reasons = slices.Concat(reasons, a.Cache.Reasons(), a.connections(), a.load.reasons(), a.keeper.Reasons())
 	// Ignored pods count here: after a reboot, cluster DNS looks ready before it has been started.
 	for _, c := range a.Cache.Containers() {
 		if exited(c) {
-			reasons = append(reasons, sleepstate.Working("pod "+c.Pod.Name+" has a container that exited"))
+			reasons = append(reasons, sleep.Because(sleep.Routine, "pod "+c.Pod.Name+" has a container that exited"))
 		}
+	}
+	// With scope=all a runtime that is frozen would be woken by the question.
+	if !a.freezer.Frozen() && containerd.Check(ctx) != nil {
+		reasons = append(reasons, sleep.Because(sleep.Broken, "node "+a.Node+" gets no answer from containerd"))
 	}
 	return reasons
 }
 
 // Freeze stops the node between two requests, ready to report whatever needs
-// it next. That includes the alarm, unless its time is zero. Thaw must follow any error.
+// it next. Thaw must follow any error.
 // With scope=controllers it leaves the pods for FreezePods, and the API server for FreezeAPI.
-func (a *Agent) Freeze(ctx context.Context, alarm time.Time, alarmName string) error {
+func (a *Agent) Freeze(ctx context.Context) error {
 	unlock, reasons := a.locks.take()
 	defer unlock()
 	if len(reasons) > 0 {
-		return countdown.ErrBusy
+		return sleep.ErrBusy
 	}
 	// From here on a packet is reported, and a connection made earlier is found below.
 	a.armed.Store(true)
 	a.backlog.Store(0)
-	if err := errors.Join(a.refilter(), a.setWakeEvents(alarm, alarmName)); err != nil {
+	if err := errors.Join(a.refilter(), a.setWakeEvents()); err != nil {
 		return err
 	}
 	plan := freezer.Plan{AllPods: a.Scope == sleepstate.ScopeAll, KeepAPI: a.ControlPlane && a.freezesControllers()}
@@ -177,11 +199,12 @@ func (a *Agent) Freeze(ctx context.Context, alarm time.Time, alarmName string) e
 		}
 	}
 	if len(a.connections()) > 0 {
-		return countdown.ErrBusy
+		return sleep.ErrBusy
 	}
 	if plan.AllPods {
 		return a.freezeRuntime()
 	}
+	a.keeper.SetAsleep(true)
 	return nil
 }
 
@@ -192,10 +215,8 @@ func (a *Agent) AwaitNoRequests(ctx context.Context) error {
 
 func (a *Agent) awaitNoRequests(ctx context.Context, deadline time.Time) error {
 	for time.Now().Before(deadline) && a.InFlight() {
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, noRequestsPoll) {
 			return ctx.Err()
-		case <-time.After(noRequestsPoll):
 		}
 	}
 	return nil
@@ -207,11 +228,27 @@ func (a *Agent) ThawAPI() { a.logFailure(a.freezer.ThawAPI()) }
 // Thaw resumes everything, unless the node is paused by hand.
 func (a *Agent) Thaw() {
 	a.armed.Store(false)
+	a.keeper.SetAsleep(false)
 	a.setFrozen(nil)
 	a.logFailure(a.freezer.Thaw())
 	a.logFailure(a.refilter())
 	a.wakeEvents.close()
 	a.wakeEvents = nil
+}
+
+// PageOut gives back what memory it can without ending a process.
+func (a *Agent) PageOut(ctx context.Context) error { return memory.PageOut(ctx, a.freezer.Dirs()...) }
+
+// kubeletArgs is empty if no kubelet runs.
+func (a *Agent) kubeletArgs() []string {
+	pids, _ := os.ReadFile(filepath.Join(a.freezer.SliceDir(), "kubelet.service", "cgroup.procs"))
+	for pid := range strings.FieldsSeq(string(pids)) {
+		line, _ := os.ReadFile("/proc/" + pid + "/cmdline")
+		if args := strings.Split(string(line), "\x00"); filepath.Base(args[0]) == "kubelet" {
+			return args[1:]
+		}
+	}
+	return nil
 }
 
 func (a *Agent) logFailure(err error) {
@@ -225,7 +262,7 @@ func (a *Agent) refilter() error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	want, have := a.wantedFilter(), a.filter
-	if want.Data == have.Data && want.ToPods == have.ToPods && slices.Equal(want.Ports, have.Ports) && slices.Equal(want.Addrs, have.Addrs) {
+	if want.Data == have.Data && want.ToPods == have.ToPods && want.Kubelets == have.Kubelets && slices.Equal(want.Ports, have.Ports) && slices.Equal(want.Addrs, have.Addrs) {
 		return nil
 	}
 	if err := a.sniffer.SetFilter(want); err != nil {
@@ -238,9 +275,12 @@ func (a *Agent) refilter() error {
 // wantedFilter leaves data out while it can: an open connection holds the cluster anyway.
 func (a *Agent) wantedFilter() traffic.Filter {
 	armed, ignoreIdle := a.armed.Load(), a.ignoresIdle()
-	filter := traffic.Filter{Data: armed || ignoreIdle, Echoes: ignoreIdle, Kubelets: a.judgesRequests()}
+	filter := traffic.Filter{
+		Network: a.Network, Data: armed || ignoreIdle, Echoes: ignoreIdle,
+		Kubelets: a.judgesRequests() || armed && a.freezesControllers(), Metrics: a.freezesControllers(),
+	}
 	for _, pod := range a.frozen {
-		if workload.InPodRange(pod.Addr) {
+		if a.Network.IsPod(pod.Addr) {
 			filter.Addrs = append(filter.Addrs, pod.Addr)
 		}
 	}

@@ -3,22 +3,29 @@
 package agent
 
 import (
+	"errors"
+	"maps"
 	"net/netip"
 	"os"
 	"os/exec"
+	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/dozekube/dozekube/pkg/autopause/internal/countdown"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/conduct"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/sleep"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/traffic"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/workload"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 )
 
 var (
+	network = traffic.NetworkOf(layout.Network{})
 	api     = netip.MustParseAddrPort("10.89.0.2:8443")
 	laptop  = netip.MustParseAddrPort("10.89.0.1:40000")
 	kubelet = netip.MustParseAddrPort("10.89.0.3:40000")
@@ -40,7 +47,7 @@ func TestWhichPacketsWake(t *testing.T) {
 	}{
 		"the host":                     {Config{}, []traffic.Packet{open(laptop, api)}, "host 10.89.0.1", 0},
 		"a worker's kubelet":           {Config{}, []traffic.Packet{open(kubelet, api)}, "", 0},
-		"a pod not seen yet":           {Config{}, []traffic.Packet{open(somePod, traffic.APIService)}, "pod 10.244.1.7", 0},
+		"a pod not seen yet":           {Config{}, []traffic.Packet{open(somePod, network.APIService)}, "pod 10.244.1.7", 0},
 		"a pod that freezes too":       {all, []traffic.Packet{open(somePod, api)}, "", 0},
 		"a node port":                  {all, []traffic.Packet{open(laptop, app)}, "host 10.89.0.1", 0},
 		"a node port from a pod":       {all, []traffic.Packet{open(somePod, app)}, "", 0},
@@ -50,20 +57,29 @@ func TestWhichPacketsWake(t *testing.T) {
 		"a request as small as a ping": {idle, []traffic.Packet{ask(39), echo(40)}, "host 10.89.0.1", 1},
 		"a request":                    {idle, []traffic.Packet{ask(90)}, "host 10.89.0.1", 0},
 		"a poll":                       {controllers, []traffic.Packet{ask(90)}, "", 1},
+		"an application's call":        {controllers, []traffic.Packet{open(somePod, network.APIService), {Src: somePod, Dst: network.APIService, Payload: 90}}, "", 2},
+		"its leaving":                  {controllers, []traffic.Packet{{Src: somePod, Dst: network.APIService, Closes: true}}, "", 0},
+		"its call to a kubelet":        {controllers, []traffic.Packet{{Src: somePod, Dst: netip.AddrPortFrom(api.Addr(), traffic.KubeletPort), Payload: 300}}, "", 1},
 		"a new client":                 {controllers, []traffic.Packet{open(laptop, api)}, "host 10.89.0.1", 0},
 		"a call to a frozen pod":       {controllers, []traffic.Packet{open(somePod, frozenPod)}, "traffic to pod frozen", 0},
 		"data for a frozen pod":        {controllers, []traffic.Packet{{Src: laptop, Dst: frozenPod, Payload: 1}}, "traffic to pod frozen", 0},
-		"an event for a frozen pod":    {controllers, []traffic.Packet{{Src: traffic.APIService, Dst: frozenPod, Payload: 900}}, "", 0},
+		"an event for a frozen pod":    {controllers, []traffic.Packet{{Src: network.APIService, Dst: frozenPod, Payload: 900}}, "", 0},
 		"a TCP keep-alive for one":     {controllers, []traffic.Packet{{Src: laptop, Dst: frozenPod}}, "", 0},
 		"a call to a running pod":      {controllers, []traffic.Packet{open(laptop, somePod)}, "", 0},
 		"an idle client leaving":       {idle, []traffic.Packet{ask(closeNotifySize), {Src: laptop, Dst: api, Closes: true}}, "", 0},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			woken, briefThaws := make(chan string, 10), 0
-			a := &Agent{Config: c.config, local: []netip.Addr{api.Addr()}, Cache: workload.New("first", true, workload.Events{})}
+			a := &Agent{Config: c.config, local: []netip.Addr{api.Addr()}, Cache: workload.New(workload.Config{Node: "first", ControlPlane: true}, workload.Events{})}
 			a.ControlPlane, a.APIAddr, a.Peers, a.filter.Ports = true, api.Addr(), []netip.Addr{kubelet.Addr()}, []uint16{app.Port()}
-			a.Touch, a.ThawBriefly = func(cause countdown.Cause) { woken <- cause.Name }, func() { briefThaws++ }
-			a.pings.unanswered = a.Touch
+			a.Network, a.Notify = network, func(r sleep.Reason) {
+				if r.Kind == sleep.Poll || r.Kind == sleep.Kubelet {
+					briefThaws++
+				} else {
+					woken <- r.Name
+				}
+			}
+			a.pings.unanswered = a.Notify
 			a.armed.Store(true)
 			a.frozen = []workload.Pod{{Name: "frozen", Addr: frozenPod.Addr()}}
 			for _, packet := range c.packets {
@@ -105,21 +121,49 @@ func TestWakeEvents(t *testing.T) {
 		t.Fatal(err)
 	}
 	fired := make(chan string, 3)
-	for _, err := range []error{
-		events.add(fd, func() { fired <- "exit" }),
-		events.addAlarm(time.Now().Add(time.Hour), func() { fired <- "future" }),
-		// As after a night with the lid shut.
-		events.addAlarm(time.Now().Add(-time.Hour), func() { fired <- "past" }),
-	} {
-		if err != nil {
-			t.Fatal(err)
-		}
+	dir := t.TempDir()
+	if err := errors.Join(events.add(fd, func() { fired <- "exit" }), events.addNewEntry(dir, func() { fired <- "entry" }), os.Mkdir(dir+"/new", 0o700)); err != nil {
+		t.Fatal(err)
 	}
 	first := <-fired
 	if err := child.Process.Signal(os.Kill); err != nil {
 		t.Fatal(err)
 	}
-	if second := <-fired; first != "past" || second != "exit" {
+	if second := <-fired; first != "entry" || second != "exit" {
 		t.Errorf("%s fired, then %s", first, second)
+	}
+}
+
+func TestWhichFlowsAreAPodsOwn(t *testing.T) {
+	pod, peer, ingress := workload.Pod{UID: "pod", Name: "a/pod", Freezes: true}, workload.Pod{UID: "peer"}, workload.Pod{UID: "ingress", Ignored: true}
+	to := func(dst string) traffic.Flow {
+		return traffic.Flow{Src: somePod, Dst: netip.MustParseAddrPort(dst), Server: netip.MustParseAddrPort(dst).Addr()}
+	}
+	from := func(src, dst netip.AddrPort, open bool) traffic.Flow {
+		return traffic.Flow{Src: src, Dst: dst, Server: somePod.Addr(), Open: open}
+	}
+	for name, c := range map[string]struct {
+		flow           traffic.Flow
+		client, server workload.Pod
+		peer           string
+		served, inUse  bool
+	}{
+		"the API":                  {flow: to("10.96.0.1:443"), client: pod},
+		"DNS":                      {flow: to("10.96.0.10:53"), client: pod, server: peer},
+		"a kubelet":                {flow: to("10.89.0.3:10250"), client: pod},
+		"a queue":                  {flow: to("10.96.0.9:6379"), client: pod, server: peer, peer: "peer"},
+		"an outside server":        {flow: to("192.0.2.1:443"), client: pod, peer: conduct.Outside},
+		"an application's call":    {flow: to("10.96.0.9:80"), client: peer, server: pod, peer: "peer"},
+		"a probe":                  {flow: from(kubelet, somePod, true), server: pod},
+		"the host's call":          {flow: from(laptop, app, false), server: pod, inUse: true},
+		"the host's stream":        {flow: from(laptop, app, true), server: pod, served: true, inUse: true},
+		"one through the built-in": {flow: from(somePod, somePod, true), client: ingress, server: pod, served: true},
+	} {
+		a := &Agent{Config: Config{Network: network, Interval: time.Minute, APIAddr: api.Addr(), Peers: []netip.Addr{kubelet.Addr()}}}
+		_, inUse := a.noteFlow(c.flow, c.client, c.server)
+		r := a.Ledger.Records()["pod"]
+		if peers := strings.Join(slices.Collect(maps.Keys(r.Peers)), ","); peers != c.peer || r.ServedAt.IsZero() == c.served || inUse != c.inUse {
+			t.Errorf("%s: the record is %+v, and its being in use is %v", name, r, inUse)
+		}
 	}
 }

@@ -3,9 +3,12 @@
 package agent
 
 import (
+	"errors"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/dozekube/dozekube/pkg/autopause/internal/sleep"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/traffic"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 )
@@ -27,7 +30,7 @@ const (
 )
 
 // connections lists the clients whose open connections need the node.
-func (a *Agent) connections() []sleepstate.Reason {
+func (a *Agent) connections() []sleep.Reason {
 	sockets, err := traffic.Sockets(traffic.Established, traffic.Listening)
 	if err == nil {
 		err = a.readAddresses()
@@ -36,17 +39,17 @@ func (a *Agent) connections() []sleepstate.Reason {
 		err = a.noteListeners(sockets)
 	}
 	if err != nil {
-		return []sleepstate.Reason{sleepstate.Working(err.Error())}
+		return []sleep.Reason{sleep.Because(sleep.Work, err.Error())}
 	}
 
-	var reasons []sleepstate.Reason
-	add := func(reason sleepstate.Reason) {
+	var reasons []sleep.Reason
+	add := func(reason sleep.Reason) {
 		if !slices.Contains(reasons, reason) {
 			reasons = append(reasons, reason)
 		}
 	}
 	for _, s := range sockets {
-		var client sleepstate.Reason
+		var client sleep.Reason
 		var counts, busy bool
 		switch {
 		case s.State != traffic.Established || vanished(s):
@@ -59,26 +62,84 @@ func (a *Agent) connections() []sleepstate.Reason {
 			busy = streaming(s.SinceSent, s.SinceReceived, s.Unsent)
 		case a.Scope == sleepstate.ScopeAll && a.isApp(s.Remote):
 			if _, ok := a.localClient(s); ok {
-				add(sleepstate.Working(host(s.Local.Addr()).Name + " is connected to an app"))
+				add(sleep.Because(sleep.User, host(s.Local.Addr()).Name+" is connected to an app"))
 			}
 		}
-		if counts && (client.Kind != sleepstate.HostClient || !a.judgesRequests() && (busy || !a.ignoresIdle())) {
+		if counts && !a.polls(client) && (client.Kind != sleep.Host || busy || !a.ignoresIdle()) {
 			add(client)
 		}
 	}
 	if a.Scope == sleepstate.ScopeAll {
 		if err := traffic.EachFlow(func(f traffic.Flow) {
-			if !f.Closed && f.Idle < appIdleLimit && a.placeOf(f.Src.Addr()) == outside && a.isApp(f.Dst) {
-				add(sleepstate.Working(host(f.Src.Addr()).Name + " is connected to an app"))
+			if f.Open && f.Idle < appIdleLimit && a.placeOf(f.Src.Addr()) == outside && a.isApp(f.Dst) {
+				add(sleep.Because(sleep.User, host(f.Src.Addr()).Name+" is connected to an app"))
 			}
 		}); err != nil {
-			add(sleepstate.Working(err.Error()))
+			add(sleep.Because(sleep.Work, err.Error()))
 		}
 	}
 	if a.freezesControllers() {
-		a.controllersClients(add)
+		for _, reason := range a.noteContacts() {
+			add(reason)
+		}
 	}
 	return reasons
+}
+
+// Clients is what the control plane's sockets show of those who get an answer during a sleep.
+type Clients struct {
+	// Connected has the host and the pods.
+	Connected []sleep.Reason
+	// Asking says that the API server may not be done with something that one of them sent.
+	Asking bool
+	// Streaming says that an exec, a log or a port-forward may be open.
+	Streaming bool
+}
+
+// Clients looks at the sockets.
+func (a *Agent) Clients() (c Clients) {
+	sockets, _ := traffic.Sockets(traffic.Established) // Survey reports the error.
+	for _, s := range sockets {
+		c.Streaming = c.Streaming || a.toKubelet(s)
+		var client sleep.Reason
+		var counts, asking bool
+		switch {
+		case vanished(s):
+		case a.isAPI(s.Remote):
+			client, counts = a.localClient(s)
+			asking = awaits(s.SinceSent, s.SinceReceived)
+		case a.isAPI(s.Local):
+			client, counts = a.remoteClient(s.Remote.Addr())
+			asking = awaits(s.SinceReceived, s.SinceSent)
+			// Whoever it is from, the API server has not even seen it.
+			c.Asking = c.Asking || s.Unread > 0 && (counts || a.placeOf(s.Remote.Addr()) != inPod)
+		}
+		if c.Asking = c.Asking || counts && asking; counts && !slices.Contains(c.Connected, client) {
+			c.Connected = append(c.Connected, client)
+		}
+	}
+	return c
+}
+
+// HasHost reports whether the host is among them.
+func (c Clients) HasHost() bool {
+	return slices.ContainsFunc(c.Connected, func(r sleep.Reason) bool { return r.Kind == sleep.Host })
+}
+
+// NoClient fails while the host or a running pod has a connection to the API, however idle. Nodes and
+// controllers reconnect by themselves, but an end of the API server could end a port-forward or an application.
+func (a *Agent) NoClient() error {
+	if clients := a.Clients(); clients.HasHost() {
+		return errors.New("an open connection from the host")
+	} else if len(clients.Connected) > 0 {
+		return errors.New("an open connection from " + slices.MinFunc(clients.Connected, func(a, b sleep.Reason) int { return strings.Compare(a.Name, b.Name) }).Name)
+	}
+	return nil
+}
+
+// awaits allows for a server that pauses in the middle of a long answer.
+func awaits(sinceAsked, sinceAnswered time.Duration) bool {
+	return exchanging(sinceAsked, sinceAnswered) || sinceAnswered < 3*quietTime
 }
 
 func vanished(s traffic.Socket) bool { return s.Retries >= 2 && s.SinceAck > silenceLimit }
@@ -116,7 +177,7 @@ func (a *Agent) InFlight() bool {
 			return toPod && a.Scope == sleepstate.ScopeAll && exchanging(s.SinceReceived, s.SinceSent)
 		case s.Local.Port() == traffic.KubeletPort:
 			return toPod && exchanging(s.SinceReceived, s.SinceSent)
-		case toPod || traffic.Services.Contains(s.Remote.Addr()) && s.Remote != traffic.APIService:
+		case toPod || a.Network.Services.Contains(s.Remote.Addr()) && s.Remote != a.Network.APIService:
 			return a.owners.Of(s.Cgroup).Component && (s.State == traffic.Connecting && s.Retries == 0 || exchanging(s.SinceSent, s.SinceReceived))
 		}
 		return false

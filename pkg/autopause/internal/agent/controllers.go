@@ -9,19 +9,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dozekube/dozekube/pkg/autopause/internal/countdown"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/sleep"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/traffic"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/workload"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 )
 
-const (
-	// A pod that has exchanged packets with a controller within podClientTime is using it.
-	// That is shorter than the usual time between two TCP keep-alives.
-	podClientTime = 3 * time.Second
-	// streamPeriod spares a copy of a large file a look at its socket for each packet.
-	streamPeriod = 100 * time.Millisecond
-)
+// streamPeriod spares a copy of a large file a look at its socket for each packet.
+const streamPeriod = 100 * time.Millisecond
 
 func (a *Agent) freezesControllers() bool { return a.Scope == sleepstate.ScopeControllers }
 
@@ -63,13 +58,19 @@ func (a *Agent) onOtherPacket(p traffic.Packet) {
 	if !p.UDP && !p.Opens && (p.Payload == 0 || a.isAPI(p.Src)) {
 		return
 	}
-	if !workload.InPodRange(p.Dst.Addr()) {
-		a.onKubeletPacket(p)
+	if !a.Network.IsPod(p.Dst.Addr()) {
+		if a.isKubelet(p.Src) || a.isKubelet(p.Dst) {
+			a.onKubeletPacket(p)
+		}
 		return
 	}
 	pod, frozen := a.frozenPod(func(pod workload.Pod) bool { return pod.Addr == p.Dst.Addr() })
 	if from := a.placeOf(p.Src.Addr()); frozen && (from != inPod || !a.Cache.PodAt(p.Src.Addr()).Freezes) {
-		a.Touch(countdown.Cause{Name: "traffic to pod " + pod.Name, FromNode: from == thisNode || from == otherNode})
+		kind := sleep.User
+		if from == thisNode || from == otherNode {
+			kind = sleep.FromNode
+		}
+		a.Notify(sleep.Because(kind, "traffic to pod "+pod.Name))
 	}
 }
 
@@ -79,12 +80,18 @@ func (a *Agent) onKubeletPacket(p traffic.Packet) {
 	if client.Port() == traffic.KubeletPort {
 		client, kubelet = kubelet, client
 	}
-	if !carriesData(p) || time.Since(a.streamedAt) < streamPeriod {
+	if a.Network.IsPod(client.Addr()) {
+		if caller, counts := a.podClient(a.Cache.PodAt(client.Addr())); counts && a.armed.Load() && client == p.Src {
+			a.Notify(sleep.Because(sleep.Kubelet, caller.Name))
+		}
+		return
+	}
+	if !a.ControlPlane || !carriesData(p) || time.Since(a.streamedAt) < streamPeriod {
 		return
 	}
 	if s, ok := traffic.FindSocket(client, kubelet); ok && a.toKubelet(s) {
 		a.streamedAt = time.Now()
-		a.Touch(countdown.Cause{Name: "an exec, a log or a port-forward"})
+		a.Notify(sleep.Because(sleep.User, "an exec, a log or a port-forward"))
 	}
 }
 
@@ -100,72 +107,13 @@ func carriesData(p traffic.Packet) bool {
 
 // toKubelet reports whether a socket is the API server's connection to a kubelet. Pods use that port too.
 func (a *Agent) toKubelet(s traffic.Socket) bool {
-	place := a.placeOf(s.Remote.Addr())
-	return s.Remote.Port() == traffic.KubeletPort && (place == thisNode || place == otherNode) && a.owners.Of(s.Cgroup).Component
+	return a.isKubelet(s.Remote) && a.owners.Of(s.Cgroup).Component
 }
 
-// controllersClients names who is using a pod that would be frozen, such as an ingress controller.
-func (a *Agent) controllersClients(add func(sleepstate.Reason)) {
-	servers := map[netip.Addr]string{}
-	for _, uid := range a.Cache.AllToFreeze() {
-		if pod := a.Cache.PodWithUID(uid); workload.InPodRange(pod.Addr) {
-			servers[pod.Addr] = pod.Name
-		}
-	}
-	if len(servers) == 0 {
-		return
-	}
-	if err := traffic.EachFlow(func(f traffic.Flow) {
-		server, from := servers[f.Server], f.Src.Addr()
-		if server == "" {
-			return
-		}
-		// The host is judged where it enters, by a port or a Service. Between nodes, a
-		// container engine's bridge may give any caller its address, even the API server.
-		enters := f.Dst.Addr() != f.Server
-		if place := a.placeOf(from); place == outside && enters && f.Idle < min(a.Interval, time.Minute) {
-			add(sleepstate.Working(host(from).Name + " is using pod " + server))
-		} else if place == inPod && f.Idle < podClientTime {
-			if client := a.Cache.PodAt(from); !client.Freezes && !client.Ignored {
-				add(sleepstate.Working("pod " + client.Name + " is using pod " + server))
-			}
-		}
-	}); err != nil {
-		add(sleepstate.Working(err.Error()))
-	}
+func (a *Agent) isKubelet(dst netip.AddrPort) bool {
+	place := a.placeOf(dst.Addr())
+	return dst.Port() == traffic.KubeletPort && (place == thisNode || place == otherNode)
 }
-
-// Host is what the control plane's sockets show of the host.
-type Host struct {
-	Connected bool
-	// Asking says that the API server may not have acted yet on something that the host sent.
-	Asking bool
-	// Streaming says that an exec, a log or a port-forward may be open.
-	Streaming bool
-}
-
-// Host looks at the sockets.
-func (a *Agent) Host() (h Host) {
-	sockets, _ := traffic.Sockets(traffic.Established) // Reasons reports the error.
-	for _, s := range sockets {
-		h.Streaming = h.Streaming || a.toKubelet(s)
-		if !a.isAPI(s.Local) {
-			continue
-		}
-		client, counts := a.remoteClient(s.Remote.Addr())
-		if a.placeOf(s.Remote.Addr()) == thisNode {
-			if peer, ok := traffic.FindSocket(s.Remote, s.Local); ok {
-				client, counts = a.localClient(peer)
-			}
-		}
-		if counts && client.Kind == sleepstate.HostClient {
-			h.Connected, h.Asking = true, h.Asking || s.Unread > 0 || s.SinceReceived < quietTime
-		}
-	}
-	return h
-}
-
-func onNodesNetwork(pod workload.Pod) bool { return !workload.InPodRange(pod.Addr) }
 
 // checkQueues wakes for a frozen pod on the node's network. No packet need bear
 // its port, since a Service's address is translated after the packet has been seen.
@@ -177,7 +125,7 @@ func (a *Agent) checkQueues() {
 		}
 		uid := a.owners.Of(s.Cgroup).PodUID
 		if pod, frozen := a.frozenPod(func(pod workload.Pod) bool { return pod.UID == uid }); frozen {
-			a.Touch(countdown.Cause{Name: "traffic to pod " + pod.Name})
+			a.Notify(sleep.Because(sleep.User, "traffic to pod "+pod.Name))
 		}
 	}
 }

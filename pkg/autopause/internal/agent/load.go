@@ -8,9 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dozekube/dozekube/pkg/autopause/internal/countdown"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/sleep"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/workload"
-	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 	"github.com/dozekube/dozekube/pkg/internal/onnode/freezer"
 )
 
@@ -32,12 +31,12 @@ type load struct {
 	measuredAt time.Time
 	used       map[string]freezer.CPU
 	// since has the start of each present reason.
-	since map[string]time.Time
+	since map[sleep.Reason]time.Time
 }
 
 // limit is the number of cores above which some pods together are a reason.
 type limit struct {
-	reason  string
+	reason  sleep.Reason
 	podUIDs []string
 	cores   float64
 	// orStarved makes a reason of wanting a processor nearly all the time.
@@ -46,10 +45,13 @@ type limit struct {
 
 // watchPods does what no event announces, until ctx ends.
 func (a *Agent) watchPods(ctx context.Context) {
-	for {
+	for contactsAt := time.Now(); ; {
 		period, armed := awakePeriod, a.armed.Load()
 		if armed {
 			period = asleepPeriod
+		} else if time.Since(contactsAt) >= contactsPeriod {
+			contactsAt = time.Now()
+			a.noteContacts()
 		}
 		if a.load.due(period) {
 			limits := a.limits(armed)
@@ -59,10 +61,10 @@ func (a *Agent) watchPods(ctx context.Context) {
 			}
 			a.load.measure(limits, a.freezer.PodCPU(uids))
 			if reasons := a.load.reasons(); armed && len(reasons) > 0 {
-				a.Touch(countdown.Cause{Name: reasons[0].Name})
+				a.Notify(reasons[0])
 			}
 		}
-		if _, found := a.frozenPod(onNodesNetwork); found {
+		if _, found := a.frozenPod(func(pod workload.Pod) bool { return pod.OnNodesNetwork }); found {
 			a.checkQueues()
 			period = queuePeriod
 		}
@@ -84,11 +86,11 @@ func (a *Agent) limits(asleep bool) []limit {
 	var limits []limit
 	for _, s := range a.Cache.Scaled() {
 		// With the number in it, each step of scaling gets its own time.
-		limits = append(limits, limit{fmt.Sprintf("autoscaler %s is over its target at size %d", s.Name, s.Replicas), s.PodUIDs, s.Limit, false})
+		limits = append(limits, limit{sleep.Because(sleep.Routine, fmt.Sprintf("autoscaler %s is over its target at size %d", s.Name, s.Replicas)), s.PodUIDs, s.Limit, false})
 	}
 	for _, pod := range a.Cache.PodsToFreeze() {
 		if !asleep && !pod.Ignored {
-			limits = append(limits, limit{"pod " + pod.Name + " is working", []string{pod.UID}, workingCores, true})
+			limits = append(limits, limit{sleep.Because(sleep.Work, "pod "+pod.Name+" is working"), []string{pod.UID}, workingCores, true})
 		}
 	}
 	return limits
@@ -110,7 +112,7 @@ func (l *load) due(period time.Duration) bool {
 func (l *load) measure(limits []limit, used map[string]freezer.CPU) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	now, since := time.Now(), map[string]time.Time{}
+	now, since := time.Now(), map[sleep.Reason]time.Time{}
 	for _, limit := range limits {
 		var total, waited time.Duration
 		for _, uid := range limit.podUIDs {
@@ -130,13 +132,13 @@ func (l *load) measure(limits []limit, used map[string]freezer.CPU) {
 }
 
 // reasons leaves out what has lasted so long that it must be that pod's normal state.
-func (l *load) reasons() []sleepstate.Reason {
+func (l *load) reasons() []sleep.Reason {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	var reasons []sleepstate.Reason
+	var reasons []sleep.Reason
 	for reason, since := range l.since {
 		if time.Since(since) < workload.StartLimit {
-			reasons = append(reasons, sleepstate.Working(reason))
+			reasons = append(reasons, reason)
 		}
 	}
 	return reasons

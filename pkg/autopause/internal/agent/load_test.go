@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/dozekube/dozekube/pkg/autopause/internal/sleep"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/workload"
 	"github.com/dozekube/dozekube/pkg/internal/onnode/freezer"
 )
@@ -20,7 +21,7 @@ func TestLoadIsAReasonForABoundedTime(t *testing.T) {
 			time.Sleep(d)
 			cpu.Used += time.Duration(share * float64(d))
 			cpu.Waited += time.Duration(waiting * float64(d))
-			l.measure([]limit{{"working", []string{"p"}, workingCores, true}}, map[string]freezer.CPU{"p": cpu})
+			l.measure([]limit{{sleep.Because(sleep.Work, "working"), []string{"p"}, workingCores, true}}, map[string]freezer.CPU{"p": cpu})
 			return len(l.reasons()) > 0
 		}
 		if over(1, time.Second) || over(0.05, time.Second) || !over(0.5, time.Second) || !over(0.5, workload.StartLimit/2) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/dozekube/dozekube/pkg/autopause/internal/sleep"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 )
@@ -26,13 +27,13 @@ type locks struct {
 }
 
 // take shuts those programs out until unlock, and lists the ones that came first.
-func (l *locks) take() (unlock func(), reasons []sleepstate.Reason) {
+func (l *locks) take() (unlock func(), reasons []sleep.Reason) {
 	l.mu.Lock()
 	awake, busy := flock.New(AwakeLock), flock.New(sleepstate.BusyLock)
 	if ok, err := awake.TryLock(); err != nil {
-		reasons = append(reasons, sleepstate.Working(err.Error()))
+		reasons = append(reasons, sleep.Because(sleep.Work, err.Error()))
 	} else if !ok {
-		reasons = append(reasons, sleepstate.Working("a dozekube command"))
+		reasons = append(reasons, sleep.Because(sleep.User, "a dozekube command"))
 	}
 	if ok, _ := busy.TryLock(); ok { // An error counts as busy, for the same bounded time.
 		l.busySince = time.Time{}
@@ -41,7 +42,7 @@ func (l *locks) take() (unlock func(), reasons []sleepstate.Reason) {
 			l.busySince = time.Now()
 		}
 		if time.Since(l.busySince) < busyLimit {
-			reasons = append(reasons, sleepstate.Working("a program on the node is busy"))
+			reasons = append(reasons, sleep.Because(sleep.Routine, "a program on the node is busy"))
 		}
 	}
 	return func() {

@@ -6,7 +6,8 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/dozekube/dozekube/pkg/autopause/internal/countdown"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/conduct"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/sleep"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/traffic"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/workload"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
@@ -45,7 +46,7 @@ func (a *Agent) placeOf(addr netip.Addr) place {
 		return thisNode
 	case slices.Contains(a.Peers, addr):
 		return otherNode
-	case !traffic.Pods.Contains(addr):
+	case !a.Network.Pods.Contains(addr):
 		return outside
 	case addr.As4()[3] == 1:
 		// A node has the first address of its pod range, once it has a pod.
@@ -56,8 +57,8 @@ func (a *Agent) placeOf(addr netip.Addr) place {
 
 // isAPI reports whether a client that connects to dst reaches the API server.
 func (a *Agent) isAPI(dst netip.AddrPort) bool {
-	return dst == traffic.APIService ||
-		dst.Port() == traffic.APIPort && (dst.Addr() == a.APIAddr || a.ControlPlane && a.placeOf(dst.Addr()) == thisNode)
+	return dst == a.Network.APIService ||
+		dst.Port() == a.Network.APIPort && (dst.Addr() == a.APIAddr || a.ControlPlane && a.placeOf(dst.Addr()) == thisNode)
 }
 
 // isApp reports whether a client that connects to dst reaches a pod.
@@ -70,42 +71,50 @@ func (a *Agent) isApp(dst netip.AddrPort) bool {
 		defer a.mu.Unlock()
 		return slices.Contains(a.filter.Ports, dst.Port())
 	}
-	return traffic.Services.Contains(dst.Addr()) && dst != traffic.APIService
+	return a.Network.Services.Contains(dst.Addr()) && dst != a.Network.APIService
 }
 
-func host(addr netip.Addr) sleepstate.Reason {
-	return sleepstate.Reason{Kind: sleepstate.HostClient, Name: "host " + addr.String()}
+func host(addr netip.Addr) sleep.Reason {
+	return sleep.Reason{Kind: sleep.Host, Name: "host " + addr.String()}
 }
 
 // podClient does not count when the pod freezes with the API server.
-func (a *Agent) podClient(pod workload.Pod) (sleepstate.Reason, bool) {
-	return sleepstate.Reason{Kind: sleepstate.PodClient, Name: "pod " + pod.Name}, !pod.Ignored && !pod.Freezes && a.Scope != sleepstate.ScopeAll
+func (a *Agent) podClient(pod workload.Pod) (sleep.Reason, bool) {
+	return pod.AsClient(), !pod.Ignored && !pod.Freezes && a.Scope != sleepstate.ScopeAll
 }
 
 // remoteClient judges an API client that is not a process of this node.
-func (a *Agent) remoteClient(addr netip.Addr) (sleepstate.Reason, bool) {
+func (a *Agent) remoteClient(addr netip.Addr) (sleep.Reason, bool) {
 	switch place := a.placeOf(addr); {
 	case a.ControlPlane && place == inPod:
 		return a.podClient(a.Cache.PodAt(addr))
 	case a.ControlPlane && place == outside:
 		return host(addr), true
 	}
-	return sleepstate.Reason{}, false
+	return sleep.Reason{}, false
 }
 
 // localClient judges a socket by its cgroup, since a kubelet, a pod on the
 // node's network and an SSH tunnel all have the same address.
-func (a *Agent) localClient(s traffic.Socket) (sleepstate.Reason, bool) {
+func (a *Agent) localClient(s traffic.Socket) (sleep.Reason, bool) {
 	switch owner := a.owners.Of(s.Cgroup); {
 	case owner.Component:
-		return sleepstate.Reason{}, false
+		return sleep.Reason{}, false
 	case owner.PodUID != "":
 		return a.podClient(a.Cache.PodWithUID(owner.PodUID))
 	}
 	return host(s.Local.Addr()), true
 }
 
+// polls says that a client counts by what it asks for, and not by having a connection open.
+func (a *Agent) polls(client sleep.Reason) bool {
+	return a.judgesRequests() || a.freezesControllers() && client.Kind != sleep.Host
+}
+
 func (a *Agent) onPacket(p traffic.Packet) {
+	if p.Scrape {
+		a.Ledger.Note(a.Cache.PodAt(p.Src.Addr()).UID, conduct.Record{Scrapes: true})
+	}
 	switch {
 	case !p.UDP && a.isAPI(p.Dst):
 		a.onAPIPacket(p)
@@ -119,7 +128,7 @@ func (a *Agent) onPacket(p traffic.Packet) {
 }
 
 func (a *Agent) onAPIPacket(p traffic.Packet) {
-	var client sleepstate.Reason
+	var client sleep.Reason
 	var counts bool
 	if a.placeOf(p.Src.Addr()) == thisNode {
 		client, counts = a.localSender(p)
@@ -127,42 +136,42 @@ func (a *Agent) onAPIPacket(p traffic.Packet) {
 		client, counts = a.remoteClient(p.Src.Addr())
 	}
 	armed := a.armed.Load()
-	cause := countdown.Cause{Name: client.Name, APIFirst: true}
-	mayIdle := a.ignoresIdle() && client.Kind == sleepstate.HostClient
+	poll := sleep.Because(sleep.Poll, client.Name)
+	mayIdle := a.ignoresIdle() && client.Kind == sleep.Host
 	switch {
 	case !counts:
 		if p.Opens && armed && a.backlog.Add(1)%maxBacklog == 0 {
-			a.ThawBriefly()
+			a.Notify(sleep.Because(sleep.Backlog, "pods that do not count"))
 		}
-	case p.Opens:
-		a.Touch(cause)
-	case a.judgesRequests() && client.Kind == sleepstate.HostClient:
+	case p.Opens && (client.Kind == sleep.Host || !a.polls(client)):
+		a.Notify(client)
+	case a.polls(client):
 		// The audit log will say whether it is more than a poll.
-		if armed && p.Payload > 0 && p.Payload != closeNotifySize {
-			a.ThawBriefly()
+		if armed && (p.Opens || p.Payload > 0 && p.Payload != closeNotifySize) {
+			a.Notify(poll)
 		}
 	case p.Closes && (p.Payload == 0 || p.Payload == closeNotifySize):
 		// The interval counts from a client's leaving, but that is no reason to wake.
 		if a.pings.forget(p.Src); !armed || !mayIdle && !a.freezer.Frozen() {
-			a.Touch(cause)
+			a.Notify(client)
 		}
 	case mayIdle && p.Payload == closeNotifySize:
-	case mayIdle && a.pings.expect(p.Src, p.Payload, cause):
-		a.ThawBriefly()
+	case mayIdle && a.pings.expect(p.Src, p.Payload, client):
+		a.Notify(poll)
 	case p.Payload > 0:
-		a.Touch(cause)
+		a.Notify(client)
 	}
 }
 
 // localSender finds the socket behind a packet. One that is closing may have
 // gone by now, and the components' are too busy to look up each time, so the
 // verdict on a connection's first packet is kept.
-func (a *Agent) localSender(p traffic.Packet) (sleepstate.Reason, bool) {
+func (a *Agent) localSender(p traffic.Packet) (sleep.Reason, bool) {
 	a.mu.Lock()
 	known := a.clients[p.Src.Port()]
 	a.mu.Unlock()
 	if !p.Opens && (known == ignored || p.Closes && known == unknown) {
-		return sleepstate.Reason{}, false
+		return sleep.Reason{}, false
 	}
 	client, counts := host(p.Src.Addr()), true
 	if s, ok := traffic.FindSocket(p.Src, p.Dst); ok && s.Cgroup != 0 {
@@ -171,7 +180,7 @@ func (a *Agent) localSender(p traffic.Packet) (sleepstate.Reason, bool) {
 		// kube-proxy gives a connection to the API's Service a new port, so any such socket may be the one.
 		sockets, _ := traffic.Sockets(traffic.Connecting, traffic.Established) // With none, the packet counts.
 		for _, s := range sockets {
-			if s.Remote == traffic.APIService {
+			if s.Remote == a.Network.APIService {
 				if client, counts = a.localClient(s); counts {
 					break
 				}
@@ -211,5 +220,5 @@ func (a *Agent) onAppPacket(p traffic.Packet) {
 			return
 		}
 	}
-	a.Touch(countdown.Cause{Name: host(p.Src.Addr()).Name})
+	a.Notify(sleep.Because(sleep.User, host(p.Src.Addr()).Name))
 }

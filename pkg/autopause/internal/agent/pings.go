@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dozekube/dozekube/pkg/autopause/internal/countdown"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/sleep"
 )
 
 const (
@@ -27,7 +27,7 @@ var pingSizes = []int{28, 34, 40, 39, 38, 46}
 // only a ping is answered with a record that is no larger than itself.
 type pings struct {
 	// unanswered gets what turned out to be a request.
-	unanswered func(countdown.Cause)
+	unanswered func(sleep.Reason)
 
 	mu      sync.Mutex
 	waiting map[netip.AddrPort]*ping
@@ -39,7 +39,7 @@ type ping struct {
 }
 
 // expect reports whether a segment may be a keep-alive, and then waits for its echo.
-func (p *pings) expect(client netip.AddrPort, size int, cause countdown.Cause) bool {
+func (p *pings) expect(client netip.AddrPort, size int, cause sleep.Reason) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !slices.Contains(pingSizes, size) || p.waiting[client] != nil || len(p.waiting) == maxPings {

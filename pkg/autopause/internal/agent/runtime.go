@@ -3,14 +3,9 @@
 package agent
 
 import (
-	"bytes"
-	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"net"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -26,8 +21,6 @@ import (
 // tasksDir has a folder for each container that containerd runs.
 const tasksDir = "/run/containerd/io.containerd.runtime.v2.task/k8s.io"
 
-const runtimeTimeout = 5 * time.Second
-
 func exited(c workload.Container) bool {
 	_, err := os.Stat(filepath.Join(tasksDir, c.ID))
 	return errors.Is(err, fs.ErrNotExist)
@@ -37,35 +30,6 @@ func mainPID(c workload.Container) (pid int, ok bool) {
 	text, _ := os.ReadFile(filepath.Join(tasksDir, c.ID, "init.pid")) // No text is no number.
 	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
 	return pid, err == nil
-}
-
-// CheckRuntime asks containerd for its version. An empty gRPC call is five zero
-// bytes, so this needs no gRPC library.
-func CheckRuntime(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, runtimeTimeout)
-	defer cancel()
-	transport := &http.Transport{Protocols: new(http.Protocols), DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "unix", layout.ContainerdSocket)
-	}}
-	transport.Protocols.SetUnencryptedHTTP2(true)
-	defer transport.CloseIdleConnections()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://containerd/runtime.v1.RuntimeService/Version", bytes.NewReader(make([]byte, 5)))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Content-Type", "application/grpc")
-	response, err := transport.RoundTrip(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if _, err := io.Copy(io.Discard, response.Body); err != nil {
-		return err
-	}
-	if status := response.Trailer.Get("Grpc-Status"); status != "0" {
-		return fmt.Errorf("gRPC status %s%s", status, response.Header.Get("Grpc-Status"))
-	}
-	return nil
 }
 
 // freezeRuntime stops containerd and its shims, whose timers are most of what

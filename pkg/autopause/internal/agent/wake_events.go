@@ -7,11 +7,10 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/dozekube/dozekube/pkg/autopause/internal/countdown"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/sleep"
 )
 
 // wakeEvents calls a function, once, when a descriptor becomes readable. It
@@ -74,15 +73,6 @@ func (e *wakeEvents) add(fd int, run func()) error {
 	return unix.EpollCtl(e.fd, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLONESHOT, Fd: int32(fd)})
 }
 
-// addAlarm uses the wall clock. Go's timers stand still while a laptop is shut, and would ring late.
-func (e *wakeEvents) addAlarm(at time.Time, run func()) error {
-	fd, err := unix.TimerfdCreate(unix.CLOCK_REALTIME, unix.TFD_CLOEXEC)
-	if err != nil {
-		return err
-	}
-	return errors.Join(e.add(fd, run), unix.TimerfdSettime(fd, unix.TFD_TIMER_ABSTIME, &unix.ItimerSpec{Value: unix.NsecToTimespec(at.UnixNano())}, nil))
-}
-
 // addNewEntry waits for something to be created in a folder.
 func (e *wakeEvents) addNewEntry(dir string, run func()) error {
 	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC)
@@ -106,37 +96,34 @@ func (e *wakeEvents) close() {
 }
 
 // setWakeEvents watches for the wakes that come with no packet.
-func (a *Agent) setWakeEvents(alarm time.Time, alarmName string) (err error) {
+func (a *Agent) setWakeEvents() (err error) {
 	a.wakeEvents.close()
 	containers := a.Cache.Containers()
-	// The others are the slice, the alarm and the runtime's socket.
-	if a.wakeEvents, err = newWakeEvents(len(containers) + 3); err != nil {
+	// The others are the slice and the runtime's socket.
+	if a.wakeEvents, err = newWakeEvents(len(containers) + 2); err != nil {
 		return err
 	}
-	touch := func(name string) func() { return func() { a.Touch(countdown.Cause{Name: name}) } }
+	touch := func(kind sleep.Kind, name string) func() { return func() { a.Notify(sleep.Because(kind, name)) } }
 	// A unit that starts in the frozen slice would hang, and systemctl with it.
 	// The host may be out of inotify instances, which is no reason to stay awake.
-	if err := a.wakeEvents.addNewEntry(a.freezer.SliceDir(), touch("a unit starting on node "+a.Node)); err != nil {
+	if err := a.wakeEvents.addNewEntry(a.freezer.SliceDir(), touch(sleep.User, "a unit starting on node "+a.Node)); err != nil {
 		log.Printf("cannot watch for new units: %v", err)
 	}
 	for _, c := range containers {
 		pid, ok := mainPID(c)
 		// A runtime that uses virtual machines may have no process to watch.
-		if c.Pod.Ignored || !ok && !exited(c) {
+		if !c.Pod.Tended || !ok && !exited(c) {
 			continue
 		}
 		fd, err := unix.PidfdOpen(pid, 0)
 		if !ok || errors.Is(err, unix.ESRCH) {
-			return countdown.ErrBusy
+			return sleep.ErrBusy
 		} else if err == nil {
-			err = a.wakeEvents.add(fd, touch("pod "+c.Pod.Name+" (a container exited)"))
+			err = a.wakeEvents.add(fd, touch(sleep.Routine, "pod "+c.Pod.Name+" (a container exited)"))
 		}
 		if err != nil {
 			return fmt.Errorf("cannot watch pod %s: %w", c.Pod.Name, err)
 		}
 	}
-	if alarm.IsZero() {
-		return nil
-	}
-	return a.wakeEvents.addAlarm(alarm, touch(alarmName))
+	return nil
 }

@@ -21,11 +21,8 @@ const Path = "/run/dozekube-audit/audit.log"
 // Stage says how far a request has come.
 type Stage string
 
-// The stages of a request. A watch is at neither: it is logged once, when its response starts.
-const (
-	Received Stage = "RequestReceived"
-	Complete Stage = "ResponseComplete"
-)
+// Received is the stage before the answer. A watch lacks it: it is logged once, when its response starts.
+const Received Stage = "RequestReceived"
 
 // Event is one stage of one request.
 type Event struct {
@@ -35,6 +32,7 @@ type Event struct {
 	RequestURI, UserAgent string
 	User                  struct {
 		Username string
+		Groups   []string
 		Extra    struct {
 			PodUID []string `json:"authentication.kubernetes.io/pod-uid"`
 		}

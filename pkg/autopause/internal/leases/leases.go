@@ -56,6 +56,8 @@ type lease struct {
 type Tracker struct {
 	mu     sync.Mutex
 	leases map[Name]*lease
+	// freezing has the UIDs of the pods that freeze. Only their elections are in the answers.
+	freezing []string
 	// thawedAt is when the pods last began to run.
 	thawedAt time.Time
 	// extendedTo is the time that Extend last wrote.
@@ -99,15 +101,16 @@ func (t *Tracker) Thawed() {
 	t.thawedAt = time.Now()
 }
 
-// Prune forgets the pods that have left their elections, and those that keep is false for.
-func (t *Tracker) Prune(keep func(podUID string) bool) {
+// Prune forgets the pods that have left their elections, and notes which pods are to freeze.
+func (t *Tracker) Prune(freezing []string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.freezing = freezing
 	maps.DeleteFunc(t.leases, func(_ Name, l *lease) bool {
 		silent := func(last time.Time) bool {
 			return min(time.Since(last), time.Since(t.thawedAt)) > max(abandonTime, 3*l.period)
 		}
-		maps.DeleteFunc(l.candidates, func(uid string, last time.Time) bool { return !keep(uid) || silent(last) })
+		maps.DeleteFunc(l.candidates, func(_ string, last time.Time) bool { return silent(last) })
 		if _, stays := l.candidates[l.holder]; !stays || silent(l.renewed) {
 			l.holder = ""
 		}
@@ -115,7 +118,9 @@ func (t *Tracker) Prune(keep func(podUID string) bool) {
 	})
 }
 
-// Pods lists the UIDs of the pods that take part in an election.
+func (t *Tracker) freezes(uid string) bool { return slices.Contains(t.freezing, uid) }
+
+// Pods lists the UIDs of the freezing pods that take part in an election.
 func (t *Tracker) Pods() []string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -124,7 +129,7 @@ func (t *Tracker) Pods() []string {
 		uids = slices.AppendSeq(uids, maps.Keys(l.candidates))
 	}
 	slices.Sort(uids)
-	return slices.Compact(uids)
+	return slices.DeleteFunc(slices.Compact(uids), func(uid string) bool { return !t.freezes(uid) })
 }
 
 // AtRest reports whether every leader was waiting for its next renewal all the time from start to end.
@@ -132,7 +137,7 @@ func (t *Tracker) AtRest(start, end time.Time) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, l := range t.leases {
-		if l.holder != "" && (start.Before(l.renewed) || !end.Before(l.renewed.Add(l.period))) {
+		if t.freezes(l.holder) && (start.Before(l.renewed) || !end.Before(l.renewed.Add(l.period))) {
 			return false
 		}
 	}
@@ -144,7 +149,7 @@ func (t *Tracker) Overdue() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, l := range t.leases {
-		if l.holder != "" && l.period > 0 && time.Since(l.renewed) > l.period {
+		if t.freezes(l.holder) && l.period > 0 && time.Since(l.renewed) > l.period {
 			return true
 		}
 	}
@@ -157,7 +162,7 @@ func (t *Tracker) Contested() []Name {
 	defer t.mu.Unlock()
 	var contested []Name
 	for name, l := range t.leases {
-		if l.holder != "" && len(l.candidates) > 1 {
+		if t.freezes(l.holder) && len(l.candidates) > 1 {
 			contested = append(contested, name)
 		}
 	}

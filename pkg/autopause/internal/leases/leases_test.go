@@ -15,7 +15,8 @@ func TestRhythm(t *testing.T) {
 			tracker.Note(Use{Lease: name, PodUID: pod, Renewed: renewed, Start: time.Now(), End: time.Now()})
 		}
 		atRest := func(from, to time.Duration) bool { return tracker.AtRest(time.Now().Add(from), time.Now().Add(to)) }
-		all := func(string) bool { return true }
+		all := []string{"leader", "standby"}
+		tracker.Prune(all)
 		check := func(ok bool, what string) {
 			t.Helper()
 			if !ok {
@@ -55,8 +56,8 @@ func TestRhythm(t *testing.T) {
 		tracker.Prune(all)
 		check(atRest(0, time.Hour) && slices.Equal(tracker.Pods(), []string{"leader"}), "one that stopped renewing is not waited for")
 		use("leader", true)
-		tracker.Prune(func(string) bool { return false })
-		check(atRest(0, time.Hour) && len(tracker.Pods()) == 0, "nor is one that has gone")
+		tracker.Prune(nil)
+		check(atRest(0, time.Hour) && len(tracker.Pods()) == 0, "nor is one that keeps running")
 	})
 }
 

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/dozekube/dozekube/pkg/autopause/internal/countdown"
-	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/conduct"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/sleep"
 )
 
 // ErrNoLink means that a worker's daemon is not connected.
@@ -23,7 +23,7 @@ var ErrNoLink = errors.New("its auto-pause is not connected")
 // Hub is the control plane's end of the links.
 type Hub struct {
 	workers []string
-	touch   func(countdown.Cause)
+	touch   func(sleep.Reason)
 
 	mu      sync.Mutex
 	conns   map[string]*peer
@@ -38,7 +38,7 @@ type peer struct {
 
 // NewHub accepts only the named workers. Their activity goes to touch, and so
 // does their coming and going, which the cluster must be awake to notice.
-func NewHub(workers []string, touch func(countdown.Cause)) *Hub {
+func NewHub(workers []string, touch func(sleep.Reason)) *Hub {
 	return &Hub{workers: workers, touch: touch, conns: map[string]*peer{}, waiting: map[uint64]chan message{}}
 }
 
@@ -88,13 +88,13 @@ func (h *Hub) serve(ctx context.Context, secure *tls.Conn) error {
 	if old != nil {
 		old.Close()
 	}
-	h.touch(countdown.Cause{Name: "node " + name})
+	h.touch(sleep.Because(sleep.Work, "node "+name))
 	for decoder := json.NewDecoder(p); ; {
 		var m message
 		if decoder.Decode(&m) != nil {
 			break
 		}
-		if m.Op == opTouch {
+		if m.Op == opNotify {
 			h.touch(m.Cause)
 			continue
 		}
@@ -111,19 +111,25 @@ func (h *Hub) serve(ctx context.Context, secure *tls.Conn) error {
 	}
 	h.mu.Unlock()
 	close(p.gone)
-	h.touch(countdown.Cause{Name: "node " + name})
+	h.touch(sleep.Because(sleep.Work, "node "+name))
 	return nil
 }
 
-// Reasons tells a worker which pods are controllers, and asks what keeps it awake.
-func (h *Hub) Reasons(ctx context.Context, worker string, controllers []string) ([]sleepstate.Reason, error) {
+// Survey tells a worker which pods are controllers, and asks what keeps it awake and what its pods have done.
+func (h *Hub) Survey(ctx context.Context, worker string, controllers []string) ([]sleep.Reason, conduct.Records, error) {
 	answer, err := h.call(ctx, worker, opReasons, controllers)
-	return answer.Reasons, err
+	return answer.Reasons, answer.Records, err
 }
 
 // Freeze freezes a worker.
-func (h *Hub) Freeze(ctx context.Context, worker string) error {
-	_, err := h.call(ctx, worker, opFreeze, nil)
+func (h *Hub) Freeze(ctx context.Context, worker string, controllers []string) error {
+	_, err := h.call(ctx, worker, opFreeze, controllers)
+	return err
+}
+
+// PageOut has a frozen worker give back what memory it can.
+func (h *Hub) PageOut(ctx context.Context, worker string) error {
+	_, err := h.call(ctx, worker, opPageOut, nil)
 	return err
 }
 
@@ -162,7 +168,7 @@ func (h *Hub) call(ctx context.Context, worker string, request op, pods []string
 	select {
 	case m := <-answer:
 		if m.Busy {
-			return m, countdown.ErrBusy
+			return m, sleep.ErrBusy
 		} else if m.Error != "" {
 			return m, errors.New(m.Error)
 		}

@@ -13,8 +13,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dozekube/dozekube/pkg/autopause/internal/countdown"
-	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/conduct"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/sleep"
 )
 
 // UserPrefix and a node's name make the user in that node's certificate.
@@ -35,17 +35,19 @@ const (
 	opFreeze  op = "freeze"
 	opThaw    op = "thaw"
 	opPods    op = "pods"
-	// opTouch alone goes from a worker to the control plane.
-	opTouch op = "touch"
+	opPageOut op = "page out"
+	// opNotify alone goes from a worker to the control plane.
+	opNotify op = "notify"
 )
 
 // message is a request if it has an Op, and otherwise the answer to the request with its ID.
 type message struct {
-	ID      uint64              `json:",omitempty"`
-	Op      op                  `json:",omitempty"`
-	Cause   countdown.Cause     `json:",omitzero"`
-	Reasons []sleepstate.Reason `json:",omitempty"`
-	// Pods are UIDs: of the controllers with opReasons, and of the pods to freeze with opPods.
+	ID      uint64          `json:",omitempty"`
+	Op      op              `json:",omitempty"`
+	Cause   sleep.Reason    `json:",omitzero"`
+	Reasons []sleep.Reason  `json:",omitempty"`
+	Records conduct.Records `json:",omitempty"`
+	// Pods are UIDs: of the pods to freeze with opPods, and otherwise of the controllers.
 	Pods  []string `json:",omitempty"`
 	Busy  bool     `json:",omitempty"`
 	Error string   `json:",omitempty"`
@@ -55,7 +57,7 @@ func outcome(id uint64, err error) message {
 	if err == nil {
 		return message{ID: id}
 	}
-	return message{ID: id, Error: err.Error(), Busy: errors.Is(err, countdown.ErrBusy)}
+	return message{ID: id, Error: err.Error(), Busy: errors.Is(err, sleep.ErrBusy)}
 }
 
 type conn struct {
@@ -74,8 +76,10 @@ func (c *conn) send(m message) {
 
 // Node is a worker's side of the work.
 type Node interface {
-	Reasons(ctx context.Context, controllers []string) []sleepstate.Reason
-	Freeze(ctx context.Context) error
+	// Survey lists what needs the node, and what its pods have been seen to do.
+	Survey(ctx context.Context, controllers []string) ([]sleep.Reason, conduct.Records)
+	Freeze(ctx context.Context, controllers []string) error
+	PageOut(ctx context.Context) error
 	// FreezePods stops exactly these of its pods.
 	FreezePods(ctx context.Context, uids []string) error
 	Thaw()
@@ -83,14 +87,18 @@ type Node interface {
 
 // Uplink is a worker's connection to the control plane.
 type Uplink struct {
-	touches chan countdown.Cause
+	touches chan sleep.Reason
 }
 
 // NewUplink returns an uplink that is not connected until Run.
-func NewUplink() *Uplink { return &Uplink{touches: make(chan countdown.Cause, 1)} }
+func NewUplink() *Uplink { return &Uplink{touches: make(chan sleep.Reason, 64)} }
 
-// Touch passes activity on. It never blocks, and a burst becomes a few messages.
-func (u *Uplink) Touch(cause countdown.Cause) {
+// Notify passes activity on. It never blocks, and a burst becomes a few messages.
+func (u *Uplink) Notify(cause sleep.Reason) {
+	// Polls leave room for what wakes the cluster.
+	if cause.Kind == sleep.Poll && len(u.touches) > cap(u.touches)/2 {
+		return
+	}
 	select {
 	case u.touches <- cause:
 	default:
@@ -128,13 +136,13 @@ func (u *Uplink) serve(ctx context.Context, c *conn, node Node) error {
 		for {
 			select {
 			case cause := <-u.touches:
-				c.send(message{Op: opTouch, Cause: cause})
+				c.send(message{Op: opNotify, Cause: cause})
 			case <-ctx.Done():
 				return
 			}
 		}
 	})
-	// endFreeze cuts a freeze short and waits for it, so that a thaw is prompt and comes last.
+	// endFreeze cuts a freeze or a page-out short and waits for it, so that a thaw is prompt and comes last.
 	endFreeze := func() {}
 	for decoder := json.NewDecoder(c); ; {
 		var m message
@@ -143,21 +151,28 @@ func (u *Uplink) serve(ctx context.Context, c *conn, node Node) error {
 		}
 		switch m.Op {
 		case opReasons:
-			wg.Go(func() { c.send(message{ID: m.ID, Reasons: node.Reasons(ctx, m.Pods)}) })
+			wg.Go(func() {
+				reasons, records := node.Survey(ctx, m.Pods)
+				c.send(message{ID: m.ID, Reasons: reasons, Records: records})
+			})
 		case opThaw:
 			endFreeze()
 			node.Thaw()
 		case opPods:
 			endFreeze()
 			c.send(outcome(m.ID, node.FreezePods(ctx, m.Pods)))
-		case opFreeze:
+		case opFreeze, opPageOut:
 			endFreeze()
 			ctx, cancel := context.WithCancel(ctx)
 			done := make(chan struct{})
 			endFreeze = func() { cancel(); <-done }
 			wg.Go(func() {
 				defer close(done)
-				c.send(outcome(m.ID, node.Freeze(ctx)))
+				if m.Op == opPageOut {
+					c.send(outcome(m.ID, node.PageOut(ctx)))
+				} else {
+					c.send(outcome(m.ID, node.Freeze(ctx, m.Pods)))
+				}
 			})
 		default:
 			c.send(message{ID: m.ID, Error: "unknown request " + string(m.Op)})

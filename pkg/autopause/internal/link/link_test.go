@@ -16,8 +16,8 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/dozekube/dozekube/pkg/autopause/internal/countdown"
-	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/conduct"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/sleep"
 	"github.com/dozekube/dozekube/pkg/internal/state/pki"
 )
 
@@ -29,11 +29,13 @@ type fakeNode struct {
 	results chan error
 }
 
-func (n fakeNode) Reasons(context.Context, []string) []sleepstate.Reason {
-	return []sleepstate.Reason{sleepstate.Working("job")}
+func (n fakeNode) Survey(context.Context, []string) ([]sleep.Reason, conduct.Records) {
+	return []sleep.Reason{sleep.Because(sleep.Work, "job")}, conduct.Records{"p": {Scrapes: true}}
 }
 
-func (n fakeNode) Freeze(ctx context.Context) error {
+func (n fakeNode) PageOut(context.Context) error { return nil }
+
+func (n fakeNode) Freeze(ctx context.Context, _ []string) error {
 	n.did <- "freeze"
 	select {
 	case err := <-n.results:
@@ -59,7 +61,7 @@ type fixture struct {
 
 func newFixture(t *testing.T) *fixture {
 	f := &fixture{t: t, store: pki.NewStore(t.TempDir()), touches: make(chan string, 10)}
-	f.Hub = NewHub([]string{"m02"}, func(cause countdown.Cause) { f.touches <- cause.Name })
+	f.Hub = NewHub([]string{"m02"}, func(cause sleep.Reason) { f.touches <- cause.Name })
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -106,20 +108,20 @@ func expect(t *testing.T, events chan string, want ...string) {
 
 func TestAWorkerFollowsAndThawsWhenCutOff(t *testing.T) {
 	f, uplink, node := newFixture(t), NewUplink(), fakeNode{make(chan string, 10), make(chan error, 1)}
-	if err := f.Freeze(t.Context(), "m02"); !errors.Is(err, ErrNoLink) {
+	if err := f.Freeze(t.Context(), "m02", nil); !errors.Is(err, ErrNoLink) {
 		t.Fatalf("before the link: %v", err)
 	}
 	config := f.credentials(pki.Spec{Authority: pki.Cluster, User: UserPrefix + "m02"})
 	background(t, func(ctx context.Context) { uplink.Run(ctx, f.address, config, node) })
-	uplink.Touch(countdown.Cause{Name: "pod"})
+	uplink.Notify(sleep.Because(sleep.Work, "pod"))
 	expect(t, f.touches, "node m02", "pod")
 
-	if reasons, err := f.Reasons(t.Context(), "m02", nil); err != nil || !slices.Equal(reasons, node.Reasons(t.Context(), nil)) {
+	if reasons, records, err := f.Survey(t.Context(), "m02", nil); err != nil || !slices.Equal(reasons, []sleep.Reason{sleep.Because(sleep.Work, "job")}) || !records["p"].Scrapes {
 		t.Fatalf("the reasons are %v, %v", reasons, err)
 	}
-	for _, want := range []error{nil, countdown.ErrBusy, errors.New("broken")} {
+	for _, want := range []error{nil, sleep.ErrBusy, errors.New("broken")} {
 		node.results <- want
-		if err := f.Freeze(t.Context(), "m02"); fmt.Sprint(err) != fmt.Sprint(want) || errors.Is(err, countdown.ErrBusy) != errors.Is(want, countdown.ErrBusy) {
+		if err := f.Freeze(t.Context(), "m02", nil); fmt.Sprint(err) != fmt.Sprint(want) || errors.Is(err, sleep.ErrBusy) != errors.Is(want, sleep.ErrBusy) {
 			t.Fatalf("the freeze gave %v, want %v", err, want)
 		}
 		expect(t, node.did, "freeze")
@@ -127,7 +129,7 @@ func TestAWorkerFollowsAndThawsWhenCutOff(t *testing.T) {
 
 	gaveUp, cancel := context.WithCancel(t.Context())
 	cancel()
-	if err := f.Freeze(gaveUp, "m02"); !errors.Is(err, context.Canceled) {
+	if err := f.Freeze(gaveUp, "m02", nil); !errors.Is(err, context.Canceled) {
 		t.Fatalf("a cancelled freeze gave %v", err)
 	}
 	f.Thaw()

@@ -14,7 +14,6 @@ import (
 	"github.com/dozekube/dozekube/pkg/autopause/internal/apiqueue"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/traffic"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
-	"github.com/dozekube/dozekube/pkg/internal/onnode/freezer"
 )
 
 var (
@@ -25,13 +24,14 @@ var (
 
 // port is the API server's port, on each of the node's addresses, while the queue has it.
 type port struct {
+	number    uint16
 	queue     *apiqueue.Queue
 	listeners map[netip.Addr]apiqueue.Listener
 	// The API server calls itself at ::1 if the node has that address, and otherwise at 127.0.0.1.
 	hasIPv6Loopback bool
 }
 
-func newPort() (*port, error) {
+func newPort(number uint16) (*port, error) {
 	pair := func(name string) (tls.Certificate, error) {
 		return tls.LoadX509KeyPair(layout.PKIDir+"/"+name+".crt", layout.PKIDir+"/"+name+".key")
 	}
@@ -42,22 +42,22 @@ func newPort() (*port, error) {
 		return nil, err
 	}
 	config := apiqueue.Config{
-		Server: netip.AddrPortFrom(direct, layout.APIPort).String(), Serving: serving, FrontProxy: frontProxy, Authority: x509.NewCertPool(),
+		Server: netip.AddrPortFrom(direct, number).String(), Serving: serving, FrontProxy: frontProxy, Authority: x509.NewCertPool(),
 	}
 	config.Authority.AppendCertsFromPEM(ca)
-	return &port{queue: apiqueue.New(config), listeners: map[netip.Addr]apiqueue.Listener{}}, nil
+	return &port{number: number, queue: apiqueue.New(config), listeners: map[netip.Addr]apiqueue.Listener{}}, nil
 }
 
 // takePort takes the port from an API server that is still there.
-func takePort() (*port, error) {
+func takePort(number uint16) (*port, error) {
 	sockets, err := traffic.Sockets(traffic.Listening)
 	if err != nil {
 		return nil, err
 	}
-	if !slices.ContainsFunc(sockets, func(s traffic.Socket) bool { return s.Local.Port() == layout.APIPort && s.Local.Addr().IsUnspecified() }) {
+	if !slices.ContainsFunc(sockets, func(s traffic.Socket) bool { return s.Local.Port() == number && s.Local.Addr().IsUnspecified() }) {
 		return nil, errors.New("the API server does not listen on all addresses")
 	}
-	p, err := newPort()
+	p, err := newPort(number)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +80,7 @@ func (p *port) listen() error {
 		if _, have := p.listeners[addr]; have || err != nil || addr != loopback && !addr.IsGlobalUnicast() {
 			continue
 		}
-		listener, err := apiqueue.Listen(netip.AddrPortFrom(addr, layout.APIPort))
+		listener, err := apiqueue.Listen(netip.AddrPortFrom(addr, p.number))
 		if err != nil {
 			return fmt.Errorf("cannot share the API server's port: %w", err)
 		}
@@ -102,29 +102,4 @@ func (p *port) freeLoopback() {
 func (p *port) handBack() {
 	apiqueue.HandBack(slices.Collect(maps.Values(p.listeners))...)
 	p.queue.Open()
-}
-
-// NoHostClient returns a check that fails while the host has a connection to the
-// API, however idle. Pods and nodes reconnect by themselves, but a stop would end a
-// port-forward or a "logs -f" for good, and a dashboard's new connection would wake the cluster.
-func NoHostClient(owners *freezer.Owners, nodes []netip.Addr) func() error {
-	return func() error {
-		sockets, err := traffic.Sockets(traffic.Established)
-		if err != nil {
-			return err
-		}
-		for _, s := range sockets {
-			var host bool
-			switch peer := s.Remote.Addr(); {
-			case s.Local.Port() == layout.APIPort:
-				host = peer != s.Local.Addr() && !peer.IsLoopback() && !traffic.Pods.Contains(peer) && !slices.Contains(nodes, peer)
-			case s.Remote == traffic.APIService || s.Remote.Port() == layout.APIPort && (peer.IsLoopback() || peer == s.Local.Addr()):
-				host = owners.Of(s.Cgroup) == freezer.Owner{}
-			}
-			if host {
-				return errors.New("an open connection from the host")
-			}
-		}
-		return nil
-	}
 }

@@ -1,7 +1,10 @@
+// Package release stops and starts the components that keep no state of their own, to give their memory back.
+// etcd, the kubelet and addons' units only ever freeze: a kubelet that restarts would report its pods as not ready.
 package release
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log"
@@ -17,6 +20,7 @@ import (
 	"github.com/moby/sys/atomicwriter"
 
 	"github.com/dozekube/dozekube/pkg/autopause/internal/memory"
+	"github.com/dozekube/dozekube/pkg/autopause/internal/wait"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/node/systemd"
 	"github.com/dozekube/dozekube/pkg/internal/onnode/freezer"
@@ -27,6 +31,8 @@ const (
 	stoppedFile = layout.RunDir + "/stopped-units"
 	// stoppedLock is held by the process that will start them.
 	stoppedLock = layout.RunDir + "/stopped-units.lock"
+	// flagsFile adds to the flags of the API server's unit, for one start.
+	flagsFile = layout.RunDir + "/apiserver.env"
 )
 
 const apiServer = "kube-apiserver.service"
@@ -47,9 +53,10 @@ const (
 // readyPath leaves out the checks for objects that the first start created, which poll slowly.
 const readyPath = "/readyz?exclude=poststarthook/rbac/bootstrap-roles&exclude=poststarthook/scheduling/bootstrap-system-priority-classes"
 
-// Units is the ControlPlane of a node.
+// Units is the control plane of a node.
 type Units struct {
 	Freezer *freezer.Freezer
+	APIPort uint16
 	// AwakeLock is the file on which a command that needs the cluster has a shared flock.
 	AwakeLock string
 	// Check says what a stop would harm, or returns nil.
@@ -60,8 +67,8 @@ type Units struct {
 	port *port
 }
 
-// InUse implements ControlPlane.
-func (u *Units) InUse() int64 {
+// Stoppable returns the bytes that Stop would free.
+func (u *Units) Stoppable() int64 {
 	var cgroups []string
 	for _, unit := range stateless {
 		cgroups = append(cgroups, filepath.Join(u.Freezer.SliceDir(), unit))
@@ -69,7 +76,7 @@ func (u *Units) InUse() int64 {
 	return memory.InUse(cgroups...)
 }
 
-// Stop implements ControlPlane.
+// Stop changes nothing if it fails, and its error says what is in the way.
 func (u *Units) Stop(ctx context.Context) (err error) {
 	if err := u.Check(); err != nil {
 		return err
@@ -82,7 +89,7 @@ func (u *Units) Stop(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if u.port, err = takePort(); err != nil {
+	if u.port, err = takePort(u.APIPort); err != nil {
 		return err
 	}
 	u.lock = flock.New(stoppedLock)
@@ -92,7 +99,7 @@ func (u *Units) Stop(ctx context.Context) (err error) {
 			u.lock.Close()
 		}
 	}()
-	if !sleep(ctx, noticeTime) {
+	if !wait.For(ctx, noticeTime) {
 		return ctx.Err()
 	}
 	if err := u.Check(); err != nil {
@@ -120,12 +127,39 @@ func (u *Units) record(units []string) error {
 	if u.Freezer.Held() || !u.Freezer.Frozen() {
 		return errors.New("the node is not asleep")
 	}
-	return atomicwriter.WriteFile(stoppedFile, []byte(strings.Join(units, "\n")+"\n"), 0o644)
+	data, err := json.Marshal(stopped{u.APIPort, units})
+	if err != nil {
+		return err
+	}
+	return atomicwriter.WriteFile(stoppedFile, data, 0o644)
 }
 
-// Start implements ControlPlane.
-func (u *Units) Start() {
+// stopped is the content of stoppedFile.
+type stopped struct {
+	APIPort uint16
+	Units   []string
+}
+
+// readStopped takes a file that it cannot parse for a stop of all, on the usual port. Starting too much does no harm.
+func readStopped() (stopped, error) {
+	owed := stopped{layout.APIPort, stateless}
+	data, err := os.ReadFile(stoppedFile)
+	var recorded stopped
+	if json.Unmarshal(data, &recorded) == nil {
+		owed = recorded
+	}
+	return owed, err
+}
+
+// Start returns when the API serves, or when waiting for that is of no more use.
+//
+// A new watch cache cannot go on from where a client's watch broke off, so the client waits and lists anew,
+// and it waits twice as long each time. With again, watches go straight to etcd, which can go on.
+func (u *Units) Start(again bool) {
 	defer u.lock.Close()
+	if again {
+		logFailure(os.WriteFile(flagsFile, []byte("RELEASE_FLAGS=--watch-cache=false\n"), 0o644))
+	}
 	start(u.port)
 	u.lock, u.port = nil, nil
 }
@@ -147,7 +181,11 @@ func Recover(ctx context.Context, f *freezer.Freezer) error {
 	if _, err := lock.TryLockContext(ctx, readyPoll); err != nil || !Pending() {
 		return err
 	}
-	p, err := newPort()
+	owed, err := readStopped()
+	if err != nil {
+		return err
+	}
+	p, err := newPort(owed.APIPort)
 	if err != nil {
 		return err
 	}
@@ -164,7 +202,7 @@ func Recover(ctx context.Context, f *freezer.Freezer) error {
 
 // start fails awake: whatever happens, the port goes back to the API server.
 func start(p *port) {
-	defer func() { logFailure(os.Remove(stoppedFile)) }()
+	defer func() { logFailure(errors.Join(os.RemoveAll(flagsFile), os.Remove(stoppedFile))) }()
 	// A node that is shutting down has stopped its target first.
 	if systemctl("is-active", layout.Target) != nil {
 		p.handBack()
@@ -180,9 +218,9 @@ func start(p *port) {
 	p.handBack()
 	// The first call is answered before the others compete for the CPU.
 	time.Sleep(min(time.Since(began)/20, time.Second))
-	text, err := os.ReadFile(stoppedFile)
+	owed, err := readStopped()
 	if err == nil {
-		err = systemctl("start", append(strings.Fields(string(text)), "--no-block")...)
+		err = systemctl("start", append([]string{"--no-block"}, owed.Units...)...)
 	}
 	logFailure(err)
 }
@@ -197,7 +235,7 @@ func awaitReady(p *port) error {
 		} else if err == nil {
 			err = errors.New(http.StatusText(code))
 		}
-		if !sleep(ctx, readyPoll) {
+		if !wait.For(ctx, readyPoll) {
 			return fmt.Errorf("the API server is not ready after %s: %w", startLimit, err)
 		}
 	}

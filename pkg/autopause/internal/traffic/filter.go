@@ -8,22 +8,7 @@ import (
 	"net/netip"
 
 	"golang.org/x/net/bpf"
-
-	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 )
-
-// The cluster's addresses.
-var (
-	Pods       = netip.MustParsePrefix(layout.PodCIDR)
-	Services   = netip.MustParsePrefix(layout.ServiceCIDR)
-	APIService = netip.AddrPortFrom(layout.Nth(Services, 1), 443)
-	APIPort    = uint16(layout.APIPort)
-)
-
-// Use sets the cluster's addresses. It must be called before anything is observed.
-func Use(n layout.Network) {
-	Services, APIService, APIPort = n.ServiceCIDR, netip.AddrPortFrom(n.APIService(), 443), uint16(n.APIPort)
-}
 
 // MaxPing is the size of the largest keep-alive: an HTTP/2 ping in TLS 1.2.
 const MaxPing = 46
@@ -34,6 +19,8 @@ const KubeletPort = 10250
 const (
 	// snapLength covers the longest IPv4 header and the fixed part of a TCP header, or the usual headers and a TLS record's.
 	snapLength = 80
+	// requestLength covers the headers of a scrape, a token among them.
+	requestLength = 2048
 	// maxPorts keeps a program within the kernel's limit. With more, it passes every port.
 	maxPorts = 500
 
@@ -48,6 +35,7 @@ const (
 // Filter says which packets the kernel hands over. The start and the end of
 // every API connection always pass.
 type Filter struct {
+	Network Network
 	// Data adds segments with a payload, to the API and to Ports.
 	Data bool
 	// Echoes adds the API server's segments of up to MaxPing bytes.
@@ -60,6 +48,8 @@ type Filter struct {
 	Addrs []netip.Addr
 	// Kubelets adds the segments with a payload to and from KubeletPort.
 	Kubelets bool
+	// Metrics adds the start of each plain HTTP request for a path that begins with /met.
+	Metrics bool
 }
 
 // program is the filter for packets that start at their IP header.
@@ -101,7 +91,7 @@ func (f Filter) ipProgram() []bpf.Instruction {
 	store := func(slot int) bpf.Instruction { return bpf.StoreScratch{Src: bpf.RegA, N: slot} }
 	and := func(mask uint32) bpf.Instruction { return bpf.ALUOpConstant{Op: bpf.ALUOpAnd, Val: mask} }
 	number := func(addr netip.Addr) uint32 { return binary.BigEndian.Uint32(addr.AsSlice()) }
-	podMask := ^uint32(0) << (32 - Pods.Bits())
+	podMask := ^uint32(0) << (32 - f.Network.Pods.Bits())
 
 	a.emit(bpf.LoadAbsolute{Off: 16, Size: 4})
 	for _, addr := range f.Addrs {
@@ -125,11 +115,22 @@ func (f Filter) ipProgram() []bpf.Instruction {
 	a.emit(bpf.LoadIndirect{Off: 13, Size: 1}, store(slotFlags),
 		bpf.LoadIndirect{Off: 12, Size: 1}, and(0xf0), bpf.ALUOpConstant{Op: bpf.ALUOpShiftRight, Val: 2}, bpf.ALUOpX{Op: bpf.ALUOpAdd}, bpf.TAX{},
 		bpf.LoadExtension{Num: bpf.ExtLen}, bpf.ALUOpX{Op: bpf.ALUOpSub}, store(slotPayload))
+	if f.Metrics {
+		// X is now where the payload starts.
+		a.jump(bpf.JumpLessThan, uint32(len(metricsRequest)), "no metrics")
+		for at := 0; at < len(metricsRequest); at += 4 {
+			a.emit(bpf.LoadIndirect{Off: uint32(at), Size: 4})
+			a.jump(bpf.JumpNotEqual, binary.BigEndian.Uint32([]byte(metricsRequest[at:])), "no metrics")
+		}
+		a.emit(bpf.RetConstant{Val: requestLength})
+		a.label("no metrics")
+		a.emit(load(slotPayload))
+	}
 	if f.Echoes {
 		a.jump(bpf.JumpEqual, 0, "no echo")
 		a.jump(bpf.JumpGreaterThan, MaxPing, "no echo")
 		a.emit(load(slotSrcPort))
-		a.jump(bpf.JumpEqual, uint32(APIPort), "accept")
+		a.jump(bpf.JumpEqual, uint32(f.Network.APIPort), "accept")
 		a.label("no echo")
 	}
 	if f.Kubelets {
@@ -152,14 +153,14 @@ func (f Filter) ipProgram() []bpf.Instruction {
 	// A pod's packet is seen before the Service's address is translated.
 	a.label("api")
 	a.emit(load(slotAddr))
-	a.jump(bpf.JumpNotEqual, number(APIService.Addr()), "api port")
+	a.jump(bpf.JumpNotEqual, number(f.Network.APIService.Addr()), "api port")
 	a.emit(load(slotDstPort))
-	a.jump(bpf.JumpEqual, uint32(APIService.Port()), "accept")
+	a.jump(bpf.JumpEqual, uint32(f.Network.APIService.Port()), "accept")
 	a.label("api port")
 	a.emit(load(slotAddr), and(podMask))
-	a.jump(bpf.JumpEqual, number(Pods.Addr()), "not api")
+	a.jump(bpf.JumpEqual, number(f.Network.Pods.Addr()), "not api")
 	a.emit(load(slotDstPort))
-	a.jump(bpf.JumpEqual, uint32(APIPort), "accept")
+	a.jump(bpf.JumpEqual, uint32(f.Network.APIPort), "accept")
 	a.label("not api")
 	a.emit(load(slotFlags), and(flagSYN|flagACK))
 	a.jump(bpf.JumpNotEqual, flagSYN, "ports")
@@ -167,7 +168,7 @@ func (f Filter) ipProgram() []bpf.Instruction {
 	a.label("opening")
 	if f.ToPods {
 		a.emit(load(slotAddr), and(podMask))
-		a.jump(bpf.JumpEqual, number(Pods.Addr()), "accept")
+		a.jump(bpf.JumpEqual, number(f.Network.Pods.Addr()), "accept")
 	}
 	a.jump(bpf.JumpGreaterOrEqual, 0, "ports")
 	a.label("drop")

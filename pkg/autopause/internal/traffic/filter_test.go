@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"golang.org/x/net/bpf"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 )
 
 // build makes a packet with a TCP header that has options, or with a UDP header if flags is 0.
@@ -65,9 +67,13 @@ func TestFilter(t *testing.T) {
 		{"data to another pod", frozen, build(client, "10.244.0.6:80", flagACK, 10), false},
 		{"a line of a log", frozen, build("10.89.0.2:10250", client, flagACK, 10), true},
 		{"its acknowledgement", frozen, build(client, "10.89.0.2:10250", flagACK, 0), false},
+		{"a request for metrics", Filter{Metrics: true}, append(build(pod, "10.244.0.6:80", flagACK, 0), "GET /metrics HTTP/1.1"...), true},
+		{"a request for a page", Filter{Metrics: true}, append(build(pod, "10.244.0.6:80", flagACK, 0), "GET /menu HTTP/1.1"...), false},
+		{"a short call beside that", Filter{Metrics: true, Data: true}, build(client, api, flagACK, 1), true},
 		{"opening to a pod", Filter{ToPods: true}, build(client, pod, flagSYN, 0), true},
 		{"a pod's own connection", Filter{ToPods: true, Data: true}, build(client, pod, flagSYN|flagACK, 0), false},
 	} {
+		c.filter.Network = NetworkOf(layout.Network{})
 		vm, err := bpf.NewVM(c.filter.ipProgram())
 		if err != nil {
 			t.Fatalf("%s: %v", c.name, err)

@@ -14,18 +14,17 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// States of a tracked connection.
+// States of a tracked TCP connection.
 const trackedEstablished, trackedTimeWait = 3, 7
 
-// Flow is a TCP connection that passes through the node, with the
-// addresses that its client used.
+// Flow is a connection, or an exchange of datagrams, that passes through the node, with the addresses that its client used.
 type Flow struct {
 	Src, Dst netip.AddrPort
 	// Server is where Dst leads, after any translation.
 	Server netip.Addr
-	// Closed flows are listed for about two minutes.
-	Closed bool
-	// Idle is the time since its last packet.
+	// Open is an established TCP connection. Any other flow is listed for ten seconds to two minutes after its last packet.
+	Open bool
+	// Idle is the time since the last packet of a connection that is open or was closed in good order, and otherwise 0.
 	Idle time.Duration
 }
 
@@ -46,24 +45,28 @@ func EachFlow(visit func(Flow)) error {
 	request.AddData(&nl.Nfgenmsg{NfgenFamily: unix.AF_INET, Version: nl.NFNETLINK_V0})
 	err := request.ExecuteIter(unix.NETLINK_NETFILTER, 0, func(message []byte) bool {
 		data := message[min(nl.SizeofNfgenmsg, len(message)):]
-		state, left := attribute(data, nl.CTA_PROTOINFO, nl.CTA_PROTOINFO_TCP, nl.CTA_PROTOINFO_TCP_STATE), attribute(data, nl.CTA_TIMEOUT)
-		if len(state) != 1 || full[state[0]] == 0 || len(left) != 4 {
+		var state byte
+		if tcp := attribute(data, nl.CTA_PROTOINFO, nl.CTA_PROTOINFO_TCP, nl.CTA_PROTOINFO_TCP_STATE); len(tcp) == 1 {
+			state = tcp[0]
+		}
+		left := attribute(data, nl.CTA_TIMEOUT)
+		if len(left) != 4 {
 			return true
 		}
 		end := func(ipKey, portKey uint16) netip.AddrPort {
 			addr, _ := netip.AddrFromSlice(attribute(data, nl.CTA_TUPLE_ORIG, nl.CTA_TUPLE_IP, ipKey))
 			port := attribute(data, nl.CTA_TUPLE_ORIG, nl.CTA_TUPLE_PROTO, portKey)
 			if len(port) != 2 {
-				return netip.AddrPort{}
+				return netip.AddrPortFrom(addr, 0)
 			}
 			return netip.AddrPortFrom(addr, binary.BigEndian.Uint16(port))
 		}
 		flow := Flow{Src: end(nl.CTA_IP_V4_SRC, nl.CTA_PROTO_SRC_PORT), Dst: end(nl.CTA_IP_V4_DST, nl.CTA_PROTO_DST_PORT)}
 		flow.Server, _ = netip.AddrFromSlice(attribute(data, nl.CTA_TUPLE_REPLY, nl.CTA_TUPLE_IP, nl.CTA_IP_V4_SRC))
-		flow.Closed = state[0] == trackedTimeWait
+		flow.Open = state == trackedEstablished
 		// Data that awaits an answer shortens the timeout to five minutes. That flow is not idle.
-		if seconds := int(binary.BigEndian.Uint32(left)); seconds > 300 || flow.Closed {
-			flow.Idle = time.Duration(full[state[0]]-seconds) * time.Second
+		if seconds := int(binary.BigEndian.Uint32(left)); flow.Open && seconds > 300 || state == trackedTimeWait {
+			flow.Idle = time.Duration(full[state]-seconds) * time.Second
 		}
 		visit(flow)
 		return true

@@ -1,6 +1,7 @@
 package traffic
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 	"net/netip"
@@ -16,10 +17,15 @@ type Packet struct {
 	Payload int
 	// FirstRecord is the size of the TLS record that the data begins with, or 0.
 	FirstRecord int
+	// Scrape is a request of Prometheus or its like, that no proxy has passed on.
+	Scrape bool
 }
 
 // tlsData begins a TLS record of application data. The length of the rest follows in two bytes.
 const tlsData = "\x17\x03\x03"
+
+// metricsRequest is as much of a request's first line as two comparisons in a filter cover.
+const metricsRequest = "GET /met"
 
 // parse reads the headers of an IP packet, whose payload may be cut off.
 func parse(data []byte) (p Packet, ok bool) {
@@ -53,7 +59,10 @@ func parse(data []byte) (p Packet, ok bool) {
 	p.Opens, p.Closes = data[13]&(flagSYN|flagACK) == flagSYN, data[13]&(flagFIN|flagRST) != 0
 	offset := int(data[12]>>4) * 4
 	p.Payload = max(total-header-offset, 0)
-	if record := data[min(offset, len(data)):]; min(p.Payload, len(record)) >= 5 && string(record[:3]) == tlsData {
+	record := data[min(offset, len(data)):]
+	p.Scrape = bytes.HasPrefix(record, []byte(metricsRequest)) &&
+		bytes.Contains(record, []byte("\nX-Prometheus-Scrape-Timeout-Seconds:")) && !bytes.Contains(record, []byte("\nX-Forwarded-For:"))
+	if min(p.Payload, len(record)) >= 5 && string(record[:3]) == tlsData {
 		p.FirstRecord = 5 + int(binary.BigEndian.Uint16(record[3:]))
 	}
 	return p, true

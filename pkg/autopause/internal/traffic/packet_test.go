@@ -14,3 +14,12 @@ func TestTheFirstRecordIsMeasured(t *testing.T) {
 		}
 	}
 }
+
+func TestAScrapeIsKnownByItsHeader(t *testing.T) {
+	const request, header = "GET /metrics HTTP/1.1\r\nHost: a\r\n", "X-Prometheus-Scrape-Timeout-Seconds: 10\r\n"
+	for payload, want := range map[string]bool{request + header: true, request: false, request + "X-Forwarded-For: b\r\n" + header: false} {
+		if p, ok := parse(append(build("10.244.0.5:1", "10.244.0.6:2", flagACK, 0), payload...)); !ok || p.Scrape != want {
+			t.Errorf("%q: %+v", payload, p)
+		}
+	}
+}

@@ -70,7 +70,7 @@ func (s *Sniffer) SetFilter(filter Filter) error {
 
 // Run calls handle for each packet, and lost when the queue has overflowed, until Close.
 func (s *Sniffer) Run(handle func(Packet), lost func()) error {
-	buffer := make([]byte, snapLength)
+	buffer := make([]byte, requestLength)
 	for count := 1; ; count++ {
 		n, err := s.file.Read(buffer)
 		if errors.Is(err, os.ErrClosed) {

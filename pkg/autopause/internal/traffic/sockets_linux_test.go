@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"slices"
 	"testing"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 )
 
 // The kernel checks a program more strictly than package bpf, and on any kind of socket.
@@ -15,11 +17,14 @@ func TestKernelAcceptsEveryFilter(t *testing.T) {
 	}
 	defer conn.Close()
 	raw, _ := conn.SyscallConn()
-	for bits := range 8 {
+	for bits := range 32 {
 		for _, ports := range []int{0, maxPorts, maxPorts + 1} {
-			filter := Filter{Data: bits&1 != 0, Echoes: bits&2 != 0, ToPods: bits&4 != 0, Ports: make([]uint16, ports)}
+			filter := Filter{
+				Network: NetworkOf(layout.Network{}), Ports: make([]uint16, ports),
+				Data: bits&1 != 0, Echoes: bits&2 != 0, ToPods: bits&4 != 0, Kubelets: bits&8 != 0, Metrics: bits&16 != 0,
+			}
 			if err := (&Sniffer{raw: raw}).SetFilter(filter); err != nil {
-				t.Errorf("options %03b with %d ports: %v", bits, ports, err)
+				t.Errorf("options %05b with %d ports: %v", bits, ports, err)
 			}
 		}
 	}

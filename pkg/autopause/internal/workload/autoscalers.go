@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// autoscalerVisit is the longest sleep for an autoscaler whose metric a node cannot measure itself.
+	// autoscalerVisit is the longest sleep for an autoscaler that may scale down, or whose metric a node cannot measure itself.
 	autoscalerVisit = 5 * time.Minute
 	// tolerance is by how much an autoscaler lets a metric pass its target.
 	tolerance = 1.1
@@ -38,9 +38,9 @@ type metric struct{ Resource, ContainerResource resourceMetric }
 type autoscaler struct {
 	object
 	Spec struct {
-		ScaleTargetRef owner
-		MaxReplicas    int
-		Metrics        []metric
+		ScaleTargetRef           owner
+		MinReplicas, MaxReplicas int
+		Metrics                  []metric
 	}
 	Status struct{ CurrentReplicas int }
 }
@@ -58,7 +58,8 @@ func (a *autoscaler) canGrow() bool {
 
 func (a *autoscaler) needsVisits() bool {
 	known := slices.Contains([]string{"Deployment", "StatefulSet", "ReplicaSet", "ReplicationController"}, a.Spec.ScaleTargetRef.Kind)
-	return a.canGrow() && (!known || slices.ContainsFunc(a.Spec.Metrics, func(m metric) bool { _, ok := m.cpu(); return !ok }))
+	return !a.ignored() && a.Status.CurrentReplicas > max(a.Spec.MinReplicas, 1) ||
+		a.canGrow() && (!known || slices.ContainsFunc(a.Spec.Metrics, func(m metric) bool { _, ok := m.cpu(); return !ok }))
 }
 
 // scales finds a Deployment's pods by the name of their ReplicaSet, which is its own and a hash.
@@ -104,7 +105,7 @@ func (c *Cache) Scaled() []Scaled {
 	for _, a := range c.autoscalers.rows {
 		scaled := Scaled{Name: a.name(), Replicas: a.Status.CurrentReplicas}
 		for uid, p := range c.pods.rows {
-			if a.canGrow() && p.Spec.NodeName == c.node && !p.finished() && a.scales(p) {
+			if a.canGrow() && p.Spec.NodeName == c.config.Node && !p.finished() && a.scales(p) {
 				scaled.PodUIDs = append(scaled.PodUIDs, uid)
 				scaled.Limit += float64(a.target(p)) * tolerance
 			}

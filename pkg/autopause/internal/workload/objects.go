@@ -17,6 +17,8 @@ type metadata struct {
 	meta
 	Labels struct {
 		AutoPause string `json:"dozekube.io/auto-pause"`
+		Addon     string `json:"dozekube.io/addon"`
+		JobUID    string `json:"batch.kubernetes.io/controller-uid"`
 	}
 	OwnerReferences []owner
 	Finalizers      []string
@@ -33,7 +35,18 @@ func (o object) name() string { return o.Metadata.Namespace + "/" + o.Metadata.N
 // ignored says that the object neither wakes the cluster nor keeps it awake.
 func (o object) ignored() bool {
 	label := o.Metadata.Labels.AutoPause
-	return o.Metadata.Namespace == "kube-system" || label == layout.AutoPauseIgnore || label == layout.AutoPauseAuto || label == layout.AutoPauseFreeze
+	return label == layout.AutoPauseIgnore || label == layout.AutoPauseFreeze
+}
+
+// ignoreSystem gives an object in kube-system the label ignore, unless it has one of its own.
+func (o *object) ignoreSystem() {
+	if o.Metadata.Namespace == "kube-system" && o.Metadata.Labels.AutoPause == "" {
+		o.Metadata.Labels.AutoPause = layout.AutoPauseIgnore
+	}
+}
+
+func (o object) ownedBy(kind string) bool {
+	return slices.ContainsFunc(o.Metadata.OwnerReferences, func(o owner) bool { return o.Kind == kind })
 }
 
 type condition struct {
@@ -53,31 +66,42 @@ func (all conditions) get(kind string) condition {
 func (all conditions) is(kind string) bool { return all.get(kind).Status == "True" }
 
 type container struct {
-	Name      string
-	Ports     []struct{ HostPort uint16 }
+	Name  string
+	Ports []struct {
+		Name                    string
+		ContainerPort, HostPort uint16
+	}
 	Resources struct{ Requests struct{ CPU cores } }
+	// Env is dropped once it has been put into the probes' commands.
+	Env                                         []struct{ Name, Value string }
+	StartupProbe, LivenessProbe, ReadinessProbe *Probe
 }
 
 type containerStatus struct {
-	ContainerID  string
-	Ready        bool
-	RestartCount int
-	State        struct {
-		Running    *struct{}
-		Waiting    *struct{ Reason string }
+	Name, ContainerID string
+	Started, Ready    bool
+	RestartCount      int
+	State             struct {
+		Running    *struct{ StartedAt time.Time }
+		Waiting    *struct{ Reason, Message string }
 		Terminated *struct {
 			ExitCode   int
 			FinishedAt time.Time
 		}
+	}
+	LastState struct {
+		Terminated struct{ FinishedAt time.Time }
 	}
 }
 
 type pod struct {
 	object
 	Spec struct {
-		NodeName, RestartPolicy    string
-		HostNetwork                bool
-		InitContainers, Containers []container
+		NodeName, RestartPolicy       string
+		HostNetwork                   bool
+		TerminationGracePeriodSeconds int
+		InitContainers, Containers    []container
+		Volumes                       []volume
 	}
 	Status struct {
 		Phase                                    string
@@ -87,6 +111,21 @@ type pod struct {
 	}
 	// stuckSince is when the pod's present run of trouble was first seen.
 	stuckSince time.Time
+	// scheduled says that a CronJob is behind it.
+	scheduled bool
+}
+
+type volume struct {
+	Name                             string
+	PersistentVolumeClaim, Ephemeral *struct{}
+	Projected                        struct {
+		Sources []struct {
+			ServiceAccountToken *struct {
+				Path              string
+				ExpirationSeconds int
+			}
+		}
+	}
 }
 
 type jobSpec struct {

@@ -12,6 +12,9 @@ import (
 	"time"
 
 	"sigs.k8s.io/yaml"
+
+	"github.com/dozekube/dozekube/pkg/autopause/internal/sleep"
+	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 )
 
 // parse reads an object in which NOW stands for the present time.
@@ -34,7 +37,7 @@ func newPod(t *testing.T, metadata, status string) *pod {
 }
 
 func newCache(progress *int) *Cache {
-	c := New("first", true, Events{Progress: func(string) { *progress++ }, Changed: func() {}})
+	c := New(Config{Node: "first", ControlPlane: true, Scope: sleepstate.ScopeControlPlane}, Events{Progress: func(sleep.Reason) { *progress++ }, Changed: func() {}})
 	c.pods.err, c.jobs.err, c.cronJobs.err, c.services.err, c.nodes.err, c.leases.err = nil, nil, nil, nil, nil, nil
 	c.namespaces.err = nil
 	return c
@@ -166,10 +169,10 @@ func TestCronJobs(t *testing.T) {
 			start, cache := time.Now(), newCache(new(int))
 			cache.cronJobs.Put(parse[cronJob](t, `{metadata: {creationTimestamp: NOW}, spec: {`+spec+`}}`))
 			time.Sleep(5 * time.Minute)
-			at, _ := cache.Alarm()
-			if due == 0 && at.IsZero() {
+			if due == 0 && len(cache.Alarms()) == 0 {
 				return
 			}
+			at := cache.Alarms()[0].At
 			if !at.Equal(start.Add(due-cronLead/2)) || heldFor(cache) != 0 {
 				t.Fatalf("%s: the alarm is at %s", spec, at)
 			}
@@ -209,11 +212,11 @@ func TestLookUps(t *testing.T) {
 		t.Errorf("a finished pod kept its address: %+v", got)
 	}
 	cache.pods.Put(newPod(t, "labels: {dozekube.io/auto-pause: freeze}", ready+", podIP: 10.244.0.5"))
-	if got := cache.PodAt(addr); got != (Pod{UID: "p", Name: "default/p", Ignored: true, Freezes: true, Addr: addr, Node: "first"}) || !cache.Containers()[0].Pod.Ignored || !slices.Equal(UIDs(cache.PodsToFreeze()), []string{"p"}) {
+	if got := cache.PodAt(addr); got != (Pod{UID: "p", Name: "default/p", Label: "freeze", Ignored: true, Freezes: true, Addr: addr, Node: "first"}) || !cache.Containers()[0].Pod.Ignored || !slices.Equal(UIDs(cache.PodsToFreeze()), []string{"p"}) {
 		t.Errorf("a labelled pod is %+v, with containers %v", got, cache.Containers())
 	}
 	cache.pods.Put(newPod(t, "", ready))
-	if got := cache.Containers(); !slices.Equal(got, []Container{{Pod{UID: "p", Name: "default/p", Node: "first"}, "abc"}}) {
+	if got := cache.Containers(); len(got) != 1 || got[0].ID != "abc" || got[0].Pod != (Pod{UID: "p", Name: "default/p", Node: "first", Tended: true}) {
 		t.Errorf("the containers are %v", got)
 	}
 	cache.services.Put(parse[service](t, `{spec: {ports: [{nodePort: 30080}, {port: 53}]}}`))

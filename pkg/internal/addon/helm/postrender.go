@@ -10,7 +10,6 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/addon/apply"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
-	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 )
 
 // PostRenderCommand is the hidden subcommand of `addons` that calls PostRender.
@@ -100,12 +99,6 @@ func (s Stamp) apply(documents []*Object) {
 	for i, o := range objects {
 		originals[i] = o.DeepCopy()
 		o.SetNamespace(cmp.Or(o.GetNamespace(), s.ReleaseNamespace))
-	}
-	for _, o := range objects {
-		pod := &Object{Object: podOf(o)}
-		if pod.Object != nil && pod.GetLabels()[layout.AutoPauseLabel] == "" && holdsLease(o, objects) && !serves(o, objects) {
-			setMetadata(pod, "labels", layout.AutoPauseLabel, layout.AutoPauseFreeze)
-		}
 	}
 	s.Apply(objects)
 	for i, o := range objects {

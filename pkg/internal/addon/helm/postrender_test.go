@@ -2,7 +2,6 @@ package helm
 
 import (
 	"bytes"
-	"fmt"
 	"strings"
 	"testing"
 
@@ -11,7 +10,7 @@ import (
 
 func postRender(t *testing.T, manifest string) map[string]*Object {
 	t.Helper()
-	t.Setenv(stampVariable, `{"Addon": "app", "AutoPause": "auto", "ReleaseNamespace": "apps"}`)
+	t.Setenv(stampVariable, `{"Addon": "app", "AutoPause": "freeze", "ReleaseNamespace": "apps"}`)
 	var out bytes.Buffer
 	if err := PostRender(strings.NewReader(manifest), &out); err != nil {
 		t.Fatal(err)
@@ -31,35 +30,6 @@ func podLabel(o *Object) string {
 	return (&Object{Object: podOf(o)}).GetLabels()[layout.AutoPauseLabel]
 }
 
-func TestOnlyAControllerThatServesNobodyFreezes(t *testing.T) {
-	manifest := `
-{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: elect}, rules: [{resources: [leases], verbs: [get, update]}]}
----
-{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: bind}, roleRef: {kind: Role, name: elect}, subjects: [{kind: ServiceAccount, name: leader}]}
----
-{apiVersion: v1, kind: Service, metadata: {name: a}, spec: {selector: {app: controller}, ports: [{name: http-metrics}]}}
----
-{apiVersion: v1, kind: Service, metadata: {name: b}, spec: {selector: {app: proxy}, ports: [{name: metrics}, {name: http}]}}
----
-{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: all}, roleRef: {kind: ClusterRole, name: cluster-admin}, subjects: [{kind: ServiceAccount, name: admin}]}
----
-{apiVersion: v1, kind: Service, metadata: {name: c}, spec: {selector: {app: guard}, ports: [{name: https, port: 443}]}}
----
-{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: hook}, webhooks: [{clientConfig: {service: {name: c}}}]}
----
-{apiVersion: v1, kind: Service, metadata: {name: d}, spec: {selector: {app: console}, ports: [{name: https, port: 443}]}}
-`
-	for name, account := range map[string]string{"controller": "leader", "proxy": "leader", "plain": "other", "guard": "admin", "console": "admin"} {
-		manifest += fmt.Sprintf("---\n{apiVersion: apps/v1, kind: Deployment, metadata: {name: %[1]s}, spec: {template: {metadata: {labels: {app: %[1]s}}, spec: {serviceAccountName: %s}}}}\n", name, account)
-	}
-	objects := postRender(t, manifest)
-	for name, want := range map[string]string{"controller": "freeze", "proxy": "auto", "plain": "auto", "guard": "freeze", "console": "auto"} {
-		if got := podLabel(objects[name]); got != want || objects[name].GetNamespace() != "" {
-			t.Errorf("%s has %q in %q", name, got, objects[name].GetNamespace())
-		}
-	}
-}
-
 func TestPostRenderLeavesWhatCannotChange(t *testing.T) {
 	objects := postRender(t, `
 {apiVersion: batch/v1, kind: Job, metadata: {name: job}, spec: {template: {spec: {}}}}
@@ -70,7 +40,7 @@ func TestPostRenderLeavesWhatCannotChange(t *testing.T) {
 ---
 {apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: claim, annotations: null}}]}
 `)
-	if podLabel(objects["job"]) != "" || objects["job"].GetLabels()[layout.AddonLabel] != "app" || podLabel(objects["hook"]) != "auto" || podLabel(objects["test"]) != "" {
+	if podLabel(objects["job"]) != "" || objects["job"].GetLabels()[layout.AddonLabel] != "app" || podLabel(objects["hook"]) != "freeze" || podLabel(objects["test"]) != "" {
 		t.Errorf("%v", objects)
 	}
 	if got := objects["claim"].GetAnnotations(); len(got) != 1 || got[PolicyAnnotation] != PolicyKeep {

@@ -44,7 +44,7 @@ func (m *Manager) renderRelease(r *rendering, p *profile.Profile) (*release, err
 	// Any value may be a secret, so the key is one too.
 	key := sha256.Sum256([]byte(m.secretKey()))
 	want := &release{values: values, stamp: helm.Stamp{
-		Stamp:            apply.Stamp{Addon: r.Name, AutoPause: layout.AutoPauseAuto, Key: hex.EncodeToString(key[:])},
+		Stamp:            apply.Stamp{Addon: r.Name, Key: hex.EncodeToString(key[:])},
 		ReleaseNamespace: r.Chart.Namespace,
 	}}
 	if r.FreezePods {

@@ -65,12 +65,12 @@ const (
 const (
 	// AddonLabel names the addon that owns an object or a pod.
 	AddonLabel = "dozekube.io/addon"
-	// AutoPauseLabel on a pod takes AutoPauseIgnore, AutoPauseAuto, AutoPauseFreeze or AutoPauseHold.
+	// AutoPauseLabel on a pod takes AutoPauseRun, AutoPauseIgnore, AutoPauseFreeze or AutoPauseHold.
 	AutoPauseLabel = "dozekube.io/auto-pause"
 	// AutoPauseIgnore marks a pod that neither wakes the cluster nor keeps it awake.
 	AutoPauseIgnore = "ignore"
-	// AutoPauseAuto is AutoPauseIgnore for a pod that scope=controllers still freezes, if it proves to be one.
-	AutoPauseAuto = "auto"
+	// AutoPauseRun marks a pod that is never taken for a controller.
+	AutoPauseRun = "run"
 	// AutoPauseFreeze is AutoPauseIgnore for a pod that also freezes with the control plane.
 	AutoPauseFreeze = "freeze"
 	// AutoPauseHold marks a pod or a namespace that keeps the cluster awake.

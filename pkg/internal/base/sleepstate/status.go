@@ -65,12 +65,8 @@ type Suggestion string
 const (
 	SuggestIgnoreIdle  Suggestion = "idle-watches=ignore"
 	SuggestControllers Suggestion = "scope=controllers"
-	SuggestIgnoreLabel Suggestion = "label=ignore"
 	SuggestUnlabel     Suggestion = "unlabel"
 )
-
-// LabelledHold ends the reason of a pod or a namespace that has layout.AutoPauseHold.
-const LabelledHold = " is labelled hold"
 
 // Status is the output of "auto-pause status". Durations are written as Go
 // prints them, and are empty where they do not apply. The counters and
@@ -93,8 +89,10 @@ type Status struct {
 	MemoryBytes int64
 	// MemoryReleased lasts until the API serves again. Its server may be stopped meanwhile.
 	MemoryReleased bool
-	// MemoryKeptBy says why memory that is due has not been released.
+	// MemoryKeptBy says what prevents a release.
 	MemoryKeptBy string `json:",omitempty"`
+	// FrozenPods are those that sleep with the control plane now.
+	FrozenPods []FrozenPod
 	// Held says that the node is paused by hand.
 	Held bool
 	// Frozen is the kernel's word on the node's Kubernetes components.
@@ -122,43 +120,24 @@ func Hint(s Status) i18n.Message {
 		return i18n.M("An open connection from the host keeps the cluster awake. To sleep while it is idle, run: dozekube addons configure auto-pause --set idle-watches=ignore")
 	case SuggestControllers:
 		return i18n.M("%s keeps the cluster awake. To let it sleep, run: dozekube addons configure auto-pause --set scope=controllers", s.SuggestionFor)
-	case SuggestIgnoreLabel:
-		return labelHint(s.SuggestionFor, "="+layout.AutoPauseIgnore)
 	case SuggestUnlabel:
-		return labelHint(s.SuggestionFor, "-")
+		return i18n.M("%s keeps the cluster awake. To let it sleep, run: %s", s.SuggestionFor, LabelCommand(s.SuggestionFor, ""))
 	}
 	return i18n.Message{}
 }
 
-func labelHint(object, change string) i18n.Message {
+// LabelCommand gives "pod NAMESPACE/NAME" or "namespace NAME" a value of layout.AutoPauseLabel, or with "" takes it away.
+func LabelCommand(object, value string) string {
 	kind, name, _ := strings.Cut(object, " ")
 	if namespace, pod, ok := strings.Cut(name, "/"); ok {
 		name = pod + " -n " + namespace
 	}
-	return i18n.M("%s keeps the cluster awake. To let it sleep, run: kubectl label %s", object, kind+" "+name+" "+layout.AutoPauseLabel+change)
+	change := "-"
+	if value != "" {
+		change = "=" + value + " --overwrite"
+	}
+	return "kubectl label " + kind + " " + name + " " + layout.AutoPauseLabel + change
 }
-
-// ReasonKind is a class of reasons to stay awake.
-type ReasonKind string
-
-// The kinds of reason.
-const (
-	// HostClient and PodClient have a connection to the API server.
-	HostClient ReasonKind = "host"
-	PodClient  ReasonKind = "pod"
-	// Work is everything else.
-	Work ReasonKind = "work"
-)
-
-// Reason is something that keeps the cluster awake.
-type Reason struct {
-	Kind ReasonKind
-	// Name is its entry in KeptAwakeBy.
-	Name string
-}
-
-// Working returns a reason of the kind Work.
-func Working(name string) Reason { return Reason{Kind: Work, Name: name} }
 
 // The commands on a node that begin and end a pause by hand.
 const (

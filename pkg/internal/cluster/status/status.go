@@ -208,7 +208,7 @@ func inspectNode(ctx context.Context, c *session.Session, n *session.Node) nodeR
 	report := nodeReport{
 		NodeStatus: NodeStatus{Name: n.Name, IP: n.IP, Worker: n.Role == profile.Worker, Host: driver.Running, Kubelet: Stopped},
 		apiServer:  Stopped,
-		autoPause:  sleepstate.Status{State: sleepstate.Awake, KeptAwakeBy: []string{}},
+		autoPause:  sleepstate.Status{State: sleepstate.Awake, KeptAwakeBy: []string{}, FrozenPods: []sleepstate.FrozenPod{}},
 	}
 	conn, err := n.Conn(ctx)
 	if err != nil {

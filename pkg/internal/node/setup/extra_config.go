@@ -109,6 +109,9 @@ func (f userFlags) Default(pieces ...any) string {
 	return nextFlag + "--" + flag
 }
 
+// OwnAudit reports whether the user has an audit policy or log, beside which auto-pause must get its own.
+func (f userFlags) OwnAudit() bool { return f.has("audit-policy-file") || f.has("audit-log-path") }
+
 // Given writes the user's flags.
 func (f userFlags) Given() (text string) {
 	for _, name := range slices.Sorted(maps.Keys(f)) {

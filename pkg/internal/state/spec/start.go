@@ -22,7 +22,7 @@ const (
 
 // Start is the settings of `start`, each already checked on its own.
 type Start struct {
-	// AutoPause turns the addon on with its recommended settings, or off.
+	// AutoPause turns the addon on or off.
 	AutoPause Given[bool]
 	// AutoPauseInterval is as typed. The addon's own setting checks it.
 	AutoPauseInterval      Given[string]

@@ -1,0 +1,26 @@
+package traffic
+
+import (
+	"net/netip"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+)
+
+// Network is a cluster's addresses.
+type Network struct {
+	Pods, Services netip.Prefix
+	APIService     netip.AddrPort
+	APIPort        uint16
+}
+
+// NetworkOf completes what the user has chosen.
+func NetworkOf(n layout.Network) Network {
+	n = n.OrDefaults()
+	return Network{
+		Pods: netip.MustParsePrefix(layout.PodCIDR), Services: n.ServiceCIDR,
+		APIService: netip.AddrPortFrom(n.APIService(), 443), APIPort: uint16(n.APIPort),
+	}
+}
+
+// IsPod reports whether an address is a pod's own. A node has the first one of its range.
+func (n Network) IsPod(addr netip.Addr) bool { return n.Pods.Contains(addr) && addr.As4()[3] != 1 }

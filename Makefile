@@ -6,7 +6,7 @@ E2E ?= ...
 # The packages whose point is concurrency. The race detector needs its own build of all they import.
 RACE := ./pkg/autopause/... ./pkg/reaper/... ./pkg/internal/addon/manager ./pkg/internal/addon/apply ./pkg/internal/node/fileset ./pkg/internal/session ./pkg/internal/cluster/converge ./pkg/internal/cluster/nodes
 # The tests that spend minutes waiting for a sleep go first, so that the others fill that time.
-SLEEPERS := $(addprefix ./test/e2e/,autopause catalogue multinode reaper)
+SLEEPERS := $(addprefix ./test/e2e/,autopause twin catalogue multinode reaper)
 
 export CGO_ENABLED := 0
 export PATH := $(CURDIR)/.tools/bin:$(PATH)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dozekube/dozekube/test/internal/harness"
+	"github.com/dozekube/dozekube/test/internal/twin"
 )
 
 // untilFrozen gives up after some minutes, and leaves the verdict to its caller.
@@ -24,9 +25,9 @@ func TestLongAThousandWakesDoNoHarm(t *testing.T) {
 			t.Fatalf("E2E_WAKES: %v", err)
 		}
 	}
-	c := start(t, "--auto-pause")
-	c.InstallOperator()
-	c.Must("addons", "configure", "auto-pause", "--set", "release-memory-after=20s")
+	apps := twin.Start(t, twin.Options{Ways: []twin.Way{twin.Chart}}, "--auto-pause")
+	c := cluster{apps.H}
+	c.configure("release-memory-after=20s")
 	c.shortenInterval(200 * time.Millisecond)
 	c.asleep()
 	before := c.harm()
@@ -37,13 +38,22 @@ func TestLongAThousandWakesDoNoHarm(t *testing.T) {
 	for round := 0; wakes < count; round++ {
 		switch round % 101 {
 		case 5:
-			c.released()
-			releases++
+			// Applications that use the API would keep its server from being stopped.
+			if round > count*4/5 {
+				equal(t, "the history", c.harm(), before)
+				c.Must("addons", "disable", string(twin.Chart))
+				before = c.harm()
+				c.released()
+				releases++
+			}
 		case 55:
 			time.Sleep(17 * time.Second) // The lease lasts 15 s.
 			long++
 		default:
 			time.Sleep(time.Duration(round*137%400) * time.Millisecond)
+		}
+		if releases == 0 && !apps.ListPods(twin.Chart) {
+			t.Fatalf("in round %d the application could not list its pods", round)
 		}
 		switch text := fmt.Sprint("text-", round); round % 20 {
 		case 5:

@@ -38,20 +38,35 @@ func newSnapshotSaveCmd(a *app) *cobra.Command {
 }
 
 func newSnapshotRestoreCmd(a *app) *cobra.Command {
-	return &cobra.Command{
-		Use:               "restore NAME",
-		Short:             i18n.T("Bring the cluster back to a snapshot, after saving it as before-restore"),
-		Example:           "  dozekube snapshot restore filled\n  dozekube snapshot restore before-restore",
+	cmd := &cobra.Command{
+		Use:   "restore NAME[@PROFILE]",
+		Short: i18n.T("Bring the cluster back to a snapshot, after saving it as before-restore"),
+		Example: "  dozekube snapshot restore filled\n  dozekube snapshot restore filled --keep-images\n" +
+			"  dozekube snapshot restore filled@shop\n  dozekube snapshot restore before-restore",
 		Args:              exactArgs(1),
-		ValidArgsFunction: a.completeSnapshots,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			err := snapshots.Restore(cmd.Context(), a.target(), args[0])
-			if err == nil {
-				a.ui.Success("Restored snapshot %s. To undo that, run: dozekube snapshot restore before-restore", args[0])
-			}
-			return err
-		},
+		ValidArgsFunction: a.completeRestorable,
 	}
+	keepImages := cmd.Flags().Bool("keep-images", false, i18n.T("Keep the images that came after the snapshot, under their tags"))
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		err := snapshots.Restore(cmd.Context(), a.target(), args[0], *keepImages)
+		if err == nil {
+			a.ui.Success("Restored snapshot %s. To undo that, run: dozekube snapshot restore before-restore", args[0])
+		}
+		return err
+	}
+	return cmd
+}
+
+// completeRestorable offers other profiles' snapshots once an @ is typed.
+func (a *app) completeRestorable(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	names, directive := a.completeSnapshots(cmd, args, typed)
+	if len(args) == 0 && strings.Contains(typed, "@") && a.prepare(cmd) == nil {
+		refs, _ := a.target().Snapshots().List("") // It is only for hints.
+		for _, ref := range refs {
+			names = append(names, ref.String())
+		}
+	}
+	return names, directive
 }
 
 func newSnapshotListCmd(a *app) *cobra.Command {

@@ -4,14 +4,12 @@
 package node
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path"
 
 	"github.com/dozekube/dozekube/pkg/autopause"
 	"github.com/dozekube/dozekube/pkg/controller"
-	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/onnode/guest"
 	"github.com/dozekube/dozekube/pkg/internal/onnode/halt"
 	"github.com/dozekube/dozekube/pkg/internal/onnode/layers"
@@ -25,7 +23,6 @@ const (
   dozekube-node guest-up HOST_IP | guest-down                make a container's data last, at boot and at shutdown
   dozekube-node stop                                         stop Kubernetes, and give pods time to save their data
   dozekube-node halt                                         end Kubernetes and the pods at once
-  dozekube-node halt-for-good                                halt, and start nothing at a boot either
   dozekube-node leave                                        halt, and take mounts and networking back from an SSH host
   dozekube-node snapshot STEP ...                            do a step of saving or restoring a snapshot`
 	exitUsage = 14
@@ -51,8 +48,6 @@ func Main(command []string) int {
 		err = halt.Stop(m)
 	case name == "halt" && len(args) == 0:
 		err = halt.Halt(m)
-	case name == "halt-for-good" && len(args) == 0:
-		err = halt.ForGood(m)
 	case name == "leave" && len(args) == 0:
 		err = halt.Leave(m)
 	case name == "snapshot":
@@ -65,8 +60,5 @@ func Main(command []string) int {
 		return 0
 	}
 	fmt.Fprintln(os.Stderr, err)
-	if errors.As(err, new(layers.SeedError)) {
-		return layout.ExitTryUnseeded
-	}
 	return 1
 }

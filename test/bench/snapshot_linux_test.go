@@ -56,6 +56,39 @@ func BenchmarkSnapshot(b *testing.B) {
 		[]string{"Restore, against delete, start and filling again", fmt.Sprintf("%.1f s against %.1f s, %.2f", restore.Seconds(), anew.Seconds(), ratio), "at most 0.5: " + harness.Verdict(ratio <= 0.5)})
 }
 
+// BenchmarkSnapshotRestore times a restore and a new cluster, each until a new pod runs. The cluster has 1 GiB in a volume, and little has changed.
+func BenchmarkSnapshotRestore(b *testing.B) {
+	h, mib, rounds := harness.New(b), sized(1024, 16), sized(3, 1)
+	untilAPodRuns := func(command ...string) time.Duration {
+		return harness.Time(func() {
+			h.Must(command...)
+			h.RunPod("new", "sleep infinity")
+		})
+	}
+	h.Start() // The first start builds the node's image.
+	var anew, restores []time.Duration
+	for range rounds {
+		h.Must("delete")
+		anew = append(anew, untilAPodRuns("start"))
+	}
+	h.Kubectl("delete", "pod", "new")
+	snapshotBenchVolume(h)
+	snapshotBenchWrite(h, "first", mib)
+	h.Must("snapshot", "save", "filled")
+	for range rounds {
+		h.Kubectl("create", "configmap", "little")
+		h.InPod("db", "test -s /data/first && test ! -e /data/little")
+		snapshotBenchWrite(h, "little", 1)
+		restores = append(restores, untilAPodRuns("snapshot", "restore", "filled"))
+	}
+	slices.Sort(anew)
+	slices.Sort(restores)
+	restore, start := restores[rounds/2].Seconds(), anew[rounds/2].Seconds()
+	harness.Table(fmt.Sprintf("Until a new pod runs, with %d MiB in a volume and little changed: medians of %d", mib, rounds),
+		[]string{"Restore", "New cluster", "Ratio", "Target"},
+		[]string{fmt.Sprintf("%.1f s", restore), fmt.Sprintf("%.1f s", start), fmt.Sprintf("%.2f", restore/start), "at most 0.7: " + harness.Verdict(restore <= 0.7*start)})
+}
+
 // BenchmarkSnapshotMemory compares the peak memory of save and restore with 10 GiB and with 1 GiB. It needs 35 GiB of disk.
 func BenchmarkSnapshotMemory(b *testing.B) {
 	h, mib := harness.New(b), sized(1024, 16)
@@ -168,7 +201,7 @@ func snapshotBenchPause(h *harness.H, do func()) time.Duration {
 // snapshotBenchPeak runs a snapshot command, and returns its peak memory plus restic's, in MiB.
 func snapshotBenchPeak(h *harness.H, args ...string) float64 {
 	const log = "/var/tmp/restic-peaks"
-	// The unit ends with the restart of the node in a restore, by when restic is done.
+	// A restore restarts a node that has such a unit, by when restic is done.
 	h.SSH(`systemctl stop peaks 2>/dev/null; : >` + log + `; systemd-run -q --collect -u peaks sh -c '` +
 		`while sleep 0.1; do pgrep -x restic | xargs -I{} grep -s VmHWM /proc/{}/status >>` + log + `; done'`)
 	cmd := h.Command(append([]string{"snapshot"}, args...)...)

@@ -36,10 +36,12 @@ type Node struct {
 	conn  remote.Runner
 	// id tells the node from all others that use the store.
 	id string
+	// mounts are the points of the folders that the user shares with it.
+	mounts []string
 }
 
 // Node puts the tools on a machine that lacks them.
-func (s *Store) Node(ctx context.Context, conn remote.Runner, arch, id string) (*Node, error) {
+func (s *Store) Node(ctx context.Context, conn remote.Runner, arch, id string, mounts []string) (*Node, error) {
 	parts := s.parts
 	parts.Arch = arch
 	restic, err := bundle.NodeRestic(ctx, parts)
@@ -49,7 +51,7 @@ func (s *Store) Node(ctx context.Context, conn remote.Runner, arch, id string) (
 	if err = program.Supply(ctx, conn, parts); err == nil {
 		_, err = fileset.Sync(ctx, conn, fileset.Set{Name: "snapshot", Files: []fileset.File{tool("restic", restic)}})
 	}
-	return &Node{store: s, conn: conn, id: id}, err
+	return &Node{store: s, conn: conn, id: id, mounts: mounts}, err
 }
 
 func tool(name string, part bundle.Part) fileset.File {
@@ -123,6 +125,13 @@ func (n *Node) Preload(ctx context.Context) error {
 	return nil
 }
 
+// NeedsPreload reports whether so much has changed since the node's last snapshot that to store it would keep the cluster down for long.
+func (n *Node) NeedsPreload(ctx context.Context) bool {
+	const much = 64 << 20
+	var unsaved int64
+	return n.run(ctx, nil, &unsaved, "unsaved") != nil || unsaved > much
+}
+
 // Save stores a layer that is frozen.
 func (n *Node) Save(ctx context.Context, layer Layer) (Tree, error) {
 	return n.backUp(ctx, "save", layer)
@@ -190,27 +199,22 @@ func (f *Freezer) Thaw() error {
 	return <-f.ended
 }
 
-// Holds reports whether the node has all the files of this restore, staged or in place.
-func (n *Node) Holds(ctx context.Context, restore string) (bool, error) {
-	var held string
-	err := n.run(ctx, nil, &held, "holds")
-	return held == restore, err
+// Begin reports whether the node has all the files of this restore, staged or in place. If not, it frees what is staged.
+func (n *Node) Begin(ctx context.Context, restore string) (holds bool, err error) {
+	err = n.run(ctx, nil, &holds, "begin", restore)
+	return holds, err
 }
 
-// Stage puts a snapshot's files beside those in use, or frees all that it has staged. Seal completes it.
-func (n *Node) Stage(ctx context.Context, data NodeData) error {
-	stage := func(step string) error {
-		if err := n.store.serve(ctx, n.conn, command(step, string(Images), data.Images.ID), nil); err != nil {
-			return err
-		}
-		return n.store.serve(ctx, n.conn, command(step, string(Data), data.Data.ID), nil)
+// Stage puts the files of a layer that differ from the node's beside those in use. Seal completes it.
+func (n *Node) Stage(ctx context.Context, layer Layer, tree Tree) error {
+	if err := n.withStore(ctx, "list", string(layer), tree.ID); err != nil {
+		return err
 	}
-	// A copy of the present files saves fetching most of them, but restic cannot turn every kind of file into every other.
-	err := stage("stage")
-	if exit, ok := errors.AsType[*remote.ExitError](err); ok && exit.Code == layout.ExitTryUnseeded {
-		err = stage("stage-unseeded")
-	}
-	return explain(err)
+	return n.withStore(ctx, "stage", string(layer))
+}
+
+func (n *Node) withStore(ctx context.Context, args ...string) error {
+	return explain(n.store.serve(ctx, n.conn, command(args...), nil))
 }
 
 // RenewEtcd makes the staged database one that no client has seen. etcd is the
@@ -233,9 +237,32 @@ func Discard(ctx context.Context, conn remote.Runner) error {
 	return conn.Run(ctx, remote.Cmd{Script: program.IfInstalled("snapshot", "discard")})
 }
 
-// Swap ends all that the node runs and puts the staged files in use. It can be run again
-// from any point. A node that had been set up must then be stopped, to lose what its pods left behind.
-func (n *Node) Swap(ctx context.Context) (mustStop bool, err error) {
-	err = n.run(ctx, nil, &mustStop, "swap")
+// Halt ends all that the node runs. Nothing starts again, even at a boot, until the node is converged.
+func (n *Node) Halt(ctx context.Context) error { return n.run(ctx, nil, nil, "halt") }
+
+// Reset takes from a halted node the mounts, the network and the runtime files of its pods.
+func (n *Node) Reset(ctx context.Context) error {
+	return n.run(ctx, nil, nil, append([]string{"reset"}, n.mounts...)...)
+}
+
+// TopUp stages the files of a layer that have changed on a halted node since Stage.
+func (n *Node) TopUp(ctx context.Context, layer Layer) error {
+	return n.withStore(ctx, "top-up", string(layer))
+}
+
+// KeepImages adds a halted node's images to those that are staged. They are imported before its kubelet starts.
+func (n *Node) KeepImages(ctx context.Context) error { return n.run(ctx, nil, nil, "keep-images") }
+
+// Swap puts the staged files in use, after Halt, Reset and TopUp. It can be run again from any point.
+// If the machine must then be stopped, to lose what its pods have left behind, it says why.
+func (n *Node) Swap(ctx context.Context) (mustStop string, err error) {
+	err = n.run(ctx, nil, &mustStop, append([]string{"swap"}, n.mounts...)...)
 	return mustStop, err
+}
+
+// CheckKeptImages fails if a node that runs has yet to import those of KeepImages.
+func CheckKeptImages(ctx context.Context, conn remote.Runner) error {
+	const unit = "dozekube-images.service"
+	return conn.Run(ctx, remote.Cmd{Script: "[ ! -e " + layout.KeptImages + " ] || systemctl start " + unit + " 2>/dev/null || " +
+		"{ journalctl -q -o cat -n 2 _SYSTEMD_UNIT=" + unit + " >&2; exit 1; }"})
 }

@@ -155,6 +155,15 @@ type Ref struct{ Profile, Name string }
 
 func (r Ref) String() string { return r.Name + "@" + r.Profile }
 
+// ParseRef reads NAME@PROFILE, or a NAME of the asking profile's.
+func ParseRef(asking, text string) (Ref, error) {
+	name, owner, named := strings.Cut(text, "@")
+	if !named {
+		owner = asking
+	}
+	return Ref{owner, name}, cmp.Or(ValidateName(name), profile.ValidateName(owner))
+}
+
 // List names the snapshots of a profile, or of all if owner is empty.
 func (s *Store) List(owner string) ([]Ref, error) {
 	refs, err := s.all()

@@ -68,3 +68,19 @@ func (s *Store) Expire(owner, base string) (expired []string, err error) {
 	}
 	return expired, err
 }
+
+// IsLastOfItsData reports whether Incoming or Outgoing is there, and no listed snapshot of its name has the same trees.
+func (s *Store) IsLastOfItsData(owner, held string) bool {
+	snap, err := s.Get(owner, held)
+	if err != nil {
+		return s.Has(owner, held)
+	}
+	refs, _ := s.List("") // Without them, the store is pruned for nothing.
+	return !slices.ContainsFunc(refs, func(ref Ref) bool {
+		if ref.Name != snap.Name {
+			return false
+		}
+		other, err := s.Get(ref.Profile, ref.Name)
+		return err == nil && slices.Equal(other.trees(), snap.trees())
+	})
+}

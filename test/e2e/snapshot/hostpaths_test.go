@@ -76,11 +76,24 @@ func TestWhatPodsStoreOnTheNodeLasts(t *testing.T) {
 		equal(t, "the link, and later files", h.SSH("readlink "+bin+"; ls -d /later /var/lib/later /mnt/later 2>/dev/null; :"), "usr/bin")
 	})
 
+	shared := sharedFolder(t)
 	h.Step("a copy has it, beside a folder that the original did not mount", func(t *testing.T, h *harness.H) {
 		h.Must("delete")
-		h.Start("--from-snapshot", "filled", "--mount-string", sharedFolder(t)+":/data/share")
+		h.Start("--from-snapshot", "filled", "--mount-string", shared+":/data/share")
 		wantHostFiles(t, h, "saved")
 		equal(t, "the mounted folder, and failed units", h.SSH("cat /data/share/mine; systemctl -q --failed"), "mine")
+	})
+
+	h.Step("another profile's snapshot is restored around that folder, with the node up", func(t *testing.T, h *harness.H) {
+		check(t, os.Rename(filepath.Join(h.Home, "snapshots", h.Profile), filepath.Join(h.Home, "snapshots", "shop")))
+		h.Fails(14, args("snapshot restore filled"), "snapshot restore filled@shop")
+		h.Fails(14, args("snapshot restore filled@../shop"), "../shop")
+		writeHostFiles(h, "later")
+		boot := h.SSH(bootTime)
+		h.Must("snapshot", "restore", "filled@shop")
+		wantHostFiles(t, h, "saved")
+		equal(t, "the mounted folder, and the node's boot", h.SSH("cat /data/share/mine; "+bootTime), "mine"+boot)
+		equal(t, "the snapshots", names(t, h), "before-restore")
 	})
 
 	h.Step("no unit of ours fails unreported", func(t *testing.T, h *harness.H) {

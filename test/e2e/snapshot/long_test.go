@@ -70,6 +70,40 @@ func TestLongCopyOfTwoNodes(t *testing.T) {
 	})
 }
 
+func TestLongRestoreOfAnotherClustersSnapshot(t *testing.T) {
+	shop := harness.New(t)
+	shop.Start()
+	fill(shop, shop.Profile, "saved")
+	shop.Must("snapshot", "save", "filled")
+	write(shop, "shop")
+	h := shop.With(t)
+	h.Profile += "-b"
+	h.Start()
+	h.Kubectl("create", "configmap", "mine")
+	untouched := processes(shop) + names(t, shop)
+
+	h.Must("snapshot", "restore", "filled@"+shop.Profile)
+	equal(t, "the state", state(t, h), "saved")
+	equal(t, "the nodes", h.Kubectl("get", "nodes", "-o", "name"), "node/"+shop.Profile)
+	equal(t, "the API's address", h.Kubectl("get", "endpointslice/kubernetes", "-o", "jsonpath={.endpoints[*].addresses[*]}"), h.Must("ip"))
+	const account = "cat /var/run/secrets/kubernetes.io/serviceaccount/"
+	equal(t, "the authority that the pod trusts", inPod(h, account+"ca.crt"), h.SSH("cat /etc/dozekube/pki/ca.crt"))
+	for from, to := range map[*harness.H]*harness.H{h: shop, shop: h} {
+		review := `{"apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview", "spec": {"token": "` + strings.TrimSpace(inPod(from, account+"token")) + `"}}`
+		for cluster, want := range map[*harness.H]string{from: "true", to: ""} {
+			cmd := cluster.KubectlCommand("create", "-f", "-", "-o", "jsonpath={.status.authenticated}")
+			cmd.Stdin = strings.NewReader(review)
+			r := harness.Finish(cmd)
+			check(t, r.Err())
+			equal(t, "whether "+cluster.Profile+" takes a token of "+from.Profile, r.Stdout, want)
+		}
+	}
+	equal(t, "the other cluster", state(t, shop)+processes(shop)+names(t, shop), "shop"+untouched)
+
+	h.Must("snapshot", "restore", "before-restore")
+	equal(t, "what the cluster had", h.Kubectl("get", "configmap/mine", "node/"+h.Profile, "-o", "name"), "configmap/mine\nnode/"+h.Profile)
+}
+
 func TestLongEveryStateAndFailure(t *testing.T) {
 	h := harness.New(t)
 	h.Start()
@@ -120,7 +154,7 @@ func TestLongEveryStateAndFailure(t *testing.T) {
 		if r := harness.Finish(limited); r.Code == 0 || !strings.Contains(r.Stderr, "cannot write") {
 			t.Fatal(r)
 		}
-		h.SSH("mount -t tmpfs -o size=100m small /var/lib/dozekube/.snapshot")
+		h.SSH("mount -t tmpfs -o size=200k small /var/lib/dozekube/.snapshot")
 		h.Fails(80, args("snapshot restore stopped"), "the cluster is unchanged", "no space left")
 		h.SSH("umount /var/lib/dozekube/.snapshot")
 		equal(t, "the state", state(t, h), "asleep")
@@ -134,7 +168,7 @@ func TestLongEveryStateAndFailure(t *testing.T) {
 	})
 
 	h.Step("a killed restore leaves the old state or the new", func(t *testing.T, h *harness.H) {
-		killAfter(h, "check the machines", "snapshot restore stopped")
+		killAfter(h, "open the journal", "snapshot restore stopped")
 		equal(t, "the state", state(t, h), "asleep")
 		killAfter(h, "halt the cluster", "snapshot restore stopped")
 		h.Fails(80, args("addons enable auto-pause"), "not finished")

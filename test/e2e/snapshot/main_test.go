@@ -86,3 +86,13 @@ func names(t *testing.T, h *harness.H) string {
 func processes(h *harness.H) string {
 	return h.SSH("systemctl show -p MainPID etcd kube-apiserver kubelet containerd; crictl ps -q | sort")
 }
+
+// bootTime changes when the node restarts.
+const bootTime = "cut -d ' ' -f 22 /proc/1/stat"
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

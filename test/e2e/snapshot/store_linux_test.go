@@ -21,13 +21,6 @@ const mib = 1 << 20
 // released is a small snapshot, as a file.
 var released = filepath.Join(harness.Root(), "test", "e2e", "takeover", "testdata", "3b77749", "filled.snapshot")
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // restic runs on the home's store.
 func restic(h *harness.H, dir string, args ...string) string {
 	h.T.Helper()

@@ -1,12 +1,19 @@
 package manager
 
 import (
+	"bytes"
+	"context"
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"strings"
 
+	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/safefile"
+	"github.com/dozekube/dozekube/pkg/internal/node/driver"
+	"github.com/dozekube/dozekube/pkg/internal/node/fileset"
+	"github.com/dozekube/dozekube/pkg/internal/session"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
 )
 
@@ -21,9 +28,24 @@ func (m *Manager) Records(names []string) map[string]json.RawMessage {
 	return records
 }
 
-// SetRecords replaces all records with those that Records returned.
-func (m *Manager) SetRecords(records map[string]json.RawMessage) error {
+// Rewind replaces all records with those that Records returned. The nodes, which are halted, first lose the files and units
+// of each addon that has changed since, so that none starts on the older data as it was later. Converging installs them anew.
+func (m *Manager) Rewind(ctx context.Context, records map[string]json.RawMessage) error {
 	dir := filepath.Dir(m.recordPath("any"))
+	files, _ := os.ReadDir(dir) // A new cluster has none.
+	for _, file := range files {
+		name, isRecord := strings.CutSuffix(file.Name(), ".json")
+		if !isRecord || addon.ValidateName(name) != nil || bytes.Equal(m.Records([]string{name})[name], records[name]) {
+			continue
+		}
+		err := m.cluster.Each(ctx, func(ctx context.Context, _ *session.Node, conn driver.Conn) error {
+			_, err := fileset.Sync(ctx, conn, fileset.Set{Name: setPrefix + name})
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
 	err := home.Sweep(dir, `.+\.json`)
 	for name, data := range records {
 		if err == nil {

@@ -27,6 +27,8 @@ const (
 
 	DataDir    = "/var/lib/dozekube"
 	VolumesDir = DataDir + "/volumes"
+	// KeptImages has a folder for each restore whose kept images containerd has yet to import.
+	KeptImages = DataDir + "/containerd/kept-images"
 	KubeletDir = "/var/lib/kubelet"
 
 	// RunDir is emptied by a reboot.
@@ -45,9 +47,6 @@ const (
 	// GuestUnit is on container nodes only.
 	GuestUnit = "dozekube-guest.service"
 )
-
-// ExitTryUnseeded is Program's exit code when a snapshot may yet be staged without a copy of the present files.
-const ExitTryUnseeded = 75
 
 // The cluster's network. The port, the Service range and the domain are only defaults: see Network.
 const (

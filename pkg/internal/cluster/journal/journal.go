@@ -27,9 +27,10 @@ const (
 	Trying Phase = "trying"
 	// Upgrading lasts from the undo point until the last version runs. The profile has the version that it has got to.
 	Upgrading Phase = "upgrading"
-	// Staging puts the snapshot's files beside those in use, while the cluster runs on.
+	// Staging puts the snapshot's files that differ beside those in use, while the cluster runs on.
 	Staging Phase = "staging"
-	// Halting ends all that writes, saves the undo point and then the restored profile. It is the last that can be given up.
+	// Halting ends all that writes, saves the undo point, stages what has changed meanwhile, and saves
+	// the restored profile. It is the last that can be given up.
 	Halting Phase = "halting"
 	// Swapping puts the staged files in use. Nothing runs meanwhile, even after a reboot.
 	Swapping Phase = "swapping"
@@ -70,6 +71,8 @@ type Restore struct {
 	Again bool `json:",omitempty"`
 	// Foreign says that the snapshot is of a cluster with other credentials.
 	Foreign bool `json:",omitempty"`
+	// KeepImages says that the images which the nodes have at the halt stay, under their names.
+	KeepImages bool `json:",omitempty"`
 	// Added are the nodes that only the snapshot has, and Surplus those that it lacks.
 	Added   []profile.Node `json:",omitempty"`
 	Surplus []profile.Node `json:",omitempty"`

@@ -13,10 +13,10 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/step"
-	"github.com/dozekube/dozekube/pkg/internal/node/driver"
 	"github.com/dozekube/dozekube/pkg/internal/session"
 	"github.com/dozekube/dozekube/pkg/internal/snapshot"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
 
 // snapshotNodes are an operation's nodes, in order, with the tools for snapshots.
@@ -27,9 +27,27 @@ type snapshotNodes struct {
 
 func (m *machines) installTools(ctx context.Context, o *operation.Operation) (snapshotNodes, error) {
 	s := snapshotNodes{o, make([]*snapshot.Node, len(o.Nodes))}
-	return s, o.Each(ctx, func(ctx context.Context, n *session.Node, conn driver.Conn) (err error) {
-		s.tools[slices.Index(o.Nodes, n)], err = m.Snapshots().Node(ctx, conn, n.Arch, o.Profile.ID+"-"+strconv.Itoa(n.Index))
-		return err
+	var mounts []string
+	for _, text := range o.Profile.Mounts {
+		// One whose folder is gone is taken for a stray mount, and costs a restore a boot.
+		if mount, err := spec.ParseMount(text); err == nil {
+			mounts = append(mounts, mount.Node)
+		}
+	}
+	return s, o.EachNode(func(n *session.Node) error {
+		tools, installed := m.tools.Load(n.Index)
+		if !installed {
+			conn, err := n.Conn(ctx)
+			if err != nil {
+				return err
+			}
+			if tools, err = m.Snapshots().Node(ctx, conn, n.Arch, o.Profile.ID+"-"+strconv.Itoa(n.Index), mounts); err != nil {
+				return err
+			}
+			m.tools.Store(n.Index, tools)
+		}
+		s.tools[slices.Index(o.Nodes, n)] = tools.(*snapshot.Node)
+		return nil
 	})
 }
 
@@ -37,6 +55,13 @@ func (s snapshotNodes) each(do func(i int, n *snapshot.Node) error) error {
 	return s.EachNode(func(n *session.Node) error {
 		i := slices.Index(s.Nodes, n)
 		return do(i, s.tools[i])
+	})
+}
+
+// step is one that each node takes.
+func (s snapshotNodes) step(name string, do func(*snapshot.Node, context.Context) error) step.Step {
+	return step.Do(name, func(ctx context.Context) error {
+		return s.each(func(_ int, n *snapshot.Node) error { return do(n, ctx) })
 	})
 }
 
@@ -53,21 +78,32 @@ func (m *machines) Capture(ctx context.Context, p *profile.Profile, halt func(co
 			return err
 		}),
 		step.Look("describe the cluster", c.describe),
-		step.Do("store the files while they change", func(ctx context.Context) error {
-			return c.each(func(_ int, n *snapshot.Node) error { return n.Preload(ctx) })
-		}),
 	)
 	switch {
 	case err != nil:
 		return nil, err
 	case halt == nil:
-		return c.snap, c.storeFrozen(ctx)
+		return c.snap, step.Run(ctx, m.UI, c.step("store the files while they change", (*snapshot.Node).Preload), step.Do("store the rest", c.storeFrozen))
+	}
+	// The pods end anyway, so for a small change one pass is the quickest: restic idles for a fifth of a second whenever it starts.
+	err = step.Run(ctx, m.UI, c.step("store the files while they change", func(n *snapshot.Node, ctx context.Context) error {
+		if _, little := m.littleUnsaved.Load(n); little {
+			return nil
+		}
+		return n.Preload(ctx)
+	}))
+	if err != nil {
+		return nil, err
 	}
 	if err := halt(ctx); err != nil {
 		return nil, err
 	}
 	c.snap.Created = time.Now().UTC()
-	return c.snap, step.Run(ctx, m.UI, c.storeImages(), c.findVolumes(), c.storeData())
+	return c.snap, step.Together(ctx, m.UI,
+		c.storeImages(),
+		step.Do("store all but the images", func(ctx context.Context) error { return step.Run(ctx, m.UI, c.findVolumes(), c.storeData()) }),
+		c.step("reset the nodes", (*snapshot.Node).Reset),
+	)
 }
 
 func (c *capture) describe(context.Context) error {

@@ -5,13 +5,14 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/converge"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/transaction"
 	"github.com/dozekube/dozekube/pkg/internal/node/driver"
-	"github.com/dozekube/dozekube/pkg/internal/node/program"
 	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 	"github.com/dozekube/dozekube/pkg/internal/session"
 	"github.com/dozekube/dozekube/pkg/internal/snapshot"
@@ -44,8 +45,9 @@ func transact(ctx context.Context, t operation.Target, lock *profile.Lock, do fu
 	if err != nil {
 		return err
 	}
+	tx.Prune = func() { t.PruneSnapshots(ctx) }
 	if err = do(tx); tx.Untidy {
-		t.PruneSnapshots(ctx)
+		tx.Prune()
 	}
 	return err
 }
@@ -55,6 +57,12 @@ type machines struct {
 	save operation.Save
 	// open keeps the connections from one call to the next.
 	open []*operation.Operation
+	// tools are on those connections, by the index of the node.
+	tools sync.Map
+	// littleUnsaved holds those of the tools whose nodes need no Preload before they halt.
+	littleUnsaved sync.Map
+	// toppedUp is the restore for which this command has halted the nodes, reset them and staged all.
+	toppedUp string
 }
 
 func (m *machines) of(p *profile.Profile) *operation.Operation {
@@ -69,7 +77,8 @@ func (m *machines) close() {
 	for _, o := range m.open {
 		o.Close()
 	}
-	m.open = nil
+	m.open, m.toppedUp = nil, ""
+	m.tools.Clear()
 }
 
 func (m *machines) Converge(ctx context.Context, p *profile.Profile, occasion converge.Occasion, options converge.Options) (converge.Progress, error) {
@@ -105,6 +114,7 @@ func (m *machines) Boot(ctx context.Context, p *profile.Profile) (booted []strin
 }
 
 func (m *machines) Stop(ctx context.Context, p *profile.Profile, nodes []string) error {
+	m.tools.Clear()
 	o := m.of(p)
 	return each(o, nodes, func(n *session.Node) error {
 		n.Disconnect()
@@ -121,9 +131,17 @@ func each(o *operation.Operation, names []string, do func(*session.Node) error) 
 	})
 }
 
-// Halt comes after Capture has installed the node's program.
 func (m *machines) Halt(ctx context.Context, p *profile.Profile) error {
-	return m.of(p).Each(ctx, func(ctx context.Context, _ *session.Node, conn driver.Conn) error {
-		return conn.Run(ctx, remote.Cmd{Script: program.Command("halt-for-good")})
+	nodes, err := m.installTools(ctx, m.of(p))
+	if err != nil {
+		return err
+	}
+	return nodes.each(func(_ int, n *snapshot.Node) error { return n.Halt(ctx) })
+}
+
+func (m *machines) Resume(ctx context.Context, p *profile.Profile) {
+	// Converge reports what is wrong, and boots a machine that the swap has stopped.
+	_ = m.of(p).Each(ctx, func(ctx context.Context, _ *session.Node, conn driver.Conn) error {
+		return conn.Run(ctx, remote.Cmd{Script: "systemctl --no-block start " + layout.Target})
 	})
 }

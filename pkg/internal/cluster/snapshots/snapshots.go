@@ -12,6 +12,8 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/cluster/machines"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/transaction"
+	"github.com/dozekube/dozekube/pkg/internal/node/driver"
+	"github.com/dozekube/dozekube/pkg/internal/session"
 	"github.com/dozekube/dozekube/pkg/internal/snapshot"
 )
 
@@ -61,14 +63,33 @@ func Save(ctx context.Context, t operation.Target, name string, replace bool) er
 	})
 }
 
-// Restore brings the cluster back to a snapshot, and leaves it running.
-func Restore(ctx context.Context, t operation.Target, name string) error {
-	if err := snapshot.ValidateName(name); err != nil {
+// Restore brings the cluster back to a snapshot, NAME or NAME@PROFILE, and leaves it running.
+// With keepImages, the images that the nodes have now stay under their names.
+func Restore(ctx context.Context, t operation.Target, name string, keepImages bool) error {
+	ref, err := snapshot.ParseRef(t.Name, name)
+	if err != nil {
 		return err
 	}
-	err := machines.Transact(ctx, t, func(tx *transaction.Transaction) error { return tx.Restore(ctx, name) })
-	if fault.Is(err, fault.NoProfile) && t.Snapshots().Has(t.Name, name) {
+	err = machines.Transact(ctx, t, func(tx *transaction.Transaction) error { return tx.Restore(ctx, ref, keepImages) })
+	switch {
+	case fault.Is(err, fault.NoProfile) && t.Snapshots().Has(ref.Profile, ref.Name):
 		return fault.From(err).Next("Make a cluster from the snapshot with: dozekube start --from-snapshot %s", name)
+	case fault.Is(err, fault.NoSnapshot):
+		// Unlike a new cluster, this one has data to lose, so it never gets another profile's snapshot unasked.
+		refs, _ := t.Snapshots().List("")
+		if i := slices.IndexFunc(refs, func(other snapshot.Ref) bool { return other.Name == ref.Name }); i >= 0 {
+			return fault.From(err).Next("Profile %s has one of that name. Restore it with: dozekube snapshot restore %s", refs[i].Profile, refs[i].String())
+		}
+	case err == nil && keepImages:
+		return t.Read(func(o *operation.Operation) error {
+			return o.Each(ctx, func(ctx context.Context, _ *session.Node, conn driver.Conn) error {
+				if err := snapshot.CheckKeptImages(ctx, conn); err != nil {
+					return fault.SnapshotFailed.Wrap(err, "snapshot %s is restored, but the images to keep were not imported", name).
+						Next("Correct the cause, and import them with: dozekube start")
+				}
+				return nil
+			})
+		})
 	}
 	return err
 }

@@ -23,7 +23,11 @@ const badFlag = "kubelet.no-such-flag=1"
 type fakeNode struct {
 	// up is the machine, serving is Kubernetes on it, and keptDown is whether that stays off at a boot.
 	up, serving, keptDown bool
-	files, staged         model.Records
+	files                 model.Records
+	// A restore stages only what the node lacks. staying is the rest of its snapshot.
+	staged, staying model.Records
+	// setUp is the version and the tuning that the node last converged on.
+	setUp string
 	// holds is the restore whose files are staged or in place, and runs the one that its files are from.
 	holds, runs string
 }
@@ -86,7 +90,7 @@ func (m *fakeMachines) Converge(ctx context.Context, p *profile.Profile, _ conve
 			panic("Kubernetes was started on the files of two different times")
 		}
 		hasKeys := slices.ContainsFunc(p.Tuning.ExtraConfig, isEncryptionFlag)
-		m.encrypts, n.keptDown = m.encrypts || hasKeys, false
+		m.encrypts, n.keptDown, n.setUp = m.encrypts || hasKeys, false, settings(p)
 		if n.serving = !slices.Contains(p.Tuning.ExtraConfig, badFlag) && hasKeys == m.encrypts; !n.serving {
 			return fault.ControlPlane.New("a component keeps failing")
 		}
@@ -99,6 +103,22 @@ func (m *fakeMachines) Converge(ctx context.Context, p *profile.Profile, _ conve
 		return converge.Running, fault.AddonFailed.New("addon %s failed", "web")
 	}
 	return converge.Running, m.step(ctx)
+}
+
+func settings(p *profile.Profile) string {
+	return fmt.Sprint(p.KubernetesVersion, p.Tuning.ExtraConfig)
+}
+
+func (m *fakeMachines) Resume(ctx context.Context, p *profile.Profile) {
+	m.starts++
+	_ = m.each(ctx, p.Nodes, func(_ int, node profile.Node) error {
+		n := m.nodes[node.Index]
+		if n.setUp != settings(p) || n.runs != m.nodes[0].runs {
+			panic("Kubernetes was started with the settings or the files of another time")
+		}
+		n.serving = n.up
+		return nil
+	})
 }
 
 func (m *fakeMachines) Boot(ctx context.Context, p *profile.Profile) (booted []string, err error) {
@@ -148,8 +168,30 @@ func (m *fakeMachines) Capture(ctx context.Context, p *profile.Profile, halt fun
 func (m *fakeMachines) Stage(ctx context.Context, p *profile.Profile, snap *snapshot.Snapshot, r journal.Restore) error {
 	return m.each(ctx, p.Nodes[:len(snap.Nodes)], func(i int, node profile.Node) error {
 		if n := m.boot(node.Index); n.holds != r.ID {
-			n.holds, n.staged = r.ID, maps.Clone(m.trees[snap.Nodes[i].Data.ID])
+			n.holds, n.staged, n.staying = r.ID, model.Records{}, maps.Clone(m.trees[snap.Nodes[i].Data.ID])
+			n.topUp()
 		}
+		return nil
+	})
+}
+
+// topUp stages what was to stay, and is not there.
+func (n *fakeNode) topUp() {
+	for record := range n.staying {
+		if !n.files[record] {
+			n.staged[record] = true
+			delete(n.staying, record)
+		}
+	}
+}
+
+func (m *fakeMachines) TopUp(ctx context.Context, p *profile.Profile, _ journal.Restore) error {
+	return m.each(ctx, p.Nodes, func(_ int, node profile.Node) error {
+		n := m.nodes[node.Index]
+		if n.serving {
+			panic("a node was topped up while it could write")
+		}
+		n.topUp()
 		return nil
 	})
 }
@@ -160,7 +202,7 @@ func (m *fakeMachines) Discard(ctx context.Context, p *profile.Profile, r journa
 	}
 	_ = m.each(ctx, p.Nodes, func(_ int, node profile.Node) error {
 		if n := m.nodes[node.Index]; n != nil && n.up {
-			n.holds, n.staged = "", nil
+			n.holds, n.staged, n.staying = "", nil, nil
 		}
 		return nil
 	})
@@ -179,8 +221,10 @@ func (m *fakeMachines) Swap(ctx context.Context, p *profile.Profile, snap *snaps
 	}
 	return m.each(ctx, p.Nodes[:len(snap.Nodes)], func(_ int, node profile.Node) error {
 		n := m.nodes[node.Index]
-		if n.up, n.serving, n.keptDown = false, false, true; n.staged != nil {
-			n.files, n.staged, n.runs = n.staged, nil, r.ID
+		if n.serving, n.keptDown = false, true; n.staged != nil {
+			maps.DeleteFunc(n.files, func(record model.Record, _ bool) bool { return !n.staying[record] })
+			maps.Copy(n.files, n.staged)
+			n.staged, n.staying, n.runs = nil, nil, r.ID
 		}
 		return nil
 	})

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/converge"
@@ -15,25 +16,36 @@ import (
 )
 
 // Restore brings back a snapshot, with its version, tuning, addons and nodes, and leaves the cluster running.
-func (t *Transaction) Restore(ctx context.Context, name string) error {
+// The snapshot may be another profile's. With keepImages, the nodes' present images stay under their names.
+func (t *Transaction) Restore(ctx context.Context, ref snapshot.Ref, keepImages bool) error {
 	if t.Profile == nil {
 		return t.noProfile
 	}
-	snap, again, err := t.choose(name)
+	name := ref.Name
+	if ref.Profile != t.Name {
+		name = ref.String()
+	}
+	snap, again, err := t.choose(ref, name)
 	if err != nil {
 		return err
 	}
 	// Nothing has run since a swap began, so to finish it is to do that restore again.
-	finishes := again && t.Journal.Phase == journal.Swapping
+	finishes := again && t.Journal.Phase == journal.Swapping && t.Journal.Restore.KeepImages == keepImages
 	if err = t.tidy(ctx); err == nil && t.Journal.Phase == journal.Swapping {
 		err = t.swap(ctx)
 	}
 	if err == nil && !finishes {
-		err = t.replace(ctx, snap, journal.Restore{Asked: name, Again: again})
+		err = t.replace(ctx, snap, journal.Restore{Asked: name, Again: again, KeepImages: keepImages})
 	}
 	if err != nil {
 		return err
 	}
+	var pruning sync.WaitGroup
+	if t.Untidy && t.Prune != nil {
+		t.Untidy = false
+		pruning.Go(t.Prune)
+	}
+	defer pruning.Wait()
 	if _, err := t.converge(ctx, converge.Routine, converge.Options{}); ctx.Err() != nil {
 		t.UI.Warn("snapshot %s is restored, and the former state is in snapshot %s. Finish starting the cluster with: dozekube start", name, snapshot.BeforeRestore)
 		return err
@@ -45,8 +57,8 @@ func (t *Transaction) Restore(ctx context.Context, name string) error {
 
 // choose finds the snapshot that a name stands for, and reports whether its restore was cut short before.
 // The undo point's name then means what it meant that time.
-func (t *Transaction) choose(name string) (snap *snapshot.Snapshot, again bool, err error) {
-	snap, err = t.store.Get(t.Name, name)
+func (t *Transaction) choose(ref snapshot.Ref, name string) (snap *snapshot.Snapshot, again bool, err error) {
+	snap, err = t.store.Get(ref.Profile, ref.Name)
 	if t.Journal.Restore.Asked != name {
 		return snap, false, err
 	}
@@ -75,7 +87,7 @@ func (t *Transaction) replace(ctx context.Context, snap *snapshot.Snapshot, r jo
 	}
 	var booted []string
 	var restored *profile.Profile
-	t.Untidy = true
+	former, wasSettled := t.Profile, t.Journal.Phase == journal.Closed
 	err := t.withStore(ctx, func() error {
 		return step.Run(ctx, t.UI,
 			step.Do("boot the nodes that are stopped", func(ctx context.Context) (err error) {
@@ -93,6 +105,7 @@ func (t *Transaction) replace(ctx context.Context, snap *snapshot.Snapshot, r jo
 			step.Do("halt the cluster and save the undo point", func(ctx context.Context) error {
 				return t.capture(ctx, snapshot.BeforeRestore, snapshot.Outgoing, t.halt)
 			}),
+			step.Do("stage what has changed meanwhile", func(ctx context.Context) error { return t.machines.TopUp(ctx, restored, r) }),
 			step.Do("save the profile", func(context.Context) error { return t.SaveProfile(restored) }),
 			step.Do("decide the restore", func(context.Context) error {
 				return t.enter(journal.Journal{Phase: journal.Swapping, UndoPoint: snapshot.BeforeRestore, Restore: r})
@@ -100,10 +113,25 @@ func (t *Transaction) replace(ctx context.Context, snap *snapshot.Snapshot, r jo
 		)
 	})
 	if err != nil {
+		t.Untidy = true
 		return t.leaveAsItWas(ctx, fault.SnapshotFailed.Wrap(err, "snapshot %s was not restored, and the cluster is unchanged", r.Asked), booted)
 	}
 	t.Profile = restored
-	return t.swap(ctx)
+	if err := t.swap(ctx); err != nil {
+		return err
+	}
+	if wasSettled && !r.Foreign && startsAlike(former, restored) {
+		t.machines.Resume(ctx, restored)
+	}
+	return nil
+}
+
+// startsAlike reports whether nodes that are set up for one profile can start Kubernetes for another.
+// Flags may name files among the data, which only converging brings back.
+func startsAlike(a, b *profile.Profile) bool {
+	return a.KubernetesVersion == b.KubernetesVersion && a.Tuning.Equal(b.Tuning) && len(a.Tuning.ExtraConfig) == 0 &&
+		a.OwnCNI == b.OwnCNI && a.Network() == b.Network() &&
+		slices.EqualFunc(a.Nodes, b.Nodes, func(a, b profile.Node) bool { return a.Name == b.Name })
 }
 
 func (t *Transaction) beginRestore(snap *snapshot.Snapshot, r journal.Restore) error {
@@ -139,6 +167,9 @@ func (t *Transaction) leaveAsItWas(ctx context.Context, cause error, booted []st
 	if restart && ctx.Err() != nil {
 		t.UI.Warn("nothing was replaced, but the cluster is halted. Run the command again, or bring the cluster back with: dozekube start")
 		return cause
+	}
+	if restart && t.Prune != nil {
+		t.Prune() // Half an undo point may have filled the disk.
 	}
 	var err error
 	if phase == journal.Staging || phase == journal.Halting {
@@ -188,7 +219,7 @@ func (t *Transaction) tidy(ctx context.Context) error {
 
 // release drops the snapshots that the journal no longer needs.
 func (t *Transaction) release() error {
-	t.Untidy = t.Untidy || t.store.Has(t.Name, snapshot.Incoming) || t.store.Has(t.Name, snapshot.Outgoing)
+	t.Untidy = t.Untidy || t.store.IsLastOfItsData(t.Name, snapshot.Incoming) || t.store.Has(t.Name, snapshot.Outgoing)
 	err := t.store.Drop(t.Name, snapshot.Outgoing)
 	if t.Journal.Restore.Asked == "" {
 		err = errors.Join(err, t.store.Drop(t.Name, snapshot.Incoming))

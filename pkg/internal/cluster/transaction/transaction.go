@@ -28,12 +28,16 @@ type Machines interface {
 	Halt(ctx context.Context, p *profile.Profile) error
 	// Capture stores the files of one instant. It freezes the nodes for that, or calls halt if that is not nil.
 	Capture(ctx context.Context, p *profile.Profile, halt func(context.Context) error) (*snapshot.Snapshot, error)
-	// Stage puts a snapshot's files beside those in use, on new machines where need be. It does not save the profile.
+	// Stage puts those of a snapshot's files that differ beside the ones in use, on new machines where need be. It does not save the profile.
 	Stage(ctx context.Context, p *profile.Profile, snap *snapshot.Snapshot, r journal.Restore) error
+	// TopUp comes after Halt. It stages what has changed since Stage, and the images that the restore keeps.
+	TopUp(ctx context.Context, p *profile.Profile, r journal.Restore) error
 	// Discard takes back what it can of Stage. The rest only takes up room.
 	Discard(ctx context.Context, p *profile.Profile, r journal.Restore)
 	// Swap saves the profile, stages what the nodes lack, puts it in use and deletes the surplus nodes.
 	Swap(ctx context.Context, p *profile.Profile, snap *snapshot.Snapshot, r journal.Restore) error
+	// Resume lets halted nodes begin to start Kubernetes as they are set up. It only saves Converge time.
+	Resume(ctx context.Context, p *profile.Profile)
 	// HoldsEncrypted reports whether etcd has an object that the API server has encrypted.
 	HoldsEncrypted(ctx context.Context, p *profile.Profile) (bool, error)
 }
@@ -54,6 +58,8 @@ type Transaction struct {
 	unwanted *journal.Restore
 	// Untidy says that the store may hold data that no snapshot needs.
 	Untidy bool
+	// Prune, if it is set, frees that data. A restore calls it while Kubernetes starts.
+	Prune func()
 }
 
 // Open changes nothing. lock is nil for a dry run, which may only call the methods that say so.

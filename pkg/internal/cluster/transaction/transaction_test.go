@@ -270,3 +270,36 @@ func TestWhatTheLastReleaseLeftUnfinished(t *testing.T) {
 		u.isOver()
 	})
 }
+
+func TestAnotherProfilesSnapshotIsOnlyRead(t *testing.T) {
+	theirs := snapshot.Ref{Profile: "shop", Name: "one"}
+	for step := 0; ; step++ {
+		u := filled(t)
+		store := u.Target.Snapshots()
+		snap, err := store.Get(u.Name, "one")
+		if err == nil {
+			snap.Profile.Name, snap.Profile.ID = theirs.Profile, "theirs"
+			err = store.Put(theirs.Profile, theirs.Name, snap)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		restore := func(ctx context.Context, tx *Transaction) error { return tx.Restore(ctx, theirs, true) }
+		u.command(u.cutAt(do(model.Restore), model.Kill, step), restore)
+		cutShort := u.err != nil
+		if _, j, _ := u.Load(nil); j.Phase != journal.Closed && (j.Restore.Asked != "one@shop" || !j.Restore.Foreign || !j.Restore.KeepImages) {
+			t.Fatalf("after step %d, the journal is %+v", step, j)
+		}
+		if u.command(model.Command{}, restore); u.err != nil {
+			t.Fatalf("after step %d: %v", step, u.err)
+		}
+		u.isOver()
+		refs, _ := store.List(theirs.Profile)
+		if held, _ := u.Read(); !maps.Equal(held, u.snapshot("one")) || u.profile().ID != "id" || !slices.Equal(refs, []snapshot.Ref{theirs}) {
+			t.Fatalf("after step %d, cluster %s has %v, and the other profile %v", step, u.profile().ID, held, refs)
+		}
+		if !cutShort {
+			return
+		}
+	}
+}

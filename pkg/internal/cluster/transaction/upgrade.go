@@ -62,7 +62,7 @@ func (t *Transaction) Upgrade(ctx context.Context, versions []string, tuning pro
 			Next("The cluster has all its data. Correct the cause and run the command again, or go back to the time before the upgrade with: dozekube snapshot restore %s", undo)
 	default:
 		t.UI.Warn("the upgrade failed, so the cluster goes back to snapshot %s", undo)
-		if err := t.Restore(ctx, undo); err != nil {
+		if err := t.Restore(ctx, snapshot.Ref{Profile: t.Name, Name: undo}, false); err != nil {
 			return errors.Join(cause, fault.SnapshotFailed.Wrap(err, "the upgrade could not be undone").
 				Next("Correct the cause, and go back with: dozekube snapshot restore %s", undo))
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/cluster/converge"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/journal"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
+	"github.com/dozekube/dozekube/pkg/internal/snapshot"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
@@ -164,7 +165,7 @@ func (u *user) Do(c model.Command) bool {
 			}
 			return tx.Save(ctx, c.Snapshot)
 		case model.Restore:
-			return tx.Restore(ctx, c.Snapshot)
+			return tx.Restore(ctx, snapshot.Ref{Profile: u.Name, Name: c.Snapshot}, false)
 		case model.DeleteSnapshot:
 			return tx.store.Remove(u.Name, c.Snapshot)
 		case model.Upgrade:

@@ -42,10 +42,8 @@ func (s *Still) Runtime(ctx context.Context) error {
 	return s.add(ctx, layout.Slice+"/kubelet.service", "system.slice/dozekube-dockerd.service", runtimeUnit)
 }
 
-// Everything stops the pods and Kubernetes too. It returns the pods' cgroup.
-func (s *Still) Everything(ctx context.Context) (pods string, err error) {
-	return s.freezer.path(podsSlice), s.add(ctx, podsSlice, layout.Slice)
-}
+// Everything stops the pods and Kubernetes too.
+func (s *Still) Everything(ctx context.Context) error { return s.add(ctx, podsSlice, layout.Slice) }
 
 func (s *Still) add(ctx context.Context, cgroups ...string) error {
 	for _, cgroup := range cgroups {

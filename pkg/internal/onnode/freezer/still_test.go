@@ -17,7 +17,7 @@ func TestHoldStillLeavesEachCgroupAsItWas(t *testing.T) {
 	for _, thawed := range []bool{false, true} {
 		err := f.HoldStill(func(s *Still) error {
 			runtime := s.Runtime(t.Context())
-			_, rest := s.Everything(t.Context())
+			rest := s.Everything(t.Context())
 			if got := frozen(); !slices.Equal(got, []string{"kube.slice", kubelet, podsSlice, runtimeUnit}) {
 				t.Errorf("%q are frozen", got)
 			}

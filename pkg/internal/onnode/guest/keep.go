@@ -24,6 +24,8 @@ const (
 	movedMark = "/.dozekube-moved"
 	// containers are the units of the pods' containers.
 	containers = "cri-containerd-*.scope"
+
+	forAll = fs.ModeDir | fs.ModeSticky | 0o777
 )
 
 // MinikubeFolders are those that last in minikube, so that a node always has them.
@@ -48,8 +50,9 @@ func keep(m machine.Machine) (kept bool, err error) {
 	if err := keepRoots(m, layout.KeptDir); err != nil {
 		return false, err
 	}
-	if m.IsDir(layout.KeptDir + "/tmp") {
-		err = os.Chmod(m.At(layout.KeptDir+"/tmp"), 0o777|fs.ModeSticky)
+	// A needless change of mode would have a restore fetch the folder.
+	if info, absent := os.Lstat(m.At(layout.KeptDir + "/tmp")); absent == nil && info.IsDir() && info.Mode() != forAll {
+		err = os.Chmod(m.At(layout.KeptDir+"/tmp"), forAll)
 	}
 	return true, err
 }

@@ -16,12 +16,16 @@ import (
 
 // Leave ends all that dozekube runs on an SSH host, and takes back its mounts, interfaces, routes and packet rules.
 func Leave(m machine.Machine) error {
-	for _, step := range []func(machine.Machine) error{ForGood, removeCgroups, removeRuntimeFiles, removePodNetwork, removeChains} {
+	for _, step := range []func(machine.Machine) error{ForGood, removeCgroups, removeRuntimeFiles, removePodNetwork} {
 		if err := step(m); err != nil {
 			return err
 		}
 	}
-	return nil
+	claim, err := os.ReadFile(m.At(layout.Claim))
+	if err != nil {
+		return err
+	}
+	return removeChains(m, string(claim), "KUBE-")
 }
 
 func glob(m machine.Machine, patterns ...string) (paths []string) {
@@ -85,12 +89,9 @@ func removePodNetwork(m machine.Machine) error {
 	return err
 }
 
-// removeChains removes the chains that Kubernetes and the portmap plugin have made since the claim, with the rules that jump to them.
-func removeChains(m machine.Machine) error {
-	claim, err := os.ReadFile(m.At(layout.Claim))
-	if err != nil {
-		return err
-	}
+// removeChains removes the portmap plugin's chains and those with one of the prefixes, with the rules that jump to them.
+// Those that an SSH host's claim lists stay.
+func removeChains(m machine.Machine, claim string, prefixes ...string) error {
 	var foreign string
 	for _, family := range []string{"iptables", "ip6tables"} {
 		saved, _ := m.Run("", family+"-save") // A host need not have IPv6.
@@ -100,19 +101,23 @@ func removeChains(m machine.Machine) error {
 				foreign += line
 			}
 		}
+		var input string
 		for _, table := range strings.Split("\n"+saved, "\n*")[1:] {
 			name, rules, _ := strings.Cut(table, "\n")
 			changes := withoutChains(rules, func(chain string) bool {
-				ours := strings.HasPrefix(chain, "KUBE-") || strings.HasPrefix(chain, "CNI-HOSTPORT-") && foreign == "" ||
-					strings.HasPrefix(chain, "CNI-DN-") && !strings.Contains(foreign, chain)
-				return ours && !strings.Contains(string(claim), "\nchain "+family+" "+name+" "+chain+"\n")
+				ours := slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(chain, prefix) }) ||
+					strings.HasPrefix(chain, "CNI-HOSTPORT-") && foreign == "" || strings.HasPrefix(chain, "CNI-DN-") && !strings.Contains(foreign, chain)
+				return ours && !strings.Contains(claim, "\nchain "+family+" "+name+" "+chain+"\n")
 			})
-			if changes == "" {
-				continue
+			if changes != "" {
+				input += "*" + name + "\n" + changes + "COMMIT\n"
 			}
-			if _, err := m.Run("*"+name+"\n"+changes+"COMMIT\n", family+"-restore", "-w", "--noflush"); err != nil {
-				return err
-			}
+		}
+		if input == "" {
+			continue
+		}
+		if _, err := m.Run(input, family+"-restore", "-w", "--noflush"); err != nil {
+			return err
 		}
 	}
 	return nil

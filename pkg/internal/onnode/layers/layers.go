@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"path"
 	"runtime"
 	"slices"
 	"strconv"
@@ -21,30 +22,34 @@ import (
 	"github.com/moby/sys/atomicwriter"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+	"github.com/dozekube/dozekube/pkg/internal/onnode/halt"
 	"github.com/dozekube/dozekube/pkg/internal/onnode/machine"
 )
 
 const (
 	images = "images"
+	data   = "data"
 
-	state     = layout.DataDir
-	podsDir   = layout.KubeletDir + "/pods"
-	work      = state + "/.snapshot"
-	lostFound = state + "/lost+found"
+	state         = layout.DataDir
+	containerdDir = state + "/containerd"
+	podsDir       = layout.KubeletDir + "/pods"
+	work          = state + "/.snapshot"
+	lostFound     = state + "/lost+found"
 )
 
 // imageDirs are the layer of images.
-var imageDirs = []string{state + "/containerd", state + "/docker"}
+var imageDirs = []string{containerdDir, state + "/docker"}
 
 type node struct {
 	machine.Machine
 	// restic runs it on the store.
-	restic func(args ...string) error
+	restic func(stdout io.Writer, args ...string) error
 }
 
 // Run does one step, of which the CLI's package snapshot has the meaning.
 func Run(m machine.Machine, args []string) error {
 	n := node{m, restic}
+	points := args[min(len(args), 1):]
 	// The zero values make a step with too few arguments fail like any other.
 	args = append(args, "", "", "", "")
 	switch args[0] {
@@ -53,14 +58,11 @@ func Run(m machine.Machine, args []string) error {
 	case "freeze":
 		return n.freeze(os.Stdin, os.Stdout)
 	}
-	// This waits for what a command that was killed has left running.
-	lock := flock.New(work + "/lock")
-	if err := errors.Join(os.MkdirAll(state, 0o755), os.MkdirAll(work, 0o700)); err != nil {
-		return err
-	} else if err := lock.Lock(); err != nil {
+	unlock, err := lock(args[0], args[1])
+	if err != nil {
 		return err
 	}
-	defer lock.Close()
+	defer unlock()
 	switch args[0] {
 	case "list-volumes":
 		return printJSON(n.listVolumes())
@@ -72,25 +74,57 @@ func Run(m machine.Machine, args []string) error {
 		return printJSON(n.noteVolumes(paths))
 	case "preload", "save":
 		return n.backUp(args[1], args[2], args[0] == "preload")
-	case "stage", "stage-unseeded":
-		return n.orDiscard(n.stage(args[1], args[2], args[0] == "stage"))
+	case "unsaved":
+		return printJSON(n.unsaved())
+	case "begin":
+		return printJSON(n.begin(args[1]))
+	case "list":
+		return n.list(args[1], args[2])
+	case "stage":
+		return n.stage(args[1])
 	case "renew-etcd":
 		revision, err := strconv.ParseInt(args[1], 10, 64)
 		if err != nil {
 			return err
 		}
-		return n.orDiscard(n.renewEtcd(revision, args[2] == "true"))
+		return n.renewEtcd(revision, args[2] == "true")
 	case "seal":
-		return n.orDiscard(n.seal(args[1]))
-	case "holds":
-		p, err := n.plan()
-		return printJSON(p.Restore, err)
+		return n.seal(args[1])
+	case "halt":
+		n.touchMappedFiles()
+		return halt.ForGood(m)
+	case "reset":
+		return n.reset(points)
+	case "top-up":
+		return n.topUp(args[1])
+	case "keep-images":
+		return n.keepImages()
 	case "discard":
 		return n.discard()
 	case "swap":
-		return printJSON(n.swap())
+		return printJSON(n.swap(points))
 	}
 	return fmt.Errorf("unknown step %q", args[0])
+}
+
+// lock waits for what a command that was killed has left running. Steps on different parts of the node may run side by side.
+func lock(step, layer string) (unlock func(), err error) {
+	if err := errors.Join(os.MkdirAll(state, 0o755), os.MkdirAll(work, 0o700)); err != nil {
+		return nil, err
+	}
+	whole, part := flock.New(work+"/lock"), ""
+	switch step {
+	case "preload", "save", "list", "stage", "top-up":
+		part = layer
+	case "list-volumes", "note-volumes":
+		part = data
+	case "renew-etcd", "reset", "halt", "unsaved":
+		part = step
+	default:
+		return func() { _ = whole.Close() }, whole.Lock()
+	}
+	own := flock.New(work + "/lock-" + part)
+	return func() { _, _ = own.Close(), whole.Close() }, errors.Join(whole.RLock(), own.Lock())
 }
 
 func printJSON(answer any, err error) error {
@@ -123,13 +157,13 @@ func (n node) write(file string, v any) error {
 }
 
 // restic reaches the store through this process's standard input and output, which link passes on.
-func restic(args ...string) error {
+func restic(stdout io.Writer, args ...string) error {
 	cmd := exec.Command(layout.SnapshotTools+"/restic", slices.Concat([]string{
 		"--repo", "rclone:", "-o", "rclone.program=" + layout.Program, "-o", "rclone.args=snapshot link",
 		"--insecure-no-password", "--cache-dir", work + "/cache", "--quiet",
 	}, args)...)
 	cmd.Env = append(cmd.Environ(), "TMPDIR="+work)
-	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = os.Stderr, os.Stderr, []*os.File{os.Stdin, os.Stdout}
+	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = stdout, os.Stderr, []*os.File{os.Stdin, os.Stdout}
 	tieToUs(cmd)
 	return cmd.Run()
 }
@@ -156,7 +190,11 @@ func link() error {
 // stateEntries are the folders and files that a restore replaces one by one.
 func (n node) stateEntries(dir string) ([]string, error) {
 	entries, err := n.List(dir)
-	return slices.DeleteFunc(entries, func(p string) bool { return p[len(dir)+1] == '.' || p == dir+"/lost+found" }), err
+	return slices.DeleteFunc(entries, func(p string) bool { return !isStateEntry(p) }), err
+}
+
+func isStateEntry(p string) bool {
+	return path.Base(p)[0] != '.' && path.Base(p) != path.Base(lostFound)
 }
 
 // checkFolders refuses what a restore could not replace by renaming it.

@@ -4,6 +4,7 @@ package layers
 
 import (
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,39 +13,29 @@ import (
 	"time"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
-	"github.com/dozekube/dozekube/pkg/internal/onnode/machine"
 	"github.com/dozekube/dozekube/pkg/internal/onnode/machine/machinetest"
 )
 
 const kept = layout.KeptDir
 
-// rig is a node whose restic keeps each layer in a tar archive, in the folder store.
+// rig is a node with a stand-in for restic.
 type rig struct {
 	*machinetest.Fake
-	node  node
-	t     *testing.T
+	node node
+	t    *testing.T
+	// store is the folder for the next snapshot.
 	store string
+	// fetched are the regular files that restic has been asked for, and sown those of them that it found in place.
+	fetched, sown []string
+	patterns      int
+	// own are the points of the user's mounts.
+	own []string
 }
 
 func newRig(t *testing.T, f *machinetest.Fake) *rig {
 	r := &rig{Fake: f, t: t}
 	f.Write(work + "/")
-	r.node = node{f.Machine, func(args ...string) (err error) {
-		if args[0] == "restore" {
-			_, err = machine.Exec("", "tar", "-xpf", args[1], "-C", f.At(args[4]))
-			return err
-		}
-		tar := []string{"tar", "-cf", filepath.Join(r.store, args[4]), "-C", f.Root, "--anchored"}
-		for args = args[7:]; len(args) > 0; args = args[1:] {
-			if args[0] == "--exclude" {
-				args = args[1:]
-				tar = append(tar, "--exclude")
-			}
-			tar = append(tar, args[0][1:])
-		}
-		_, err = machine.Exec("", tar...)
-		return err
-	}}
+	r.node = node{f.Machine, r.restic}
 	return r
 }
 
@@ -57,16 +48,48 @@ func (r *rig) save(volumes ...string) (snapshot, leftOut string) {
 	mounts := slices.Clone(r.Table) // A save has mounts of its own.
 	r.Must(errors.Join(r.node.backUp(images, "node", false), r.node.backUp("data", "node", false)))
 	r.Table = mounts
+	r.tick()
 	return r.store, strings.Join(paths, " ")
 }
 
+// tick returns when the file system's clock has moved on, as it does while the real restic starts.
+func (r *rig) tick() {
+	r.t.Helper()
+	now := func() int64 {
+		r.Write("/run/tick=x")
+		info, err := os.Lstat(r.At("/run/tick"))
+		r.Must(err)
+		return stampOf(info).Changed
+	}
+	for began := now(); now() < began+int64(10*time.Millisecond); {
+		time.Sleep(time.Millisecond)
+	}
+}
+
 func (r *rig) stage(snapshot string) error {
-	for _, layer := range []string{images, "data"} {
-		if err := r.node.orDiscard(r.node.stage(layer, filepath.Join(snapshot, "node-"+layer), false)); err != nil {
-			return err
+	r.fetched, r.sown, r.patterns = nil, nil, 0
+	r.Must(r.node.discard())
+	for _, layer := range []string{images, data} {
+		err := r.node.list(layer, filepath.Join(snapshot, "node-"+layer))
+		if err == nil {
+			err = r.node.stage(layer)
+		}
+		if err != nil {
+			return errors.Join(err, r.node.discard())
 		}
 	}
 	return r.node.seal("id")
+}
+
+// finish is all that follows the undo point, and then once more.
+func (r *rig) finish() {
+	r.t.Helper()
+	for range 2 {
+		r.Must(errors.Join(r.node.topUp(images), r.node.topUp(data)))
+		_, err := r.node.swap(r.own)
+		r.Must(err)
+	}
+	r.tick()
 }
 
 // restore returns the undo point, for which these volumes are in use.
@@ -74,10 +97,7 @@ func (r *rig) restore(snapshot string, volumes ...string) (undo string) {
 	r.t.Helper()
 	r.Must(r.stage(snapshot))
 	undo, _ = r.save(volumes...)
-	for range 2 {
-		_, err := r.node.swap()
-		r.Must(err)
-	}
+	r.finish()
 	return undo
 }
 
@@ -130,15 +150,16 @@ func TestASwapDeletesNothingThroughAMount(t *testing.T) {
 	r.Must(r.stage(saved))
 	r.Write("/data/share/mine=1", layout.VolumesDir+"/a=later")
 	r.Mount("/data/share")
+	r.Must(r.node.topUp(data))
 	r.Busy = "/data/share"
-	if _, err := r.node.swap(); err == nil || !strings.Contains(err.Error(), "cannot unmount /data/share") {
+	if _, err := r.node.swap(nil); err == nil || !strings.Contains(err.Error(), "cannot unmount /data/share") {
 		t.Fatalf("got %v", err)
 	}
 	r.Want("/data", "/data/share/mine=1")
 	r.Want(layout.VolumesDir, layout.VolumesDir+"/a=later")
 	r.Busy = ""
 	for range 2 {
-		if mustStop, err := r.node.swap(); err != nil || !mustStop {
+		if mustStop, err := r.node.swap(nil); err != nil || mustStop == "" {
 			t.Fatalf("got %v, and the mount is to come back with a restart: %v", err, mustStop)
 		}
 	}
@@ -157,8 +178,9 @@ func TestASwapReachesNoFolderOfTheUsersOrTheSystems(t *testing.T) {
 func TestASnapshotOfTheSecondReleaseReplacesOnlyWhatItHeld(t *testing.T) {
 	old := newRig(t, machinetest.Container(t, kept+"/data/a=saved"))
 	saved, _ := old.save()
-	_, err := machine.Exec("", "tar", "--delete", "-f", saved+"/node-data", recordFile[1:])
-	old.Must(err)
+	old.edit(saved, func(t *tree) {
+		t.Tags, t.Files = nil, slices.DeleteFunc(t.Files, func(f treeFile) bool { return f.Path == recordFile })
+	})
 	r := newRig(t, machinetest.Container(t, kept+"/data/b=later", kept+"/tmp/hostpath_pv/c=later", kept+"/mnt/d=only", "/var/lib/mydb/e=only"))
 	r.restore(saved)
 	r.Want(kept, kept+"/data/a=saved", kept+"/mnt/d=only")
@@ -208,12 +230,12 @@ func TestARestoreRefusesToReplaceAHostsOwnFiles(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 	r.Want("/mnt", "/mnt/data/mine=1")
-	r.Want(work)
+	r.Want(stageDir)
 
 	r.Must(r.Remove("/mnt/data/mine"))
 	r.Must(r.stage(saved))
 	r.Write("/mnt/data/mine=2")
-	if _, err := r.node.swap(); err == nil || !strings.Contains(err.Error(), "/mnt/data/mine") {
+	if _, err := r.node.swap(nil); err == nil || !strings.Contains(err.Error(), "/mnt/data/mine") {
 		t.Fatalf("a file that came after the staging: got %v", err)
 	}
 	r.Must(r.Remove("/mnt/data/mine"))
@@ -222,36 +244,15 @@ func TestARestoreRefusesToReplaceAHostsOwnFiles(t *testing.T) {
 	r.Want("/root")
 }
 
-func TestAFailedStageFreesAllAndNamesTheSeed(t *testing.T) {
-	r := newRig(t, machinetest.Container(t, imageDirs[0]+"/bin/sh=1", imageDirs[0]+"/link>bin"))
-	r.Must(os.Link(r.At(imageDirs[0]+"/bin/sh"), r.At(imageDirs[0]+"/second")))
-	r.Write(imageDirs[0] + "/plain=2")
-	for _, seeded := range []bool{true, false} {
-		r.node.restic = func(args ...string) error {
-			if seeded {
-				r.Want(args[4], args[4]+imageDirs[0]+"/plain=2")
-			} else {
-				r.Want(args[4])
-			}
-			r.Write(args[4] + "/half=")
-			return errors.New("directory not empty")
-		}
-		if err := r.node.orDiscard(r.node.stage(images, "tree", seeded)); err == nil || errors.As(err, new(SeedError)) != seeded {
-			t.Errorf("seeded is %v: got %#v", seeded, err)
-		}
-		r.Want(work)
-	}
-}
-
 func TestNoLinkOfASnapshotIsFollowed(t *testing.T) {
 	outside := t.TempDir()
 	for _, link := range []string{state + "/etcd", kept, layout.KubeletDir, kept + "/mnt"} {
 		r := newRig(t, machinetest.Container(t))
-		r.node.restic = func(args ...string) error {
+		r.node.restic = func(_ io.Writer, args ...string) error {
 			r.Write(args[4]+link+">"+outside, args[4]+"/mnt/data/a=1", args[4]+recordFile+`={"Paths": ["/mnt/data", "/../x"]}`)
 			return nil
 		}
-		err := r.node.stage("data", "tree", false)
+		err := r.node.stage(data)
 		if written, _ := os.ReadDir(outside); err == nil || len(written) > 0 {
 			t.Errorf("a link at %s: got %v, and wrote %v", link, err, written)
 		}

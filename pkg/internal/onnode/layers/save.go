@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -28,9 +29,12 @@ import (
 
 var wildcard = regexp.MustCompile(`[][*?\\]`)
 
+// escape makes a pattern of restic's that matches one path.
+func escape(p string) string { return wildcard.ReplaceAllString(p, `\$0`) }
+
 // backUp stores a layer. It leaves what is staged alone: a restore saves its undo point after it has staged the snapshot.
 func (n node) backUp(layer, id string, whileChanging bool) error {
-	if err := errors.Join(n.checkFolders(), os.MkdirAll(n.At(imageDirs[0]), 0o711)); err != nil {
+	if err := errors.Join(n.checkFolders(), os.MkdirAll(n.At(containerdDir), 0o711)); err != nil {
 		return err
 	}
 	// restic sees no mounts. So it reads none of the user's folders, but does read the files that they hide.
@@ -46,17 +50,57 @@ func (n node) backUp(layer, id string, whileChanging bool) error {
 		if paths, excluded, err = n.dataLayer(whileChanging); err != nil {
 			return err
 		}
+		// What is written to them from now on must not pass for what restic has read, even if they are no longer mapped by then.
+		defer n.touchMappedFiles()
 	}
-	args := []string{"backup", "--json", "--no-scan", "--host", id + "-" + layer, "--group-by", "host"}
+	tags := stampedTag
+	if !n.IsContainer() {
+		tags += "," + hostTag
+	}
+	args := []string{"backup", "--json", "--no-scan", "--host", id + "-" + layer, "--group-by", "host", "--tag", tags}
 	for _, p := range excluded {
-		args = append(args, "--exclude", wildcard.ReplaceAllString(p, `\$0`))
+		args = append(args, "--exclude", escape(p))
 	}
-	err := n.restic(append(args, paths...)...)
+	began := time.Now()
+	err := n.restic(os.Stderr, append(args, paths...)...)
+	if err == nil && layer == data && !whileChanging {
+		_ = n.write(savedFile, began) // Without it, all counts as unsaved.
+	}
 	const someFilesWent = 3
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && whileChanging && exit.ExitCode() == someFilesWent {
 		return nil
 	}
 	return err
+}
+
+// savedFile has the time of the last snapshot.
+const savedFile = work + "/saved.json"
+
+// unsaved estimates how many bytes the next snapshot has to read, beside etcd's.
+func (n node) unsaved() (size int64, err error) {
+	var since time.Time
+	var r record
+	mounts, err := n.Mounts()
+	if err = errors.Join(err, n.read(savedFile, &since), n.read(recordFile, &r)); err != nil {
+		return 0, err
+	}
+	skipped := map[string]bool{work: true, state + "/etcd": true}
+	for _, mount := range mounts {
+		skipped[mount.Point] = true
+	}
+	for _, top := range append(r.Paths, state+"/", podsDir) {
+		_ = filepath.WalkDir(n.At(top), func(name string, entry fs.DirEntry, err error) error { // Files come and go meanwhile.
+			if err == nil && entry.IsDir() && skipped[name[len(n.Root):]] {
+				return fs.SkipDir
+			} else if err == nil && entry.Type().IsRegular() {
+				if info, err := entry.Info(); err == nil && time.Unix(0, stampOf(info).Changed).After(since) {
+					size += info.Size()
+				}
+			}
+			return nil
+		})
+	}
+	return size, nil
 }
 
 func (n node) dataLayer(whileChanging bool) (paths, excluded []string, err error) {
@@ -72,7 +116,8 @@ func (n node) dataLayer(whileChanging bool) (paths, excluded []string, err error
 	if r.Paths, err = n.hostPaths(r); err != nil {
 		return nil, nil, err
 	}
-	excluded = append([]string{work, lostFound}, imageDirs...)
+	// etcd keeps an empty file of 64 MB ready for its log, under one of two names.
+	excluded = append([]string{work, lostFound, state + "/etcd/member/wal/0.tmp", state + "/etcd/member/wal/1.tmp"}, imageDirs...)
 	if whileChanging {
 		excluded = append(excluded, state+"/etcd") // Its files are sure to change again.
 	} else if err := n.write(recordFile, r); err != nil {
@@ -127,15 +172,18 @@ func (n node) freeze(orders io.Reader, answers io.Writer) error {
 			if layer == images {
 				return still.Runtime(ctx)
 			}
-			pods, err := still.Everything(ctx)
-			touchMappedFiles(pods)
-			return err
+			defer n.touchMappedFiles()
+			return still.Everything(ctx)
 		})
 	})
 }
 
-// touchMappedFiles has restic read them again. A write to a mapped file may leave its times as they were.
-func touchMappedFiles(cgroup string) {
+// touchMappedFiles gives new stamps to the files that pods have mapped, since a write to such a file may leave its times as they were.
+func (n node) touchMappedFiles() {
+	cgroup := n.At("/sys/fs/cgroup/unified/kubepods.slice")
+	if !n.Has("/sys/fs/cgroup/unified") {
+		cgroup = n.At("/sys/fs/cgroup/kubepods.slice")
+	}
 	touched := map[[2]string]bool{}
 	_ = filepath.WalkDir(cgroup, func(file string, _ fs.DirEntry, _ error) error { // Nothing may run there.
 		if filepath.Base(file) != "cgroup.procs" {

@@ -5,10 +5,8 @@ package layers
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"syscall"
@@ -46,8 +44,13 @@ func (n node) plan() (p plan, err error) {
 	return p, err
 }
 
-// SeedError is a failure of restic on top of a copy of the present files, which may be the cause.
-type SeedError struct{ error }
+// begin reports whether the node has all the files of a restore, staged or in place. If not, it makes room for them.
+func (n node) begin(restore string) (holds bool, err error) {
+	if p, _ := n.plan(); p.Restore == restore {
+		return true, nil
+	}
+	return false, n.discard()
+}
 
 // discard removes what is staged.
 func (n node) discard() error {
@@ -59,40 +62,19 @@ func (n node) discard() error {
 	return n.Remove(append(paths, planFile)...)
 }
 
-func (n node) orDiscard(err error) error {
+// stage puts what differs of a listed layer beside the files in use.
+func (n node) stage(layer string) error {
+	l, err := n.listing(layer)
 	if err != nil {
-		return errors.Join(err, n.discard())
-	}
-	return nil
-}
-
-// stage puts a layer beside the files in use. Images come first.
-func (n node) stage(layer, tree string, seeded bool) error {
-	if err := n.checkFolders(); err != nil {
 		return err
 	}
-	into, seed := stageDir+"/"+layer, layout.VolumesDir
-	if layer == images {
-		if err := n.discard(); err != nil {
-			return err
-		}
-		seed = imageDirs[0]
-	}
+	into := stageDir + "/" + layer
 	for _, dir := range []string{into + state, staged, layout.KubeletDir} {
 		if err := os.MkdirAll(n.At(dir), 0o755); err != nil {
 			return err
 		}
 	}
-	var err error
-	if seeded = seeded && n.Has(seed); seeded {
-		err = n.sow(seed, into+seed)
-	}
-	if err == nil {
-		err = n.restic("restore", tree, "--no-lock", "--target", into, "--overwrite", "always", "--delete", "--sparse")
-	}
-	if err != nil && seeded {
-		return SeedError{err}
-	} else if err != nil {
+	if err := n.fetch(l, l.Root.Files, into); err != nil {
 		return err
 	}
 
@@ -123,32 +105,6 @@ func (n node) stage(layer, tree string, seeded bool) error {
 	return n.stageHostPaths(into)
 }
 
-// sow copies the present files, so that restic fetches only what differs. It can patch only a regular file with one name.
-func (n node) sow(from, to string) error {
-	if err := n.Isolate(); err != nil {
-		return err
-	}
-	if err := n.Unmount(from); err != nil {
-		return err
-	}
-	_ = n.Copy(from, to) // Files come and go meanwhile, and any part will do.
-	var unfit []string
-	_ = filepath.WalkDir(n.At(to), func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			if info, err := entry.Info(); err != nil || !info.Mode().IsRegular() || info.Sys().(*syscall.Stat_t).Nlink > 1 {
-				unfit = append(unfit, name)
-			}
-		}
-		return nil
-	})
-	for _, name := range unfit {
-		if err := os.Remove(name); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // linkIn returns the outermost part of a path, in a folder that mirrors the root, that is a link.
 func (n node) linkIn(mirror, p string) (link string) {
 	for ; p != "/"; p = path.Dir(p) {
@@ -165,7 +121,7 @@ func (n node) move(from, to string) error {
 	if !errors.Is(err, syscall.EXDEV) {
 		return err
 	}
-	if err := n.Copy(from, to); err != nil {
+	if err := errors.Join(n.Remove(to), n.Copy(from, to)); err != nil {
 		return err
 	}
 	return n.Remove(from)

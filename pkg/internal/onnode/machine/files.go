@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -71,14 +72,30 @@ func HasPoint(mounts []Mount, p string) bool {
 }
 
 // Remove deletes paths with all that is in them. It refuses if anything is mounted there, since that may be the user's own.
-func (m Machine) Remove(paths ...string) error {
+func (m Machine) Remove(paths ...string) error { return m.RemoveAllBut(nil, paths...) }
+
+// RemoveAllBut is Remove that leaves some paths with all that is in them, and the folders above those.
+func (m Machine) RemoveAllBut(spared []string, paths ...string) error {
 	if mounts, err := m.MountsIn(paths...); err != nil {
 		return err
 	} else if len(mounts) > 0 {
 		return fmt.Errorf("%s is still mounted", mounts[0].Point)
 	}
-	for _, p := range paths {
-		if err := os.RemoveAll(m.At(p)); err != nil {
+	whole, above := map[string]bool{}, map[string]bool{"/": true}
+	for _, p := range spared {
+		for whole[p] = true; !above[path.Dir(p)]; p = path.Dir(p) {
+			above[path.Dir(p)] = true
+		}
+	}
+	for paths = slices.Clone(paths); len(paths) > 0; paths = paths[1:] {
+		if p := paths[0]; whole[p] {
+			continue
+		} else if above[p] && m.IsDir(p) {
+			inside, err := m.List(p)
+			if paths = append(paths, inside...); err != nil {
+				return err
+			}
+		} else if err := os.RemoveAll(m.At(p)); err != nil {
 			return err
 		}
 	}
@@ -133,6 +150,44 @@ func (m Machine) Copy(from, to string) error {
 		}
 	}
 	return err
+}
+
+// CopyAttributes gives a folder the owner, the mode and the extended attributes of another.
+func (m Machine) CopyAttributes(from, to string) error {
+	from, to = m.At(from), m.At(to)
+	var stat unix.Stat_t
+	if err := unix.Lstat(from, &stat); err != nil {
+		return &fs.PathError{Op: "lstat", Path: from, Err: err}
+	}
+	want, have := attributes(from), attributes(to)
+	errs := []error{os.Lchown(to, int(stat.Uid), int(stat.Gid))}
+	for name := range have {
+		if _, wanted := want[name]; !wanted {
+			errs = append(errs, unix.Lremovexattr(to, name))
+		}
+	}
+	for name, value := range want {
+		if had, ok := have[name]; !ok || had != value {
+			errs = append(errs, unix.Lsetxattr(to, name, []byte(value), 0))
+		}
+	}
+	if err := errors.Join(append(errs, unix.Chmod(to, stat.Mode&0o7777))...); err != nil {
+		return &fs.PathError{Op: "set the attributes of", Path: to, Err: err}
+	}
+	return nil
+}
+
+// attributes are none on a file system that has no such thing.
+func attributes(name string) map[string]string {
+	const limit = 64 << 10 // The kernel's, for the list and for a value.
+	all, buffer := map[string]string{}, make([]byte, limit)
+	size, _ := unix.Llistxattr(name, buffer)
+	for key := range strings.SplitSeq(string(buffer[:max(size, 0)]), "\x00") {
+		if size, err := unix.Lgetxattr(name, key, buffer); key != "" && err == nil {
+			all[key] = string(buffer[:size])
+		}
+	}
+	return all
 }
 
 // MakeParents makes the folders above a path. It follows no link below base, since those may be anyone's.

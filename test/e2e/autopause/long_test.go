@@ -39,6 +39,21 @@ func TestLongTokensAreRenewedBeforeTheyExpire(t *testing.T) {
 	equal(t, "the history", c.history(), before)
 }
 
+func TestLongAChangedConfigMapReachesItsVolume(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	c.Kubectl("create", "configmap", "settings", "--from-literal=text=old")
+	c.Apply(fmt.Sprintf(`---
+{apiVersion: v1, kind: Pod, metadata: {name: reader}, spec: {volumes: [{name: settings, configMap: {name: settings}}],
+  containers: [{name: main, image: %q, command: [sleep, "9999"], volumeMounts: [{name: settings, mountPath: /settings}]}]}}`, harness.Busybox))
+	c.waitReady("reader")
+	c.asleep()
+	c.Kubectl("patch", "configmap", "settings", "-p", `{"data": {"text": "new"}}`)
+	c.wokenBy(c.asleep(), "a change to a volume of pod default/reader")
+	c.asleep()
+	equal(t, "the file", c.inPod("reader", "cat /settings/text"), "new")
+}
+
 func TestLongALongPauseByHandLeavesTheNodeReady(t *testing.T) {
 	t.Parallel()
 	c := cluster{harness.New(t)}

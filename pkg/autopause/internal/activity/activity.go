@@ -40,6 +40,7 @@ const (
 type Pods interface {
 	PodAt(netip.Addr) workload.Pod
 	PodWithUID(uid string) workload.Pod
+	NoteChange(resource, namespace, name string)
 }
 
 // Config is what an observer reads, and where its findings go.
@@ -288,6 +289,7 @@ func (o *Observer) onChange(change changes.Change) {
 	// A key does not say whether the part before the name is a namespace.
 	parts := strings.Split(change.Key, "/")
 	name := parts[len(parts)-1]
+	o.config.Pods.NoteChange(parts[2], parts[len(parts)-2], name)
 	for _, name := range []string{name, objectName(parts[len(parts)-2], name)} {
 		o.changed[name] = time.Now()
 		o.join(name)

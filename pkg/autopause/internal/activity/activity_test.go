@@ -30,6 +30,7 @@ type rig struct {
 }
 
 func (r *rig) PodAt(netip.Addr) workload.Pod { return r.PodWithUID("by-address") }
+func (r *rig) NoteChange(_, _, _ string)     {}
 func (r *rig) PodWithUID(uid string) workload.Pod {
 	return workload.Pod{UID: uid, Name: uid, Ignored: uid == "ignored", Freezes: uid == "op"}
 }

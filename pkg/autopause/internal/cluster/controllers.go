@@ -4,6 +4,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"time"
@@ -60,7 +61,7 @@ func (c controllers) awaitRest(ctx context.Context, uids []string) (time.Duratio
 			return 0, ctx.Err()
 		}
 	}
-	return 0, sleep.ErrBusy
+	return 0, errors.New("the controllers' leases leave no moment between their renewals")
 }
 
 func (c controllers) finish(ctx context.Context, uids []string) error {

@@ -63,6 +63,6 @@ type Alarm struct {
 	Every time.Duration
 	// Punctual has a stopped control plane started beforehand.
 	Punctual bool
-
-	visit bool
+	// Visit keeps the cluster awake for a while, as the work may show no sign. One with no time of its own always does.
+	Visit bool
 }

@@ -303,7 +303,7 @@ func (m *Machine) wake(ctx context.Context, cause Reason, errand bool) {
 	}
 	log.Printf("woken by %s", cause.Name)
 	headStart := (cause.Kind == Host || cause.Kind == Pod) && m.phase != allThawed && time.Since(m.frozenAt) > longSleep
-	visiting := slices.ContainsFunc(m.alarms, func(a Alarm) bool { return a.visit && time.Until(a.At) < visitTime })
+	visiting := slices.ContainsFunc(m.alarms, func(a Alarm) bool { return a.Visit && time.Until(a.At) < visitTime })
 	m.errand, m.wokenAt = errand, wallClock()
 	m.memory.woken()
 	m.thaw(ctx, headStart)
@@ -425,7 +425,7 @@ func (m *Machine) freeze(ctx context.Context) (err error) {
 	}
 	for i, alarm := range alarms {
 		if alarm.At.IsZero() {
-			alarms[i].At, alarms[i].visit = m.visitedAt.Add(alarm.Every), true
+			alarms[i].At, alarms[i].Visit = m.visitedAt.Add(alarm.Every), true
 		}
 	}
 	m.alarms, m.frozenAt = alarms, time.Now()

@@ -182,6 +182,9 @@ func (c *Cache) Alarms() []sleep.Alarm {
 	for _, p := range c.pods.rows {
 		// A cluster with nothing but its built-in addons has no timer that anyone waits for.
 		hasTimers = hasTimers || p.Metadata.Labels.AutoPause != layout.AutoPauseIgnore
+		if p.refreshAt.After(time.Now()) {
+			alarms = append(alarms, sleep.Alarm{Name: "a change to a volume of pod " + p.name(), At: p.refreshAt, Visit: true})
+		}
 		if due, backOff := p.restartDue(); due.Add(restartLimit).After(time.Now()) {
 			alarms = append(alarms, sleep.Alarm{Name: "the restart of pod " + p.name(), At: due, Every: backOff})
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -115,6 +116,21 @@ func TestAutoscalers(t *testing.T) {
 			}
 			if alarms := cache.Alarms(); math.Abs(limit-c.limit) > 1e-9 || (alarms[0].Every == autoscalerVisit) != c.visits {
 				t.Errorf("%+v: the limit is %v, and the alarms are %v", c, limit, alarms)
+			}
+		})
+	}
+}
+
+func TestAChangedVolumeGetsAVisit(t *testing.T) {
+	for change, want := range map[string]bool{"configmaps shop a": true, "secrets shop b": true, "secrets shop a": false, "configmaps other a": false, "services shop a": false} {
+		synctest.Test(t, func(t *testing.T) {
+			cache, words := newCache(new(int)), strings.Fields(change)
+			const mounting = `{metadata: {namespace: shop}, spec: {volumes: [{configMap: {name: a}}, {projected: {sources: [{secret: {name: b}}]}}]}, status: {phase: Running}}`
+			cache.pods.Put(parse[pod](t, mounting))
+			cache.NoteChange(words[0], words[1], words[2])
+			cache.pods.Put(parse[pod](t, mounting))
+			if first := cache.Alarms()[0]; (first.Visit && time.Until(first.At) == volumeSync) != want {
+				t.Errorf("after a change to %s the alarms are %v", change, cache.Alarms())
 			}
 		})
 	}

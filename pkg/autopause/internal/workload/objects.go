@@ -113,13 +113,18 @@ type pod struct {
 	stuckSince time.Time
 	// scheduled says that a CronJob is behind it.
 	scheduled bool
+	// refreshAt is when the kubelet is sure to bring a change into the pod's volumes, if it runs.
+	refreshAt time.Time
 }
 
 type volume struct {
 	Name                             string
 	PersistentVolumeClaim, Ephemeral *struct{}
+	ConfigMap                        struct{ Name string }
+	Secret                           struct{ SecretName string }
 	Projected                        struct {
 		Sources []struct {
+			ConfigMap, Secret   struct{ Name string }
 			ServiceAccountToken *struct {
 				Path              string
 				ExpirationSeconds int

@@ -119,7 +119,7 @@ func (p *pod) restartDue() (due time.Time, backOff time.Duration) {
 func (p *pod) inherit(old *pod, now time.Time) {
 	p.settleProbes()
 	if old != nil {
-		p.scheduled = old.scheduled
+		p.scheduled, p.refreshAt = old.scheduled, old.refreshAt
 		if ready := old.Status.Conditions.get("Ready"); ready.Status != "True" || now.Sub(ready.LastTransitionTime) < recoveryTime {
 			p.stuckSince = old.stuckSince
 		}

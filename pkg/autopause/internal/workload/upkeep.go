@@ -139,3 +139,32 @@ func (c *Cache) Tokens() []Token {
 	})
 	return tokens
 }
+
+// volumeSync is the longest time between two of the kubelet's looks at a pod.
+const volumeSync = 90 * time.Second
+
+// NoteChange sets an alarm for the pods that mount an object. resource is as in a URL, such as configmaps.
+func (c *Cache) NoteChange(resource, namespace, name string) {
+	if resource != "configmaps" && resource != "secrets" {
+		return
+	}
+	is := func(configMap, secret string) bool {
+		return resource == "configmaps" && configMap == name || resource == "secrets" && secret == name
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, p := range c.pods.rows {
+		if p.Metadata.Namespace != namespace || p.Status.Phase != "Running" || !p.tended() {
+			continue
+		}
+		for _, v := range p.Spec.Volumes {
+			mounts := is(v.ConfigMap.Name, v.Secret.SecretName)
+			for _, source := range v.Projected.Sources {
+				mounts = mounts || is(source.ConfigMap.Name, source.Secret.Name)
+			}
+			if mounts {
+				p.refreshAt = time.Now().Round(0).Add(volumeSync)
+			}
+		}
+	}
+}

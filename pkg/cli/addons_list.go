@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -70,6 +71,8 @@ func newAddonsListCmd(a *app) *cobra.Command {
 	}
 	output := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		// Collecting its few megabytes would be a fifth of the command's work.
+		defer debug.SetGCPercent(debug.SetGCPercent(400))
 		p, err := a.addonProfile()
 		if err != nil {
 			return err

@@ -43,6 +43,8 @@ type Client struct {
 	groups map[schema.GroupVersion]*groupVersion
 
 	inventories inventories
+	// glances maps a resource to the function that returns untouched's answer.
+	glances sync.Map
 	// shielded is set once this command has shielded any data.
 	shielded atomic.Bool
 }

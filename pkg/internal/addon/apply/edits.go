@@ -88,6 +88,11 @@ type Survey struct {
 // Survey compares the cluster with the stamped objects that were last applied. It goes by the
 // inventory, so that an object of the user's which only has the name of one is not among them.
 func (s *Set) Survey(ctx context.Context, applied []*Object) (*Survey, error) {
+	return s.surveyStamped(ctx, applied, s.client.get)
+}
+
+// surveyStamped reads with get the objects that Claim has not.
+func (s *Set) surveyStamped(ctx context.Context, applied []*Object, get func(context.Context, Ref) (*Object, error)) (*Survey, error) {
 	entries, err := s.client.inventory(ctx, s.addon)
 	if err != nil {
 		return nil, err
@@ -106,7 +111,7 @@ func (s *Set) Survey(ctx context.Context, applied []*Object) (*Survey, error) {
 		m := &member{Ref: e.Ref, want: renderings[e.identity()], live: live}
 		if members = append(members, m); !claimed {
 			g.Go(func() (err error) {
-				m.live, err = s.client.get(gctx, m.Ref)
+				m.live, err = get(gctx, m.Ref)
 				return err
 			})
 		}
@@ -166,8 +171,7 @@ func (s *Set) changesTo(ctx context.Context, m *member, manager string) (changes
 		changes = []change{{path: labelPath, top: labelPath, was: s.addon, users: true}}
 	}
 	entries := slices.DeleteFunc(m.live.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Subresource == "status" })
-	scales := slices.Contains([]schema.GroupKind{kindDeployment, kindStatefulSet, kindReplicaSet}, m.groupKind())
-	if len(entries) == 0 || !scales && !slices.ContainsFunc(entries, func(e metav1.ManagedFieldsEntry) bool { return !isOurs(e, manager) }) {
+	if len(entries) == 0 || !scales(m.groupKind()) && !slices.ContainsFunc(entries, func(e metav1.ManagedFieldsEntry) bool { return !isOurs(e, manager) }) {
 		return changes, nil
 	}
 	managed, ours := &fieldpath.Set{}, &fieldpath.Set{}
@@ -189,7 +193,7 @@ func (s *Set) changesTo(ctx context.Context, m *member, manager string) (changes
 		})
 	}
 	// The server records no owner when replicas that had none are scaled.
-	if now := valueAt(m.live, replicasPath); scales && !managed.Has(replicasPath) && !sameValue(now, int64(1)) {
+	if now := valueAt(m.live, replicasPath); scales(m.groupKind()) && !managed.Has(replicasPath) && !sameValue(now, int64(1)) {
 		scaled, err := s.client.isAutoscaled(ctx, m.Ref)
 		if err != nil {
 			return nil, err
@@ -197,6 +201,10 @@ func (s *Set) changesTo(ctx context.Context, m *member, manager string) (changes
 		changes = append(changes, change{path: replicasPath, top: replicasPath, now: now, users: !scaled})
 	}
 	return append(changes, s.replaced(ctx, surveyed{m, changes}, managed, manager)...), nil
+}
+
+func scales(kind schema.GroupKind) bool {
+	return kind == kindDeployment || kind == kindStatefulSet || kind == kindReplicaSet
 }
 
 // differs counts a new false or 0, which may overrule a default, but not a new map that is empty.

@@ -138,7 +138,7 @@ func (r *run) checkEdits(ctx context.Context, want *rendering) error {
 	conflicts, err := r.releaseConflicts(ctx, want)
 	if err == nil && (last == nil || last.Digest != want.digest) {
 		var found *apply.Survey
-		found, err = r.surveyObjects(ctx, want.Name)
+		found, err = r.surveyObjects(ctx, want.Name, (*apply.Set).Survey)
 		conflicts = append(conflicts, found.Conflicts(want.objects)...)
 	}
 	if err != nil {
@@ -166,7 +166,7 @@ func (r *run) checkPlan(ctx context.Context, renderings []*rendering) error {
 }
 
 // surveyObjects makes no call to the API for an addon that has applied none.
-func (r *run) surveyObjects(ctx context.Context, name string) (*apply.Survey, error) {
+func (r *run) surveyObjects(ctx context.Context, name string, survey func(*apply.Set, context.Context, []*apply.Object) (*apply.Survey, error)) (*apply.Survey, error) {
 	applied := r.appliedObjects(name)
 	if len(applied) == 0 {
 		return nil, nil
@@ -175,7 +175,7 @@ func (r *run) surveyObjects(ctx context.Context, name string) (*apply.Survey, er
 	if err != nil {
 		return nil, err
 	}
-	return api.Set(name, r.cluster.UI.Trace).Survey(ctx, applied)
+	return survey(api.Set(name, r.cluster.UI.Trace), ctx, applied)
 }
 
 // Edits asks the cluster, whose API must answer, how the user has edited the addons. It changes nothing, and needs no lock.
@@ -210,6 +210,6 @@ func (r *run) editsOf(ctx context.Context, a *addon.Addon) ([]apply.Edit, error)
 	if err != nil {
 		return nil, err
 	}
-	found, err := r.surveyObjects(ctx, a.Name)
+	found, err := r.surveyObjects(ctx, a.Name, (*apply.Set).Glance)
 	return append(edits, found.Edits()...), err
 }

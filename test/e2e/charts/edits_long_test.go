@@ -53,6 +53,13 @@ spec:
       containers: [{name: main, image: {{ .Images.Main | quote }}, command: [sleep, "100000"]}]
 `
 
+// madeUpToken differs each time that it is rendered without a cluster.
+const madeUpToken = `apiVersion: v1
+kind: Secret
+metadata: {name: token}
+data: {token: {{ dig "data" "token" (randAlpha 9 | b64enc) (lookup "v1" "Secret" .Release.Namespace "token") | quote }}}
+`
+
 func TestLongEdits(t *testing.T) {
 	h := newUser(t)
 	writeNotes(h)
@@ -123,13 +130,16 @@ settings: [{name: text, type: string, default: a}, {name: mode, type: string, de
 	})
 
 	h.Step("a chart of the user's is kept", func(_ *testing.T, h *harness.H) {
+		write(h, "notes/templates/token.yaml", madeUpToken)
 		h.Must("addons", "add", "notes")
 		h.Must("addons", "enable", "notes", "--set", "size=2")
 		replace(h, "notes/values.yaml", "shape: round", "shape: long")
 		helm(h, "upgrade", "notes", "notes", "--set", "colour=blue", "--server-side=false")
 		h.Kubectl("set", "env", "deployment/notes", "MODE=wild")
+		patch(h, "secret/token", `{"stringData": {"token": "mine"}}`)
 		h.Must("addons", "configure", "notes", "--set", "password=second")
 		want(h, field(h, "configmap/notes", "{.data.colour} {.data.size} {.data.shape}"), "blue 1 long")
+		want(h, field(h, "secret/token", "{.data.token}"), "bWluZQ==")
 		has(h, edits(h, "notes"), "notes chart", "values.colour", "values.size", `env[name="MODE"].value`, "!password")
 		replace(h, "notes/Chart.yaml", "1.0.0", "2.0.0")
 		h.Fails(11, []string{"addons", "update", "notes"}, "Helm release default/notes chart")

@@ -81,8 +81,9 @@ type Cluster struct {
 	log              io.Writer
 
 	// hold is the input of the run, which lasts until that ends. wait returns what then became of it.
-	hold io.WriteCloser
-	wait func() error
+	hold    io.WriteCloser
+	wait    func() error
+	deleted sync.Once
 }
 
 // New returns a cluster that is deleted when the test ends. It fails the test if there is none to be had.
@@ -188,9 +189,14 @@ func (c *Cluster) Command(ctx context.Context, args ...string) *exec.Cmd {
 }
 
 // Close has the cluster deleted in the background. Calling it again does nothing.
+// With a DOZEKUBE_HOME in the temporary folder, which the test may remove next, it waits for the deletion.
 func (c *Cluster) Close() error {
 	_ = c.hold.Close() // The run may have ended.
-	return c.wait()
+	err := c.wait()
+	if err == nil && c.name != "" && strings.HasPrefix(variable(c.env, "DOZEKUBE_HOME"), os.TempDir()) {
+		c.deleted.Do(func() { err = c.run(context.Background(), "delete") })
+	}
+	return err
 }
 
 func (c *Cluster) run(ctx context.Context, args ...string) error {

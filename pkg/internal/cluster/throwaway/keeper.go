@@ -6,8 +6,11 @@ import (
 	"os"
 	"runtime/debug"
 
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/step"
+	"github.com/dozekube/dozekube/pkg/internal/node/driver/container"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 	"github.com/dozekube/dozekube/pkg/internal/state/runs"
 )
 
@@ -36,10 +39,10 @@ func (k Keeper) Keep(ctx context.Context) error {
 	defer role.Release()
 	k.Began()
 	// Whoever has started this process holds the records until it has written this one.
-	record, err := store.Update(ctx, k.Name, func(*runs.Record) {})
-	if err != nil {
+	if err := store.Change(ctx, func(runs.Turn) error { return nil }); err != nil {
 		return err
 	}
+	record, _ := store.Get(k.Name)
 
 	wanted, unwanted := context.WithCancel(ctx)
 	defer unwanted()
@@ -54,8 +57,8 @@ func (k Keeper) Keep(ctx context.Context) error {
 			store.NoteFailure(record.Identity, k.Describe(failure))
 		}
 	}
+	_ = os.Chdir(string(os.PathSeparator)) // The user's folder was needed only for the request's paths.
 	if failure == nil {
-		_ = os.Chdir(k.Dirs.Home) // The user's folder was needed only for the request's paths.
 		debug.FreeOSMemory()
 		<-wanted.Done()
 	}
@@ -66,6 +69,9 @@ func (k Keeper) Keep(ctx context.Context) error {
 			r.State = runs.Ended
 		}
 	})
+	if _, noProfile := profile.Load(k.Dirs, k.Name); record.Name == "" && fault.Is(noProfile, fault.NoProfile) {
+		return container.RemoveOrphans(ctx, k.Dirs, k.Name) // The home has been removed, as a temporary one is.
+	}
 	if _, abandoned := store.Abandoned(k.Name); err != nil || record.State != runs.Ended && !abandoned {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
 	"github.com/dozekube/dozekube/pkg/internal/host/imagecache"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 	"github.com/dozekube/dozekube/pkg/internal/state/runs"
 	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
@@ -110,7 +112,8 @@ func (r Request) identify(ctx context.Context, t operation.Target) (id runs.Iden
 	if err != nil {
 		return id, err
 	}
-	loaded, err := images.Digest(ctx, t.Env, p.Driver, start.Images)
+	// An archive has gone in with the file that names it, and without being read.
+	loaded, err := images.Digest(ctx, t.Env, p.Driver, slices.DeleteFunc(slices.Clone(start.Images), func(i profile.Image) bool { return i.Archive != "" }))
 	if err != nil {
 		return id, err
 	}

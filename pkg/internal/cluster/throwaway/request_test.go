@@ -16,9 +16,11 @@ import (
 )
 
 const fileText = `apiVersion: dozekube.io/v1
+images: [./app.tar]
 addons:
   app:
     source: ./app
+    valuesFiles: [values.yaml]
     values: {password: {fromEnv: APP_PASSWORD}, licence: {fromFile: licence.txt}}
 `
 
@@ -35,6 +37,7 @@ func TestAllThatGoesIntoAClusterGoesIntoItsIdentity(t *testing.T) {
 	}
 	write("dozekube.yaml", fileText)()
 	write("src/main.go", "")()
+	write("app.tar", "")()
 	env := operation.Env{Dirs: home.Dirs{Home: filepath.Join(dir, "home")}, UI: ui.Discard(), Program: "program"}
 	request := Request{Start: spec.Start{
 		Mounts:       spec.Given[[]string]{Value: []string{filepath.Join(dir, "src") + ":/src"}, Source: spec.FromFlag},
@@ -63,6 +66,8 @@ func TestAllThatGoesIntoAClusterGoesIntoItsIdentity(t *testing.T) {
 		{"the wait", func() { request.Start.WaitTimeout.Value = time.Hour }, false},
 		{"the file", write("dozekube.yaml", fileText+"    namespace: shop\n"), true},
 		{"an addon's source", write("app/templates/pod.yaml", "kind: Pod"), true},
+		{"a file of values", write("values.yaml", "replicas: 2"), true},
+		{"an image's archive", write("app.tar", "newer"), true},
 		{"a value in a file", write("licence.txt", "new"), true},
 		{"a value in a variable", func() { t.Setenv("APP_PASSWORD", "new") }, true},
 		{"an addon of the home", write("home/addons/db/addon.yaml", "name: db"), true},

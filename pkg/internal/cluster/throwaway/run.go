@@ -20,8 +20,10 @@ type Run struct {
 	WasSpare bool
 
 	request Request
-	store   runs.Store
-	use     *filelock.Lock
+	// id is zero if there are no spares, and none is asked for.
+	id    runs.Identity
+	store runs.Store
+	use   *filelock.Lock
 }
 
 // Begin takes a spare, or else makes the cluster under the target's name. With an error, the run is not nil if anything was begun.
@@ -30,12 +32,15 @@ func Begin(ctx context.Context, t operation.Target, request Request) (*Run, erro
 		return nil, err
 	}
 	store := runs.Open(t.Dirs)
+	run := &Run{Target: t, request: request, store: store}
 	if request.Spares.Value > 0 || slices.ContainsFunc(store.List(), func(r runs.Record) bool { return r.State == runs.Spare }) {
-		if run, err := takeSpare(ctx, t, request); run != nil || err != nil {
-			return run, err
+		if err := step.Run(ctx, t.UI, step.Look("identify the request", run.identify)); err != nil {
+			return nil, err
+		}
+		if taken, err := run.takeSpare(ctx); taken != nil || err != nil {
+			return taken, err
 		}
 	}
-	run := &Run{Target: t, request: request, store: store}
 	err := store.Change(ctx, func(turn runs.Turn) error {
 		return run.claim(ctx, turn, runs.Record{Name: t.Name, Created: time.Now()})
 	})
@@ -59,24 +64,23 @@ func (r *Run) claim(ctx context.Context, turn runs.Turn, record runs.Record) (er
 	return err
 }
 
-// takeSpare returns nil if there is none that works.
-func takeSpare(ctx context.Context, t operation.Target, request Request) (*Run, error) {
-	store := runs.Open(t.Dirs)
-	var id runs.Identity
-	err := step.Run(ctx, t.UI, step.Look("identify the request", func(ctx context.Context) (err error) {
-		id, err = request.identify(ctx, t)
+func (r *Run) identify(ctx context.Context) (err error) {
+	if r.id, err = r.request.identify(ctx, r.Target); err != nil {
 		return err
-	}))
-	if err != nil {
-		return nil, err
 	}
-	if failure := store.TakeFailure(id); failure != "" {
-		t.UI.Warn("a spare could not be made: %s", failure)
+	if failure := r.store.TakeFailure(r.id); failure != "" {
+		r.UI.Warn("a spare could not be made: %s", failure)
 	}
+	return nil
+}
+
+// takeSpare returns a run like r that has a spare, or nil if there is none that works.
+func (r *Run) takeSpare(ctx context.Context) (*Run, error) {
 	for {
-		run := &Run{Target: t, WasSpare: true, request: request, store: store}
-		err := store.Change(ctx, func(turn runs.Turn) error {
-			spares, err := current(turn, id)
+		run := new(*r)
+		run.WasSpare = true
+		err := r.store.Change(ctx, func(turn runs.Turn) error {
+			spares, err := current(turn, r.id)
 			if err != nil || len(spares) == 0 {
 				return err
 			}
@@ -92,7 +96,7 @@ func takeSpare(ctx context.Context, t operation.Target, request Request) (*Run, 
 		if endErr := run.End(ctx); endErr != nil || ctx.Err() != nil {
 			return nil, errors.Join(err, endErr)
 		}
-		t.UI.Warn("spare %s does not work, and is discarded: %v", run.Name, err)
+		r.UI.Warn("spare %s does not work, and is discarded: %v", run.Name, err)
 	}
 }
 
@@ -122,7 +126,7 @@ func (r *Run) handOver(ctx context.Context) error {
 			return record.Made || record.State != runs.InUse || !kept
 		})
 		if err == nil && !record.Made {
-			err = fault.NotRunning.New("node %s is not running", r.Name)
+			err = fault.NotRunning.New("it was not finished")
 		}
 		if err := progress.End(err); err != nil {
 			return err
@@ -139,19 +143,15 @@ func (r *Run) LeaveSpares(ctx context.Context) error {
 	if r.request.Spares.Value == 0 && !r.request.Spares.Source.Explicit() {
 		return nil
 	}
-	id, err := r.request.identify(ctx, r.Target)
-	if err != nil {
-		return err
-	}
 	return r.store.Change(ctx, func(turn runs.Turn) error {
-		spares, err := current(turn, id)
+		spares, err := current(turn, r.id)
 		for _, surplus := range spares[min(len(spares), r.request.Spares.Value):] {
 			surplus.State = runs.Ended
 			err = errors.Join(err, turn.Put(surplus))
 		}
 		for n := len(spares); n < r.request.Spares.Value && err == nil; n++ {
 			now := time.Now()
-			spare := runs.Record{Name: runs.NewName(), State: runs.Spare, Identity: id, Created: now, Expires: now.Add(r.request.Lifetime)}
+			spare := runs.Record{Name: runs.NewName(), State: runs.Spare, Identity: r.id, Created: now, Expires: now.Add(r.request.Lifetime)}
 			// The keeper comes first, so that no command sees the record without one.
 			if err = r.request.StartKeeper(spare.Name); err == nil {
 				err = turn.Put(spare)

@@ -149,6 +149,9 @@ func (t Turn) Put(r Record) error {
 
 // Update edits a record, if it still exists, and returns it as it then is.
 func (s Store) Update(ctx context.Context, name string, edit func(*Record)) (r Record, err error) {
+	if _, found := s.Get(name); !found {
+		return r, nil // The home may be gone, and must not be made again.
+	}
 	err = s.Change(ctx, func(t Turn) error {
 		var found bool
 		if r, found = t.Get(name); !found {

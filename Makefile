@@ -36,10 +36,12 @@ test-e2e: setup-test build parts ## Run the tests on real clusters (E2E=folder p
 
 test-long: setup-test build parts ## Run the tests that are too slow for make test (E2E=folder picks some)
 	go test -tags long -run '^TestLong' -count 1 -p 1 -timeout 4h ./test/e2e/$(E2E)
+	$(if $(filter ... run,$(E2E)),go test -tags long -count 1 ./pkg/testcluster)
 
 lint: setup-lint ## Run go vet and golangci-lint on all code
 	go vet -tags install,long ./...
 	golangci-lint run ./...
+	cd e2eframework && go mod tidy -diff && golangci-lint run ./...
 
 bench: setup-test build parts ## Run the benchmarks (BENCH=regexp picks some)
 	go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 6h ./test/bench

@@ -133,6 +133,16 @@ func waitGone(t testing.TB, cluster string) {
 	harness.Eventually(t, cluster+" to be deleted", func() error { return inEngine(t, "dozekube.io/profile="+cluster) })
 }
 
+func waitForKeepers(h *harness.H) {
+	h.T.Helper()
+	harness.Eventually(h.T, "the keepers to end", func() error {
+		if keepers := processes(h, "--keeper"); len(keepers) > 0 {
+			return fmt.Errorf("%v", keepers)
+		}
+		return nil
+	})
+}
+
 // deleteAll must leave nothing in the engine or the home, and no process that could make more.
 func deleteAll(h *harness.H, label string) {
 	h.T.Helper()
@@ -140,12 +150,7 @@ func deleteAll(h *harness.H, label string) {
 	if err := inEngine(h.T, label); err != nil {
 		h.T.Error(err)
 	}
-	harness.Eventually(h.T, "the keepers to end", func() error {
-		if keepers := processes(h, "--keeper"); len(keepers) > 0 {
-			return fmt.Errorf("%v", keepers)
-		}
-		return nil
-	})
+	waitForKeepers(h)
 	for _, dir := range []string{"profiles", "runs"} {
 		if left, _ := os.ReadDir(filepath.Join(h.Home, dir)); len(left) > 0 {
 			h.T.Errorf("%s still holds %v", dir, left)

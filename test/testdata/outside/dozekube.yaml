@@ -1,0 +1,3 @@
+apiVersion: dozekube.io/v1
+addons:
+  widgets: {source: ./crd.yaml}

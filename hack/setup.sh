@@ -68,6 +68,8 @@ case ${1:-} in
     ;;
   dist) from_conda goreleaser goreleaser=2.11.2 ;;
   lint) from_conda golangci-lint golangci-lint=2.12.2 ;;
+  actionlint) from_conda actionlint actionlint=1.7.12 ;;
+  shellcheck) from_conda shellcheck shellcheck=0.10.0 ;;
   docs) from_conda hugo hugo=0.162.1 ;;
   # The real clients that end-to-end tests drive.
   helm) from_conda helm kubernetes-helm=4.2.0 ;;
@@ -75,7 +77,7 @@ case ${1:-} in
   tilt) from_conda tilt tilt=0.36.3 ;;
   minikube) from_conda minikube minikube=1.38.1 ;;
   docker) from_conda docker docker-cli=29.5.2 ;;
-  *) echo "usage: $0 run|test|bundle|compile|dist|lint|docs|helm|k9s|tilt|minikube|docker" >&2 && exit 2 ;;
+  *) echo "usage: $0 run|test|bundle|compile|dist|lint|actionlint|shellcheck|docs|helm|k9s|tilt|minikube|docker" >&2 && exit 2 ;;
 esac
 install_packages
 

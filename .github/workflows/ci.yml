@@ -39,6 +39,15 @@ jobs:
           path: /tmp/dozekube-e2e-logs
           if-no-files-found: ignore
 
+  action:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+      - uses: ./
+        with:
+          run: dozekube kubectl get nodes
+
   release:
     if: startsWith(github.ref, 'refs/tags/v')
     needs: make

@@ -176,9 +176,9 @@ func (c *Cluster) Save(ctx context.Context, name string) error {
 	return c.run(ctx, "snapshot", "save", "--", name)
 }
 
-// Restore brings the cluster back to a snapshot, and returns when a pod can run.
+// Restore brings the cluster back to a snapshot, and returns when a pod can run. Images that were loaded since stay.
 func (c *Cluster) Restore(ctx context.Context, name string) error {
-	return c.run(ctx, "snapshot", "restore", "--", name)
+	return c.run(ctx, "snapshot", "restore", "--keep-images", "--", name)
 }
 
 // Command is any dozekube command on this cluster, such as "kubectl", "get", "pods". It is not yet started.

@@ -116,7 +116,7 @@ func TestLongFromAnotherModule(t *testing.T) {
 	}
 	const ours = "github.com/dozekube/dozekube"
 	h.Save(map[string]string{"operator/main.go": string(operator), "operator/go.mod": fmt.Sprintf(
-		"module example.test/operator\n\nrequire %[1]s/e2eframework v0.0.0\n\nreplace %[1]s => %[2]q\n\nreplace %[1]s/e2eframework => %[3]q\n",
+		"module example.test/operator\n\ngo 1.26.0\n\nrequire %[1]s/e2eframework v0.0.0\n\nreplace %[1]s => %[2]q\n\nreplace %[1]s/e2eframework => %[3]q\n",
 		ours, harness.Root(), filepath.Join(harness.Root(), "e2eframework"))})
 	for _, args := range [][]string{{"mod", "tidy"}, {"test", "-count=1", "-timeout=1h", "-v", "."}} {
 		cmd := exec.CommandContext(t.Context(), "go", args...)

@@ -47,7 +47,7 @@ func Load(ctx context.Context, t operation.Target, request Loading) ([]string, e
 
 // Build builds an image with the local engine and loads it.
 func Build(ctx context.Context, t operation.Target, build image.Build) ([]string, error) {
-	return load(ctx, t, func(ctx context.Context, l *imageLoad) error { return l.add(sourceFor(l.Operation).Build(ctx, build)) })
+	return load(ctx, t, func(ctx context.Context, l *imageLoad) error { return l.add(l.source(ctx).Build(ctx, build)) })
 }
 
 // load fetches all images first, so that a bad one changes nothing. A node
@@ -81,6 +81,17 @@ func sourceFor(o *operation.Operation) image.Source {
 	return image.Source{Dirs: o.Dirs, UI: o.UI, Offline: o.Offline, Driver: o.Profile.Driver, Arch: o.ControlPlane().Arch}
 }
 
+// source leaves in the engine what all nodes have. A node that does not answer fails the load later.
+func (l *imageLoad) source(ctx context.Context) image.Source {
+	source := sourceFor(l.Operation)
+	for _, n := range l.Nodes {
+		if conn, err := n.Conn(ctx); err == nil {
+			source.For = append(source.For, conn)
+		}
+	}
+	return source
+}
+
 // find takes source for a file if there is one or it looks like one, and else for a name.
 func (l *imageLoad) find(ctx context.Context, source string, request Loading) (*image.Archive, error) {
 	if source == "-" {
@@ -89,7 +100,7 @@ func (l *imageLoad) find(ctx context.Context, source string, request Loading) (*
 	if image.IsArchive(source, source) {
 		return image.Open(l.Dirs, source)
 	}
-	finder := sourceFor(l.Operation)
+	finder := l.source(ctx)
 	finder.Remote = request.Remote
 	return finder.Find(ctx, source)
 }

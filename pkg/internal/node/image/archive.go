@@ -31,20 +31,38 @@ type Archive struct {
 	// Arches are the architectures that its images are for, as far as it says.
 	Arches []string
 
-	file      *os.File
-	size      int64
-	temporary bool
+	// tar is nil for an image that was put together from its parts.
+	tar *io.SectionReader
+	// members are the archive's files. images is nil for an OCI layout, whose members describe themselves.
+	members map[string]*io.SectionReader
+	images  []dockerImage
+	// engineID is the ID that the image has in the engine that it came from.
+	engineID string
+	// whole is set if layers may have been left out because the nodes had them. It gets the archive with all of them.
+	whole func() (*Archive, error)
+
+	closers []func()
+}
+
+// dockerImage is an entry of a Docker archive's manifest.json. Config and Layers name members.
+type dockerImage struct {
+	Config           string
+	RepoTags, Layers []string
 }
 
 // Close releases the archive, and removes it if it was a copy.
 func (a *Archive) Close() {
-	_ = a.file.Close()
-	if a.temporary {
-		_ = os.Remove(a.file.Name())
+	for _, release := range a.closers {
+		release()
 	}
 }
 
-func (a *Archive) reader() *io.SectionReader { return io.NewSectionReader(a.file, 0, a.size) }
+func (a *Archive) reader() *io.SectionReader { return fromStart(a.tar) }
+
+// fromStart gives each reader of a section a position of its own.
+func fromStart(section *io.SectionReader) *io.SectionReader {
+	return io.NewSectionReader(section, 0, section.Size())
+}
 
 // Open checks an archive on disk, which may be gzipped.
 func Open(dirs home.Dirs, name string) (*Archive, error) {
@@ -58,7 +76,7 @@ func Open(dirs home.Dirs, name string) (*Archive, error) {
 		defer file.Close()
 		return Read(dirs, name, file)
 	}
-	return check(name, &Archive{file: file})
+	return check(name, file, func() { _ = file.Close() })
 }
 
 var gzipMagic = []byte{0x1f, 0x8b}
@@ -80,37 +98,50 @@ func Read(dirs home.Dirs, what string, r io.Reader) (*Archive, error) {
 	})
 }
 
-// spool keeps what write produces in the cache, since /tmp is often in memory.
-func spool(dirs home.Dirs, what string, write func(io.Writer) error) (*Archive, error) {
+// tempFile is in the cache, since /tmp is often in memory.
+func tempFile(dirs home.Dirs) (file *os.File, remove func(), err error) {
 	dir := filepath.Join(dirs.Cache, "tmp")
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return nil, fault.LocalFile.Wrap(err, "cannot write to the cache")
+	if err = os.MkdirAll(dir, 0o755); err == nil {
+		file, err = os.CreateTemp(dir, "image-")
 	}
-	file, err := os.CreateTemp(dir, "image-")
 	if err != nil {
-		return nil, fault.LocalFile.Wrap(err, "cannot write to the cache")
+		return nil, nil, fault.LocalFile.Wrap(err, "cannot write to the cache")
 	}
 	// Where an open file can lose its name, even a killed command leaves nothing.
-	archive := &Archive{file: file, temporary: os.Remove(file.Name()) != nil}
-	if err := write(cache.Writer(file)); err != nil {
-		archive.Close()
-		return nil, err
-	}
-	return check(what, archive)
+	named := os.Remove(file.Name()) != nil
+	return file, func() {
+		if _ = file.Close(); named {
+			_ = os.Remove(file.Name())
+		}
+	}, nil
 }
 
-// check finds the archive's names. It closes an archive that it refuses.
-func check(what string, a *Archive) (_ *Archive, err error) {
+// spool keeps the archive that write produces until it is closed.
+func spool(dirs home.Dirs, what string, write func(io.Writer) error) (*Archive, error) {
+	file, remove, err := tempFile(dirs)
+	if err != nil {
+		return nil, err
+	}
+	if err := write(cache.Writer(file)); err != nil {
+		remove()
+		return nil, err
+	}
+	return check(what, file, remove)
+}
+
+// check finds the archive's names. It releases a file that it refuses.
+func check(what string, file *os.File, release func()) (_ *Archive, err error) {
 	defer func() {
 		if err != nil {
-			a.Close()
+			release()
 		}
 	}()
-	if a.size, err = a.file.Seek(0, io.SeekEnd); err != nil {
+	size, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
 		return nil, fault.BadFile.Wrap(err, "cannot read %s", what)
 	}
-	var names []string
-	names, a.Arches, err = scan(a.reader())
+	a := &Archive{tar: io.NewSectionReader(file, 0, size), closers: []func(){release}}
+	names, err := a.scan()
 	if err != nil {
 		return nil, notArchive(what, err)
 	}
@@ -129,22 +160,32 @@ func notArchive(what string, cause error) error {
 	return fault.BadFile.Wrap(cause, "%s is not an image archive", what).Next("Make the archive with: docker save -o FILE NAME:TAG")
 }
 
-// scan reads the names as containerd does, from the OCI index if there is one,
-// and the architectures from the images' configurations.
-func scan(archive io.Reader) (names, arches []string, err error) {
-	var docker []struct{ RepoTags []string }
+// scan finds the members, the architectures from the images' configurations, and the names
+// as containerd does, from the OCI index if there is one. It reads no layer.
+func (a *Archive) scan() (names []string, err error) {
+	var docker []dockerImage
 	var oci struct {
 		Manifests []struct{ Annotations map[string]string }
 	}
+	a.members = map[string]*io.SectionReader{}
+	links := map[string]string{}
+	archive := a.reader()
 	for entries := tar.NewReader(archive); ; {
 		header, err := entries.Next()
 		if errors.Is(err, io.EOF) {
 			break
 		}
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
-		switch path.Clean(header.Name) {
+		name := path.Clean(header.Name)
+		switch offset, _ := archive.Seek(0, io.SeekCurrent); header.Typeflag {
+		case tar.TypeReg:
+			a.members[name] = io.NewSectionReader(a.tar, offset, header.Size)
+		case tar.TypeSymlink:
+			links[name] = path.Join(path.Dir(name), header.Linkname)
+		}
+		switch name {
 		case "manifest.json":
 			err = json.NewDecoder(io.LimitReader(entries, maxManifest)).Decode(&docker)
 		case "index.json":
@@ -154,11 +195,11 @@ func scan(archive io.Reader) (names, arches []string, err error) {
 			// A layer fails to decode at its first byte.
 			_ = json.NewDecoder(io.LimitReader(entries, maxManifest)).Decode(&config)
 			if config.Architecture != "" && config.Architecture != "unknown" { // which marks an attestation
-				arches = append(arches, config.Architecture)
+				a.Arches = append(a.Arches, config.Architecture)
 			}
 		}
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	}
 	switch {
@@ -173,13 +214,17 @@ func scan(archive io.Reader) (names, arches []string, err error) {
 			}
 		}
 	case docker != nil:
+		a.images = docker
+		for link, target := range links { // A layer that comes twice.
+			a.members[link] = a.members[target]
+		}
 		for _, image := range docker {
 			names = append(names, image.RepoTags...)
 		}
 	default:
-		return nil, nil, fault.BadFile.New("the archive has no %s", "manifest.json")
+		return nil, fault.BadFile.New("the archive has no %s", "manifest.json")
 	}
-	return names, arches, nil
+	return names, nil
 }
 
 // Suits refuses an archive that has nothing for a node of this architecture,
@@ -195,7 +240,8 @@ func (a *Archive) Suits(arch string) error {
 // rename copies an engine's archive of one image and gives the image name.
 // Podman calls a local image localhost/app, which a pod that asks for app would
 // not find. The OCI index is left out: Docker's may list platforms that it lacks.
-func rename(to io.Writer, from io.Reader, name string) error {
+// So are the large layers that are named after a digest which is held.
+func rename(to io.Writer, from io.Reader, name string, held holdings) error {
 	out := tar.NewWriter(to)
 	for entries := tar.NewReader(from); ; {
 		header, err := entries.Next()
@@ -205,15 +251,15 @@ func rename(to io.Writer, from io.Reader, name string) error {
 		if err != nil {
 			return err
 		}
+		if header.Size > maxManifest && held.hasMember(header.Name) {
+			continue
+		}
 		var content io.Reader = entries
 		switch path.Clean(header.Name) {
 		case "index.json", "oci-layout", "repositories":
 			continue
 		case "manifest.json":
-			var images []struct {
-				Config           string
-				RepoTags, Layers []string
-			}
+			var images []dockerImage
 			if err := json.NewDecoder(io.LimitReader(entries, maxManifest)).Decode(&images); err != nil {
 				return err
 			}

@@ -77,7 +77,7 @@ func TestOpen(t *testing.T) {
 				if err != nil || !slices.Equal(archive.Names, test.names) {
 					t.Fatalf("got %+v, %v", archive, err)
 				}
-				if _, _, err := scan(archive.reader()); err != nil {
+				if _, err := archive.scan(); err != nil {
 					t.Errorf("a second reading: %v", err)
 				}
 				archive.Close()
@@ -95,7 +95,7 @@ func TestOpen(t *testing.T) {
 func TestRename(t *testing.T) {
 	saved := tarOf("blob", "layer", "index.json", "{}", "manifest.json", `[{"Config": "c", "RepoTags": null, "Layers": ["blob"]}]`, "oci-layout", "{}")
 	var got bytes.Buffer
-	if err := rename(&got, bytes.NewReader(saved), "docker.io/library/app:1"); err != nil {
+	if err := rename(&got, bytes.NewReader(saved), "docker.io/library/app:1", nil); err != nil {
 		t.Fatal(err)
 	}
 	if want := tarOf("blob", "layer", "manifest.json", `[{"Config":"c","RepoTags":["docker.io/library/app:1"],"Layers":["blob"]}]`); !bytes.Equal(got.Bytes(), want) {

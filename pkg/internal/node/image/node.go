@@ -71,11 +71,11 @@ func parseList(output []byte) ([]Image, error) {
 	return list.Images, nil
 }
 
-// Load puts the archive's images on a node, and returns once the kubelet can
-// use them. An image that loses its last name to one of them is removed, unless
+// Load puts the archive's images on a node, and returns once the kubelet can use them.
+// It sends only the layers that the node lacks. An image that loses its last name to one of them is removed, unless
 // it is in use: nothing else collects images on a node.
 func Load(ctx context.Context, r remote.Runner, a *Archive) error {
-	if err := load(ctx, r, strings.Join(a.Names, ", "), a.reader(), a.Names...); err != nil {
+	if err := a.send(ctx, r); err != nil {
 		return err
 	}
 	images, err := List(ctx, r)

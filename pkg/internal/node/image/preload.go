@@ -18,7 +18,11 @@ import (
 )
 
 // The warnings, about cgroup v1 for one, would bury the cause of a failure.
-const ctr = "CONTAINERD_SUPPRESS_DEPRECATION_WARNINGS=1 ctr -n k8s.io images "
+const (
+	quietCtr   = "CONTAINERD_SUPPRESS_DEPRECATION_WARNINGS=1 ctr -n k8s.io "
+	ctr        = quietCtr + "images "
+	ctrContent = quietCtr + "content "
+)
 
 // Preload loads those of the images that the cache has and the node lacks. The
 // others are left for the node to pull. A node made of official parts never gets a

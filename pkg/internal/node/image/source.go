@@ -1,7 +1,6 @@
 package image
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"os"
@@ -15,6 +14,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/ui"
 	"github.com/dozekube/dozekube/pkg/internal/node/engine"
+	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
 	"github.com/dozekube/dozekube/pkg/internal/parts/download"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
@@ -32,6 +32,8 @@ type Source struct {
 	Arch string
 	// Remote goes straight to the registry.
 	Remote bool
+	// For are the nodes that an engine's image is for. What all of them have is left in the engine, so the archive is good only for Load.
+	For []remote.Runner
 }
 
 // CheckName accepts an image's name with a tag, a digest or neither.
@@ -90,9 +92,9 @@ func (s Source) Find(ctx context.Context, name string) (*Archive, error) {
 			continue
 		}
 		e := engine.For(driver)
-		id, err := e.Output(ctx, "image", "inspect", "--format", "{{.Id}}", name)
+		found, err := inspect(ctx, e, name)
 		if err == nil {
-			return s.save(ctx, e, strings.TrimSpace(string(id)), full)
+			return s.take(ctx, found, full)
 		}
 		// An engine that the cluster does not use may well be stopped.
 		if ctx.Err() != nil || driver == s.Driver && !engine.IsNotFound(err) {
@@ -111,33 +113,6 @@ func (s Source) Find(ctx context.Context, name string) (*Archive, error) {
 	}
 	return nil, fault.NoImage.New("%s is neither a file nor an image on this machine", name).
 		Next("Build or pull the image first, or leave out --offline.")
-}
-
-// save exports by ID, since `docker save` takes a name with no tag for all its tags.
-func (s Source) save(ctx context.Context, e *engine.Engine, id, name string) (*Archive, error) {
-	return spool(s.Dirs, name, func(w io.Writer) error {
-		var stderr strings.Builder
-		cmd := e.Command(ctx, "save", id)
-		cmd.Stderr = &stderr
-		stdout, err := cmd.StdoutPipe()
-		if err == nil {
-			err = cmd.Start()
-		}
-		if err == nil {
-			if err = rename(w, stdout, name); err == nil {
-				_, err = io.Copy(io.Discard, stdout)
-			}
-			_ = stdout.Close()
-			err = cmp.Or(err, cmd.Wait())
-			if err != nil && stderr.Len() > 0 && !fault.Is(err, fault.LocalFile) {
-				err = &engine.Error{Stderr: engine.Tail(stderr.String())}
-			}
-		}
-		if err != nil {
-			return fault.Driver.Wrap(err, "%s failed", string(e.Name)+" save")
-		}
-		return nil
-	})
 }
 
 // pull does not fill the cache, since a tag can move.
@@ -214,11 +189,11 @@ func (s Source) Build(ctx context.Context, b Build) (*Archive, error) {
 	if err := cmd.Run(); err != nil {
 		return nil, fault.ImageBuild.Wrap(err, "%s failed", string(e.Name)+" build")
 	}
-	id, err := e.Output(ctx, "image", "inspect", "--format", "{{.Id}}", b.Tag)
+	built, err := inspect(ctx, e, b.Tag)
 	if err != nil {
 		return nil, err
 	}
-	return s.save(ctx, e, strings.TrimSpace(string(id)), full)
+	return s.take(ctx, built, full)
 }
 
 func (s Source) buildArgs(driver profile.Driver, engineArch string, b Build) []string {

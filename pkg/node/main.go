@@ -14,6 +14,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/onnode/halt"
 	"github.com/dozekube/dozekube/pkg/internal/onnode/layers"
 	"github.com/dozekube/dozekube/pkg/internal/onnode/machine"
+	"github.com/dozekube/dozekube/pkg/internal/onnode/pulls"
 	"github.com/dozekube/dozekube/pkg/reaper"
 )
 
@@ -21,6 +22,8 @@ const (
 	usage = `Usage:
   dozekube-node auto-pause|pod-reaper|addon-controller ...   run a daemon, or one of its commands
   dozekube-node guest-up HOST_IP | guest-down                make a container's data last, at boot and at shutdown
+  dozekube-node pulls                                        serve images, with the layers that other clusters have pulled
+  dozekube-node attach-layers                                mount the store of those layers in a running container
   dozekube-node stop                                         stop Kubernetes, and give pods time to save their data
   dozekube-node halt                                         end Kubernetes and the pods at once
   dozekube-node leave                                        halt, and take mounts and networking back from an SSH host
@@ -44,6 +47,10 @@ func Main(command []string) int {
 		err = guest.Up(m, args[0])
 	case name == "guest-down" && len(args) == 0:
 		err = guest.Down(m)
+	case name == "pulls" && len(args) == 0:
+		err = pulls.Serve()
+	case name == "attach-layers" && len(args) == 0:
+		err = pulls.Attach()
 	case name == "stop" && len(args) == 0:
 		err = halt.Stop(m)
 	case name == "halt" && len(args) == 0:

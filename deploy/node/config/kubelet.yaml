@@ -8,6 +8,9 @@ authorization: {mode: Webhook}
 tlsCertFile: /etc/dozekube/pki/kubelet.crt
 tlsPrivateKeyFile: /etc/dozekube/pki/kubelet.key
 containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
+{{- if .Profile.Driver.Can.OwnMachines}}
+imageServiceEndpoint: unix:///run/dozekube-node/images.sock
+{{- end}}
 cgroupDriver: systemd
 clusterDomain: {{.DNSDomain}}
 clusterDNS: [{{.DNSService}}]

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
+	"github.com/dozekube/dozekube/pkg/internal/base/layerstore"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
 	"github.com/dozekube/dozekube/pkg/internal/host/imagecache"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
@@ -23,6 +24,7 @@ func Purge(ctx context.Context, env operation.Env) error {
 		func() error { return addon.Open(dirs).Purge(ctx) },
 		func() error { return imagecache.Purge(dirs) },
 		runs.Open(dirs).Purge,
+		func() error { return home.Sweep(dirs.Layers(), layerstore.FilePattern) },
 		func() error { return profile.Purge(dirs) },
 		func() error { return config.Purge(dirs) },
 	} {

@@ -84,6 +84,8 @@ func TestFromAnEmptyCache(t *testing.T) {
 	s.run("archives", archives)
 	s.run("engine", fromTheEngine)
 	s.run("registry", fromARegistry)
+	s.run("loaded once", loadedOnce)
+	s.run("pulled once", pulledOnce)
 	s.run("bad input", badInput)
 	s.run("proxy and extra authority", containerdProxy)
 }

@@ -34,6 +34,8 @@ const (
 	// RunDir is emptied by a reboot.
 	RunDir           = "/run/dozekube"
 	ContainerdSocket = "/run/containerd/containerd.sock"
+	// LayerStore is where a container node has its home's store of pulled layers.
+	LayerStore = "/run/dozekube-node/layers"
 	// CountFile says how many objects there are of each kind that needs an addon.
 	CountFile = RunDir + "/count/status.json"
 )

@@ -4,4 +4,5 @@ package safefile
 
 import "io/fs"
 
-func keepOwner(string, fs.FileInfo) {}
+// KeepOwner has nothing to do here.
+func KeepOwner(string, fs.FileInfo) {}

@@ -8,8 +8,8 @@ import (
 	"syscall"
 )
 
-// keepOwner matters under sudo, where a replaced file would pass to root.
-func keepOwner(path string, old fs.FileInfo) {
+// KeepOwner matters under sudo, where a replaced file would pass to root.
+func KeepOwner(path string, old fs.FileInfo) {
 	if stat, ok := old.Sys().(*syscall.Stat_t); ok {
 		_ = os.Chown(path, int(stat.Uid), int(stat.Gid))
 	}

@@ -50,7 +50,7 @@ func write(path string, data []byte, keepMode bool) error {
 		return os.WriteFile(path, data, mode)
 	}
 	if err == nil && statErr == nil {
-		keepOwner(path, old)
+		KeepOwner(path, old)
 	}
 	return err
 }

@@ -131,6 +131,7 @@ func (c *run) fill(ctx context.Context) error {
 		step.Do("point the API's Service at its port", c.followAPIPort),
 		step.Do("count the objects that need an addon", func(ctx context.Context) error { return countObjects(ctx, c.Operation, unserved) }),
 		step.Do("wait for the nodes", c.waitForNodes),
+		step.Do("attach the store of layers", func(ctx context.Context) error { return images.AttachLayers(ctx, c.Operation) }),
 		step.Do("take former labels and taints off the nodes", func(ctx context.Context) error { return c.markNodes(ctx, false) }),
 		step.Do("give the cluster its workloads", func(ctx context.Context) error {
 			// The addons' pods may need these.

@@ -48,6 +48,8 @@ type templateData struct {
 	ControllerManagerPort, SchedulerPort int
 	// Reserved is the part of the machine that pods may not count on.
 	Reserved resources
+	// Program is the digest of dozekube's own.
+	Program string
 	// Flags are for the unit that is being rendered.
 	Flags userFlags
 }
@@ -79,7 +81,7 @@ func (n Node) fileSet(h host) (fileset.Set, error) {
 		Host:    h,
 		Network: n.Profile.Network(), PodCIDR: layout.PodCIDR, SandboxImage: bundle.SandboxImage,
 		ControllerManagerPort: layout.ControllerManagerPort, SchedulerPort: layout.SchedulerPort,
-		Reserved: h.Capacity.beyond(n.Profile),
+		Reserved: h.Capacity.beyond(n.Profile), Program: n.Program.Digest,
 	})
 	if err != nil {
 		return fileset.Set{}, err
@@ -138,6 +140,7 @@ func renderTemplates(data templateData) ([]fileset.File, error) {
 		render("crictl.yaml", layout.BinDir, 0o644, nil)
 	} else {
 		render("crictl.yaml", "/etc", 0o644, nil)
+		render(pulls, layout.UnitDir, 0o644, []string{pulls})
 	}
 	return files, err
 }

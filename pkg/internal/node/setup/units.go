@@ -17,6 +17,8 @@ const (
 	network           = "dozekube-network.service"
 	guest             = layout.GuestUnit
 	images            = "dozekube-images.service"
+	pullsSocket       = "dozekube-pulls.socket"
+	pulls             = "dozekube-pulls.service"
 	containerd        = "containerd.service"
 	etcd              = "etcd.service"
 	APIServer         = "kube-apiserver.service"
@@ -40,7 +42,7 @@ func startedUnits(p *profile.Profile, role profile.Role) []string {
 	if !p.Driver.Can().OwnMachines {
 		return EarlyUnits(role)
 	}
-	return append(EarlyUnits(role), guest)
+	return slices.Concat([]string{pullsSocket}, EarlyUnits(role), []string{guest})
 }
 
 // lateUnits first start when the API is ready. Any sooner they would be refused,

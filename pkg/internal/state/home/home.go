@@ -58,6 +58,9 @@ func (d Dirs) Files() string { return filepath.Join(d.Home, "files") }
 // Certs is the folder of extra certificate authorities to trust.
 func (d Dirs) Certs() string { return filepath.Join(d.Home, "certs") }
 
+// Layers is the store of what the home's clusters have pulled.
+func (d Dirs) Layers() string { return filepath.Join(d.Home, "layers") }
+
 // Snapshots is the folder of all profiles' snapshots, which outlive them.
 func (d Dirs) Snapshots() string { return filepath.Join(d.Home, "snapshots") }
 

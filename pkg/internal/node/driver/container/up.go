@@ -34,6 +34,7 @@ func (d *containerDriver) Up(ctx context.Context, node *profile.Node) (driver.Co
 			return nil, err
 		}
 	}
+	_ = makeLayerStore(d.Dirs) // Podman starts no container whose folder is missing. AttachLayers reports a failure.
 	resumed, err := d.resume(ctx, c, node)
 	if err != nil {
 		return nil, err
@@ -152,7 +153,7 @@ func (d *containerDriver) replace(ctx context.Context, old *instance, node *prof
 		if err != nil {
 			return err
 		}
-		err = d.engine.Complete(ctx, d.runArgs(node, info, spec, image)...)
+		err = d.runWithLayers(ctx, node, d.runArgs(node, info, spec, image))
 		if refusal := err; engine.Said(err, "container name") && engine.Said(err, "already in use") {
 			if old, err = d.findLatecomer(ctx, node); err != nil {
 				return err

@@ -62,7 +62,7 @@ func newRootCmd(a *app) *cobra.Command {
 	root.AddCommand(addonCommands(a)...)
 	root.AddCommand(imageCommands(a)...)
 	root.AddCommand(nodeCommands(a)...)
-	root.AddCommand(newSnapshotCmd(a))
+	root.AddCommand(newSnapshotCmd(a), newUsageCmd(a), newPruneCmd(a))
 	root.AddCommand(minikubeCommands(a)...)
 	root.AddCommand(newProfileCmd(a), newConfigCmd(a), newVersionCmd(a), newCompletionCmd(a))
 	_ = root.RegisterFlagCompletionFunc("profile", a.completeProfiles)

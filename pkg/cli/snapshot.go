@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
@@ -78,8 +77,8 @@ func newSnapshotListCmd(a *app) *cobra.Command {
 	}
 	all := cmd.Flags().Bool("all", false, i18n.T("List those of every profile, deleted ones too"))
 	output := outputFlag(cmd)
-	cmd.RunE = func(*cobra.Command, []string) error {
-		saved, err := snapshots.List(a.target(), *all)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		saved, err := snapshots.ListWithSizes(cmd.Context(), a.target(), *all)
 		switch {
 		case err != nil:
 			return err
@@ -91,7 +90,7 @@ func newSnapshotListCmd(a *app) *cobra.Command {
 		}
 		var rows [][]string
 		for _, s := range saved {
-			row := []string{s.Name, s.Profile, s.Created.Local().Format(time.DateTime), s.KubernetesVersion, strconv.Itoa(s.Nodes), units.BytesSize(float64(s.SizeBytes))}
+			row := []string{s.Name, s.Profile, s.Created.Local().Format(time.DateTime), s.KubernetesVersion, strconv.Itoa(s.Nodes), sizeText(s.SizeBytes)}
 			if s.Error != "" {
 				a.ui.Warn("%s", s.Error)
 				row = []string{s.Name, s.Profile, "-", "-", "-", "-"}

@@ -48,7 +48,7 @@ const digest = "[0-9a-f]{64}"
 // restic adds to a file's name while it writes it.
 var repositoryFiles = []string{
 	treeFiles + "|" + indexFiles + "|locks/" + digest + ".*", packFiles + "/[0-9a-f]{2}/" + digest + ".*",
-	configFile + "|dozekube-stale-index", keyFiles + "/" + digest,
+	configFile + "|dozekube-stale-index|" + sizesFile, keyFiles + "/" + digest,
 }
 
 // repository is the folder of a restic repository. Each file but the configuration is named after its SHA-256.
@@ -150,9 +150,14 @@ func (r repository) size() (total int64) {
 
 // restic runs the program on this machine. tmp is a folder for its own use.
 func (s *Store) restic(ctx context.Context, location, tmp string, args ...string) error {
+	_, err := s.resticOutput(ctx, location, tmp, args...)
+	return err
+}
+
+func (s *Store) resticOutput(ctx context.Context, location, tmp string, args ...string) ([]byte, error) {
 	program, err := bundle.Restic(ctx, s.parts)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	cmd := exec.CommandContext(ctx, program, append([]string{"--insecure-no-password", "--no-cache", "--quiet"}, args...)...)
 	// The user may have restic set up for their own backups.
@@ -162,13 +167,13 @@ func (s *Store) restic(ctx context.Context, location, tmp string, args ...string
 	out, err := cmd.CombinedOutput()
 	switch {
 	case err == nil || ctx.Err() != nil:
-		return context.Cause(ctx)
+		return out, context.Cause(ctx)
 	case saysFull(string(out)):
 		err = errFull
 	case len(out) > 0:
 		err = errors.New(lastLines(string(out)))
 	}
-	return fault.SnapshotFailed.Wrap(err, "%s", "restic "+args[0])
+	return nil, fault.SnapshotFailed.Wrap(err, "%s", "restic "+args[0])
 }
 
 // lastLines keeps the cause from a program that reports every file that it could not handle.

@@ -65,6 +65,7 @@ func TestNothingShows(t *testing.T) {
 			time.Sleep(min(40*time.Second, time.Until(end)))
 			equal(t, "the answer", c.inPod("client", fetch), "hello\n")
 			c.Must("profile", "list")
+			c.Must("usage")
 			c.stillAsleep(wakes)
 		}
 		status := c.Status()

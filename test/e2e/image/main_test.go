@@ -87,6 +87,7 @@ func TestFromAnEmptyCache(t *testing.T) {
 	s.run("loaded once", loadedOnce)
 	s.run("pulled once", pulledOnce)
 	s.run("bad input", badInput)
+	s.run("usage and prune", usageAndPrune)
 	s.run("proxy and extra authority", containerdProxy)
 }
 

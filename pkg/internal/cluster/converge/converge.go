@@ -115,6 +115,7 @@ func Run(ctx context.Context, o *operation.Operation, occasion Occasion, options
 
 // Prepare checks and fetches all that can be before any machine is created, and saves the profile.
 func Prepare(ctx context.Context, o *operation.Operation) error {
+	o.Dirs.Announce()
 	return step.Run(ctx, o.UI,
 		step.Look("check the kubeconfig", func(context.Context) error { return o.Kubeconfigs().Check(o.Profile.Name, o.Profile.ID) }),
 		step.Do("check the machines", o.PrepareMachines),

@@ -23,8 +23,10 @@ type Info struct {
 	Created           time.Time
 	KubernetesVersion string
 	Nodes             int
-	// SizeBytes counts the snapshot's files, those that it shares with others too.
+	// SizeBytes is what the store holds for it and for no older snapshot. Only ListWithSizes knows it.
 	SizeBytes int64
+	// FilesBytes counts the snapshot's files as they are on the nodes.
+	FilesBytes int64
 	// UndoPoint says that dozekube saved it before a restore or an upgrade.
 	UndoPoint bool `json:",omitempty"`
 	// Error is why a snapshot cannot be read.
@@ -44,13 +46,29 @@ func List(t operation.Target, all bool) ([]Info, error) {
 		if snap, err := store.Get(ref.Profile, ref.Name); err != nil {
 			info.Error = err.Error()
 		} else {
-			info.Created, info.KubernetesVersion, info.Nodes, info.SizeBytes = snap.Created, snap.Profile.KubernetesVersion, len(snap.Nodes), snap.Bytes()
+			info.Created, info.KubernetesVersion, info.Nodes, info.FilesBytes = snap.Created, snap.Profile.KubernetesVersion, len(snap.Nodes), snap.Bytes()
 			info.UndoPoint = snap.UndoPoint != ""
 		}
 		infos = append(infos, info)
 	}
 	slices.SortStableFunc(infos, func(a, b Info) int { return a.Created.Compare(b.Created) })
 	return infos, err
+}
+
+// ListWithSizes lists a damaged store too, without them.
+func ListWithSizes(ctx context.Context, t operation.Target, all bool) ([]Info, error) {
+	infos, err := List(t, all)
+	if err != nil || len(infos) == 0 {
+		return infos, err
+	}
+	sizes, err := t.Snapshots().Sizes(ctx)
+	if err != nil && ctx.Err() == nil {
+		t.UI.Warn("not all of %s could be measured: %s", t.Dirs.Snapshots(), err)
+	}
+	for i, info := range infos {
+		infos[i].SizeBytes = sizes[snapshot.Ref{Profile: info.Profile, Name: info.Name}]
+	}
+	return infos, ctx.Err()
 }
 
 // Save stores the cluster's state, and leaves it as it was: awake, asleep, paused or stopped.

@@ -154,7 +154,11 @@ func unfinished(o *operation.Operation) []string {
 func Summary(ctx context.Context, env operation.Env, p *profile.Profile) string {
 	o := operation.Open(env, p, nil)
 	defer o.Close()
-	s := Inspect(ctx, o.Session)
+	return Inspect(ctx, o.Session).Summary()
+}
+
+// Summary is the word for a cluster that has been inspected.
+func (s *Status) Summary() string {
 	switch {
 	case s.Host != driver.Running:
 		return string(s.Host)

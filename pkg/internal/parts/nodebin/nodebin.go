@@ -47,7 +47,7 @@ func Part(ctx context.Context, dirs home.Dirs, u *ui.UI, arch string, offline bo
 		return bundle.Part{}, fault.NodePrograms.Wrap(err, "cannot get the node programs for %s", arch)
 	}
 	s := supplier{
-		dir: filepath.Join(dirs.Cache, "node-programs"), ui: u, arch: arch, offline: offline,
+		dir: cacheDir(dirs), ui: u, arch: arch, offline: offline,
 		embedded: embedded, executable: executable, source: ownSource(),
 	}
 	return s.part(ctx)

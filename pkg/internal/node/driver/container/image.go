@@ -75,7 +75,7 @@ func (d *containerDriver) buildOnce(ctx context.Context, info engine.Info, r *re
 	if err := d.build(ctx, info, r, ref, dir); err != nil {
 		return err
 	}
-	d.pruneImages(ctx, ref)
+	_, _ = removeImages(ctx, d.engine, ref) // Those that it replaces. No failure here is worth reporting.
 	return nil
 }
 

@@ -31,13 +31,25 @@ func fakeDocker(t *testing.T, script string) (d *containerDriver, log func() str
 func TestANewNodeImageReplacesTheOldOnes(t *testing.T) {
 	d, log := fakeDocker(t, `case $* in
   'image ls'*) printf '`+imageRepository+`:%s\n' old current starting; echo example.test/mine:old ;;
-  'image inspect'*:starting) date -u '+"%Y-%m-%dT%H:%M:%SZ"' ;;
-  'image inspect'*) echo '"2020-01-01T00:00:00Z"' ;;
+  'image inspect'*:starting) date -u '+{"Created": "%Y-%m-%dT%H:%M:%SZ", "Size": 1}' ;;
+  'image inspect'*) echo '{"Created": "2020-01-01T00:00:00Z", "Size": 5}' ;;
   *) echo "$*" >>"$log" ;;
 esac`)
-	d.pruneImages(t.Context(), imageRepository+":current")
+	if freed, err := removeImages(t.Context(), d.engine, imageRepository+":current"); freed != 5 || err != nil {
+		t.Errorf("freed %d bytes: %v", freed, err)
+	}
 	if want := "image rm " + imageRepository + ":old\n"; log() != want {
 		t.Errorf("got %q, want %q", log(), want)
+	}
+}
+
+func TestANodeRunsWithoutAStoreThatCannotBeMounted(t *testing.T) {
+	d, log := fakeDocker(t, `[ $1 != run ] || echo "$*" >>"$log"
+case $* in *--volume*) echo "Mounts denied: The path /Elsewhere/layers is not shared from the host" >&2; exit 125 ;; esac`)
+	d.Dirs.Home, d.Profile = "/Elsewhere", &profile.Profile{}
+	err := d.runWithLayers(t.Context(), &profile.Node{Name: "n"}, []string{"run", "image"})
+	if want := "run --volume /Elsewhere/layers:/run/dozekube-node/layers image\nrun image\n"; err != nil || log() != want {
+		t.Errorf("got %q, %v", log(), err)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/host/dockerenv"
 	"github.com/dozekube/dozekube/pkg/internal/node/driver"
 	"github.com/dozekube/dozekube/pkg/internal/node/image"
+	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 	"github.com/dozekube/dozekube/pkg/internal/session"
 )
 
@@ -47,7 +48,7 @@ func Load(ctx context.Context, t operation.Target, request Loading) ([]string, e
 
 // Build builds an image with the local engine and loads it.
 func Build(ctx context.Context, t operation.Target, build image.Build) ([]string, error) {
-	return load(ctx, t, func(ctx context.Context, l *imageLoad) error { return l.add(l.source(ctx).Build(ctx, build)) })
+	return load(ctx, t, func(ctx context.Context, l *imageLoad) error { return l.add(l.source().Build(ctx, build)) })
 }
 
 // load fetches all images first, so that a bad one changes nothing. A node
@@ -81,14 +82,9 @@ func sourceFor(o *operation.Operation) image.Source {
 	return image.Source{Dirs: o.Dirs, UI: o.UI, Offline: o.Offline, Driver: o.Profile.Driver, Arch: o.ControlPlane().Arch}
 }
 
-// source leaves in the engine what all nodes have. A node that does not answer fails the load later.
-func (l *imageLoad) source(ctx context.Context) image.Source {
+func (l *imageLoad) source() image.Source {
 	source := sourceFor(l.Operation)
-	for _, n := range l.Nodes {
-		if conn, err := n.Conn(ctx); err == nil {
-			source.For = append(source.For, conn)
-		}
-	}
+	source.Lazy = true
 	return source
 }
 
@@ -100,7 +96,7 @@ func (l *imageLoad) find(ctx context.Context, source string, request Loading) (*
 	if image.IsArchive(source, source) {
 		return image.Open(l.Dirs, source)
 	}
-	finder := l.source(ctx)
+	finder := l.source()
 	finder.Remote = request.Remote
 	return finder.Find(ctx, source)
 }
@@ -120,15 +116,29 @@ func (l *imageLoad) add(archive *image.Archive, err error) error {
 
 func (l *imageLoad) load(ctx context.Context) error {
 	for _, archive := range l.archives {
-		progress := l.UI.Step("Loading %s", strings.Join(archive.Names, ", "))
-		err := l.Each(ctx, func(ctx context.Context, _ *session.Node, conn driver.Conn) error {
-			return image.Load(ctx, conn, archive)
-		})
-		if progress.End(err) != nil {
+		if err := l.UI.Step("Loading %s", strings.Join(archive.Names, ", ")).End(l.loadOne(ctx, archive)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (l *imageLoad) loadOne(ctx context.Context, archive *image.Archive) error {
+	var nodes []remote.Runner
+	for _, n := range l.Nodes {
+		conn, err := n.Conn(ctx)
+		if err != nil {
+			return err
+		}
+		nodes = append(nodes, conn)
+	}
+	archive, err := archive.For(ctx, nodes)
+	if err != nil {
+		return err
+	}
+	return l.Each(ctx, func(ctx context.Context, _ *session.Node, conn driver.Conn) error {
+		return image.Load(ctx, conn, archive)
+	})
 }
 
 // List maps the name of each node that is up to its images.

@@ -5,6 +5,7 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -16,6 +17,7 @@ import (
 	"github.com/distribution/reference"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 	"github.com/dozekube/dozekube/pkg/internal/parts/cache"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
 )
@@ -38,6 +40,8 @@ type Archive struct {
 	images  []dockerImage
 	// engineID is the ID that the image has in the engine that it came from.
 	engineID string
+	// take is set for an image that is still in its engine.
+	take func(context.Context, []remote.Runner) (*Archive, error)
 	// whole is set if layers may have been left out because the nodes had them. It gets the archive with all of them.
 	whole func() (*Archive, error)
 

@@ -20,31 +20,63 @@ import (
 
 // engineImage is an image as Docker and Podman describe it.
 type engineImage struct {
-	engine *engine.Engine
-	ID     string
-	Size   int64
-	RootFS struct{ Layers []v1.Hash }
+	engine           *engine.Engine
+	ID, Architecture string
+	Size             int64
+	RootFS           struct{ Layers []v1.Hash }
 }
 
 func inspect(ctx context.Context, e *engine.Engine, name string) (engineImage, error) {
-	image := engineImage{engine: e}
-	out, err := e.Output(ctx, "image", "inspect", "--format", "{{json .}}", name)
+	out, err := e.Output(ctx, "image", "inspect", name)
 	if err != nil {
-		return image, err
+		return engineImage{}, err
 	}
-	if err := json.Unmarshal(out, &image); err != nil {
-		return image, fault.Driver.Wrap(err, "%s failed", string(e.Name)+" image inspect")
+	var found [1]engineImage
+	if err := json.Unmarshal(out, &found); err != nil {
+		return engineImage{}, fault.Driver.Wrap(err, "%s failed", string(e.Name)+" image inspect")
 	}
-	return image, nil
+	found[0].engine = e
+	return found[0], nil
+}
+
+func (s Source) archiveOf(ctx context.Context, image engineImage, name string) (*Archive, error) {
+	if !s.Lazy {
+		return s.save(ctx, image, name, nil)
+	}
+	return &Archive{
+		Names: []string{name}, Arches: []string{image.Architecture}, engineID: image.ID,
+		take: func(ctx context.Context, nodes []remote.Runner) (*Archive, error) {
+			return s.take(ctx, image, name, nodes)
+		},
+	}, nil
+}
+
+// For returns an archive that Load can put on these nodes, and that is closed with a. An image that is
+// still in its engine comes out now, without the layers that all the nodes have.
+func (a *Archive) For(ctx context.Context, nodes []remote.Runner) (*Archive, error) {
+	if a.take == nil {
+		return a, nil
+	}
+	taken, err := a.take(ctx, nodes)
+	if err == nil {
+		a.closers = append(a.closers, taken.Close)
+	}
+	return taken, err
+}
+
+// Digest changes when the archive's images do. It reads nothing of an image that is still in its engine.
+func (a *Archive) Digest() (string, error) {
+	if a.take != nil {
+		return sha256Of(a.engineID).String(), nil
+	}
+	digest, _, err := v1.SHA256(a.reader())
+	return digest.String(), err
 }
 
 // take gets an image out of its engine. Saving is most of a load's cost, and
 // takes all layers, so it is the last resort for nodes that have some of them.
-func (s Source) take(ctx context.Context, image engineImage, name string) (*Archive, error) {
-	if len(s.For) == 0 {
-		return s.save(ctx, image, name, nil)
-	}
-	held, err := commonHoldings(ctx, s.For)
+func (s Source) take(ctx context.Context, image engineImage, name string, nodes []remote.Runner) (*Archive, error) {
+	held, err := commonHoldings(ctx, nodes)
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +84,7 @@ func (s Source) take(ctx context.Context, image engineImage, name string) (*Arch
 	for _, layer := range image.RootFS.Layers {
 		heldBytes += held[layer].size
 	}
-	a := fromNode(ctx, s.For[0], held, image, name)
+	a := fromNode(ctx, nodes[0], held, image, name)
 	// Podman compresses what it pushes, which takes longer than saving it. Docker would push every layer.
 	if a == nil && image.engine.Name == profile.Podman && heldBytes > image.Size/3 {
 		a = s.receive(ctx, held, image, name)

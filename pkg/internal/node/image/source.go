@@ -14,7 +14,6 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/ui"
 	"github.com/dozekube/dozekube/pkg/internal/node/engine"
-	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
 	"github.com/dozekube/dozekube/pkg/internal/parts/download"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
@@ -32,8 +31,8 @@ type Source struct {
 	Arch string
 	// Remote goes straight to the registry.
 	Remote bool
-	// For are the nodes that an engine's image is for. What all of them have is left in the engine, so the archive is good only for Load.
-	For []remote.Runner
+	// Lazy leaves an engine's image there until Archive.For. Such an archive cannot be written out.
+	Lazy bool
 }
 
 // CheckName accepts an image's name with a tag, a digest or neither.
@@ -94,7 +93,7 @@ func (s Source) Find(ctx context.Context, name string) (*Archive, error) {
 		e := engine.For(driver)
 		found, err := inspect(ctx, e, name)
 		if err == nil {
-			return s.take(ctx, found, full)
+			return s.archiveOf(ctx, found, full)
 		}
 		// An engine that the cluster does not use may well be stopped.
 		if ctx.Err() != nil || driver == s.Driver && !engine.IsNotFound(err) {
@@ -193,7 +192,7 @@ func (s Source) Build(ctx context.Context, b Build) (*Archive, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.take(ctx, built, full)
+	return s.archiveOf(ctx, built, full)
 }
 
 func (s Source) buildArgs(driver profile.Driver, engineArch string, b Build) []string {

@@ -40,7 +40,7 @@ section containers
 timeout 5 crictl ps -a
 section images
 timeout 5 crictl images
-for unit in $units; do
+for unit in $units $(ls ` + layout.UnitDir + ` | grep -x dozekube-pulls.service); do
   section "$unit"
   journalctl -q --no-pager -o short-iso -n "$lines" -u "$unit"
 done

@@ -18,7 +18,7 @@ import (
 	leasesproxy "github.com/containerd/containerd/v2/core/leases/proxy"
 	"github.com/coreos/go-systemd/v22/activation"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
@@ -39,8 +39,7 @@ func Serve() error {
 	}
 	log.SetFlags(0)
 	containerd, err := grpc.NewClient("unix://"+layout.ContainerdSocket, grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessage)), grpc.WithIdleTimeout(0),
-		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 2, MaxDelay: time.Second}, MinConnectTimeout: time.Minute}))
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessage)), grpc.WithIdleTimeout(0))
 	if err != nil {
 		return err
 	}
@@ -52,8 +51,9 @@ func Serve() error {
 }
 
 // serve passes every call on, those of a newer Kubernetes too, and has each pull go through around.
-func serve(listener net.Listener, containerd grpc.ClientConnInterface, around func(context.Context, *cri.PullImageRequest, func() error) error) error {
+func serve(listener net.Listener, containerd *grpc.ClientConn, around func(context.Context, *cri.PullImageRequest, func() error) error) error {
 	return grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, client grpc.ServerStream) error {
+		reconnect(client.Context(), containerd)
 		method, _ := grpc.MethodFromServerStream(client)
 		if method != cri.ImageService_PullImage_FullMethodName {
 			// A message keeps the fields that its type does not know.
@@ -73,6 +73,16 @@ func serve(listener net.Listener, containerd grpc.ClientConnInterface, around fu
 		}
 		return client.SendMsg(answer)
 	})).Serve(listener)
+}
+
+// reconnect keeps a call from failing because containerd was down at the last try.
+func reconnect(ctx context.Context, containerd *grpc.ClientConn) {
+	if containerd.GetState() == connectivity.TransientFailure {
+		ctx, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		containerd.ResetConnectBackoff()
+		containerd.WaitForStateChange(ctx, connectivity.TransientFailure)
+	}
 }
 
 // relay suits a call with one answer, and one with many.

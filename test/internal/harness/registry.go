@@ -78,8 +78,10 @@ func (r *Registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		w.WriteHeader(http.StatusUnauthorized)
 	case withheld:
 		http.NotFound(w, request)
-	default:
+	case request.Method == http.MethodGet:
 		r.inner.ServeHTTP(countingWriter{w, r, path.Base(address)}, request)
+	default:
+		r.inner.ServeHTTP(w, request)
 	}
 }
 

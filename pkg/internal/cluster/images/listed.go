@@ -53,7 +53,7 @@ func Fetch(ctx context.Context, env operation.Env, p *profile.Profile, list []pr
 	if err != nil {
 		return nil, err
 	}
-	source := image.Source{Dirs: env.Dirs, UI: env.UI, Offline: env.Offline, Driver: p.Driver, Arch: arch}
+	source := image.Source{Dirs: env.Dirs, UI: env.UI, Offline: env.Offline, Driver: p.Driver, Arch: arch, Lazy: true}
 	l := &Listed{Digests: map[string]string{}}
 	for _, listed := range list {
 		if err := l.add(ctx, source, listed); err != nil {
@@ -97,11 +97,9 @@ func (l *Listed) add(ctx context.Context, source image.Source, listed profile.Im
 		return err
 	}
 	l.archives = append(l.archives, archive)
-	sum := sha256.New()
-	if _, err := archive.WriteTo(sum); err != nil {
+	if l.Digests[listed.String()], err = archive.Digest(); err != nil {
 		return err
 	}
-	l.Digests[listed.String()] = fmt.Sprintf("sha256:%x", sum.Sum(nil))
 	return archive.Suits(source.Arch)
 }
 

@@ -94,7 +94,7 @@ func pulledOnce(s *suite) {
 
 	// A node whose container lacks the store, as an earlier release's does, gets it from a start.
 	check(os.RemoveAll(store))
-	s.SSHOn(next, "umount /run/dozekube-node/layers 2>/dev/null; rmdir /run/dozekube-node/layers")
+	s.SSHOn(next, "cd /run/dozekube-node; umount layers; rmdir layers; test ! -e layers")
 	containers := s.mustEngine("container", "inspect", "--format", "{{.Id}} {{.State.StartedAt}}", first, next)
 	s.Start("--insecure-registry", registry.Host)
 	if after := s.mustEngine("container", "inspect", "--format", "{{.Id}} {{.State.StartedAt}}", first, next); after != containers {

@@ -99,7 +99,7 @@ var (
 	// orphan matches the status of a live child of systemd.
 	orphan = regexp.MustCompile(`(?ms)\AName:\t([^\n]*)$.*^State:\t[^ZX].*^PPid:\t1$`)
 	// bootsProcess matches a name and its cgroups. What the halt has killed may take a moment to go.
-	bootsProcess = regexp.MustCompile(`^sshd |/(systemd-[\w-]+|dbus|containerd)\.service|/kubepods`)
+	bootsProcess = regexp.MustCompile(`^sshd |/(systemd-[\w-]+|dbus|containerd|dozekube-pulls)\.service|/kubepods`)
 )
 
 // bootsNetwork has, for each command, all that it says of a container that has just booted.

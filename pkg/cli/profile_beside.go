@@ -56,8 +56,8 @@ func (a *app) takesSelectedProfile(cmd *cobra.Command, command string) bool {
 		return cmd.Flags().NArg() == 0
 	case "start":
 		return !given(fileFlag) && !given("from-snapshot")
-	case "run":
-		return false
+	case "addons add", "addons remove": // Besides the home's list, they change the version that the profile keeps.
+		return true
 	case "delete", "stop", "snapshot list":
 		return cmd.Flag("all").Value.String() != "true"
 	}

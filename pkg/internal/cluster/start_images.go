@@ -11,8 +11,16 @@ import (
 
 // fetchImages comes before anything changes, since a build may fail.
 func (s *start) fetchImages(ctx context.Context) (err error) {
-	s.images, err = images.Fetch(ctx, s.Env, s.next, s.request.Images)
+	s.images, err = images.Fetch(ctx, s.Env, s.next, s.request.Images, s.loadedImages())
 	return err
+}
+
+// loadedImages are the digests of what the cluster file listed the last time.
+func (s *start) loadedImages() map[string]string {
+	if s.tx.Profile == nil {
+		return nil
+	}
+	return s.tx.Profile.Listed.ImageDigests
 }
 
 // previewImages gives next the digests of what can be known without a build, and names the images that need one.
@@ -21,15 +29,13 @@ func (s *start) previewImages(ctx context.Context) (builds []string, err error) 
 		return nil, nil
 	}
 	digests := map[string]string{}
-	if s.tx.Profile != nil {
-		maps.Copy(digests, s.tx.Profile.Listed.ImageDigests)
-	}
+	maps.Copy(digests, s.loadedImages())
 	found, err := images.Fetch(ctx, s.Env, s.next, slices.DeleteFunc(slices.Clone(s.request.Images), func(listed profile.Image) bool {
 		if listed.Build != "" {
 			builds = append(builds, listed.Name)
 		}
 		return listed.Build != ""
-	}))
+	}), digests)
 	if found != nil {
 		maps.Copy(digests, found.Digests)
 		found.Close()

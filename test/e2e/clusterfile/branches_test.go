@@ -160,14 +160,19 @@ addons:
 		h.Must("profile", "export", "-f", "exported.yaml")
 		has(h, read(h, "exported.yaml"), "build: ./web\n", "FILE: code\n", "- ./stock.tar\n", "tier: web\n", "127.0.0.1:0:30080/tcp")
 		want(h, plan(h, "-f", "exported.yaml"), "")
-		has(h, start(h).Stderr, "!new container", "!Enabling")
+		has(h, start(h).Stderr, "!Loading", "!new container")
 	})
 	one.Step("changed images are loaded again", func(t *testing.T, h *harness.H) {
 		write(h, "web/code", "code three\n")
 		write(h, "dozekube.yaml", strings.Replace(read(h, "dozekube.yaml"), "stock.tar", image+"-stock:dev", 1))
 		has(h, plan(h, "-f", "dozekube.yaml"), "images."+image+"-stock:dev - ", "stock.tar ")
-		start(h)
+		has(h, start(h).Stderr, "keep the former "+image+"-stock:dev, "+image+":dev")
 		h.Must("kubectl", "delete", "pod", "-l", "app=shop")
 		waitForPage(h, first, "stock two\ncode three\naddon one\n")
+	})
+	one.Step("a name that this machine no longer has stays as it was loaded", func(t *testing.T, h *harness.H) {
+		harness.Engine(t, "tag", image+"-stock:dev", image+"-stock:former")
+		harness.Engine(t, "rmi", image+"-stock:dev")
+		has(h, h.Run("start", "--dry-run", "-f", "dozekube.yaml").Stderr, "stays as it was loaded", "has these settings already")
 	})
 }

@@ -32,7 +32,7 @@ func Digest(ctx context.Context, env operation.Env, driver profile.Driver, list 
 	if !driver.Can().OwnMachines {
 		driver = "" // There is no host to ask, so this machine stands in for it.
 	}
-	l, err := Fetch(ctx, env, &profile.Profile{Driver: driver, Nodes: make([]profile.Node, 1)}, list)
+	l, err := Fetch(ctx, env, &profile.Profile{Driver: driver, Nodes: make([]profile.Node, 1)}, list, nil)
 	if l == nil {
 		return "", err
 	}
@@ -44,8 +44,9 @@ func Digest(ctx context.Context, env operation.Env, driver profile.Driver, list 
 	return fmt.Sprintf("sha256:%x", sum.Sum(nil)), nil
 }
 
-// Fetch finds or builds all the images for a cluster, which need not exist yet, so that a bad one changes nothing.
-func Fetch(ctx context.Context, env operation.Env, p *profile.Profile, list []profile.Image) (*Listed, error) {
+// Fetch finds or builds all the images for a cluster, which need not exist yet, so that a bad one changes nothing. It
+// reads only what tells them apart. loaded are the Digests of the last time: a name among them that cannot be had now stays as it is.
+func Fetch(ctx context.Context, env operation.Env, p *profile.Profile, list []profile.Image, loaded map[string]string) (*Listed, error) {
 	if len(list) == 0 {
 		return nil, nil
 	}
@@ -53,10 +54,14 @@ func Fetch(ctx context.Context, env operation.Env, p *profile.Profile, list []pr
 	if err != nil {
 		return nil, err
 	}
-	source := image.Source{Dirs: env.Dirs, UI: env.UI, Offline: env.Offline, Driver: p.Driver, Arch: arch, Lazy: true}
+	source := image.Source{Dirs: env.Dirs, UI: env.UI, Offline: env.Offline, Driver: p.Driver, Arch: arch, Lazy: true, LazyPull: true}
 	l := &Listed{Digests: map[string]string{}}
 	for _, listed := range list {
-		if err := l.add(ctx, source, listed); err != nil {
+		err := l.add(ctx, source, listed)
+		if was := loaded[listed.Name]; was != "" && ctx.Err() == nil && (fault.Is(err, fault.NoImage) || fault.Is(err, fault.Download)) {
+			env.UI.Warn("%s stays as it was loaded: %v", listed.Name, err)
+			l.Digests[listed.Name] = was
+		} else if err != nil {
 			l.Close()
 			return nil, err
 		}
@@ -107,6 +112,7 @@ func (l *Listed) add(ctx context.Context, source image.Source, listed profile.Im
 func build(ctx context.Context, source image.Source, listed profile.Image) (*image.Archive, error) {
 	var output bytes.Buffer
 	b := image.Build{Context: listed.Build, Tag: listed.Name, File: listed.Dockerfile, Output: &output}
+	b.Env = []string{"BUILDX_NO_DEFAULT_ATTESTATIONS=1"} // They hold the time, and so would make each build another image.
 	if listed.Target != "" {
 		b.Options = []string{"target=" + listed.Target}
 	}
@@ -115,25 +121,53 @@ func build(ctx context.Context, source image.Source, listed profile.Image) (*ima
 	}
 	progress := source.UI.Step("Building %s", listed.Name)
 	archive, err := source.Build(ctx, b)
-	if progress.End(err); fault.Is(err, fault.ImageBuild) && ctx.Err() == nil {
+	if fault.Is(progress.End(err), fault.ImageBuild) && ctx.Err() == nil {
 		lines := strings.Split(strings.TrimSpace(output.String()), "\n")
 		err = fault.ImageBuild.New("cannot build %s:\n%s", listed.Name, strings.Join(lines[max(len(lines)-buildLines, 0):], "\n"))
 	}
 	return archive, err
 }
 
-// Load puts the images on the nodes.
+// Load puts on the nodes those of the images that one of them lacks.
 func (l *Listed) Load(ctx context.Context, o *operation.Operation) error {
 	if l == nil {
 		return nil
 	}
-	load := &imageLoad{Operation: o}
+	byNode, err := listImages(ctx, o)
+	if err != nil {
+		return err
+	}
+	load, present := &imageLoad{Operation: o}, slices.Collect(maps.Values(byNode))
 	for _, archive := range l.archives {
-		if err := load.add(archive, nil); err != nil {
-			return err
+		if slices.ContainsFunc(present, func(have []image.Image) bool { return !archive.IsAmong(have) }) {
+			if err := load.add(archive, nil); err != nil {
+				return err
+			}
 		}
 	}
-	return load.load(ctx)
+	if err := load.load(ctx); err != nil || len(load.names) == 0 {
+		return err
+	}
+	return tellOfFormer(ctx, o, byNode)
+}
+
+// tellOfFormer names the images that pods run, and whose name has gone to another since the nodes had those of before.
+func tellOfFormer(ctx context.Context, o *operation.Operation, before map[string][]image.Image) error {
+	after, err := listImages(ctx, o)
+	var moved []string
+	for node, images := range after {
+		for _, was := range before[node] {
+			for _, name := range was.RepoTags {
+				if was.InUse && slices.ContainsFunc(images, func(now image.Image) bool { return now.ID != was.ID && slices.Contains(now.RepoTags, name) }) {
+					moved = append(moved, name)
+				}
+			}
+		}
+	}
+	if slices.Sort(moved); len(moved) > 0 {
+		o.UI.Info("Running pods keep the former %s until they restart.", strings.Join(slices.Compact(moved), ", "))
+	}
+	return err
 }
 
 // Close releases the images.

@@ -38,9 +38,9 @@ type Archive struct {
 	// members are the archive's files. images is nil for an OCI layout, whose members describe themselves.
 	members map[string]*io.SectionReader
 	images  []dockerImage
-	// engineID is the ID that the image has in the engine that it came from.
+	// engineID is the ID that the image has in the engine or the registry that it came from.
 	engineID string
-	// take is set for an image that is still in its engine.
+	// take is set for an image that is still in its engine or its registry.
 	take func(context.Context, []remote.Runner) (*Archive, error)
 	// whole is set if layers may have been left out because the nodes had them. It gets the archive with all of them.
 	whole func() (*Archive, error)

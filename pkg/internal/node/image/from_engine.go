@@ -64,15 +64,6 @@ func (a *Archive) For(ctx context.Context, nodes []remote.Runner) (*Archive, err
 	return taken, err
 }
 
-// Digest changes when the archive's images do. It reads nothing of an image that is still in its engine.
-func (a *Archive) Digest() (string, error) {
-	if a.take != nil {
-		return sha256Of(a.engineID).String(), nil
-	}
-	digest, _, err := v1.SHA256(a.reader())
-	return digest.String(), err
-}
-
 // take gets an image out of its engine. Saving is most of a load's cost, and
 // takes all layers, so it is the last resort for nodes that have some of them.
 func (s Source) take(ctx context.Context, image engineImage, name string, nodes []remote.Runner) (*Archive, error) {

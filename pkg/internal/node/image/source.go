@@ -2,6 +2,8 @@ package image
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -12,6 +14,7 @@ import (
 	"github.com/distribution/reference"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/filelock"
 	"github.com/dozekube/dozekube/pkg/internal/base/ui"
 	"github.com/dozekube/dozekube/pkg/internal/node/engine"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
@@ -33,6 +36,8 @@ type Source struct {
 	Remote bool
 	// Lazy leaves an engine's image there until Archive.For. Such an archive cannot be written out.
 	Lazy bool
+	// LazyPull does the same with a registry's image.
+	LazyPull bool
 }
 
 // CheckName accepts an image's name with a tag, a digest or neither.
@@ -104,6 +109,8 @@ func (s Source) Find(ctx context.Context, name string) (*Archive, error) {
 	switch {
 	case cached.Official != "":
 		return Open(s.Dirs, cached.Official)
+	case !s.Offline && s.LazyPull:
+		return s.pullLater(ctx, full)
 	case !s.Offline:
 		return s.pull(ctx, full)
 	case cached.StandIn != "":
@@ -127,11 +134,15 @@ func (s Source) pull(ctx context.Context, name string) (*Archive, error) {
 		archive, err = spool(s.Dirs, name, write)
 		return err
 	})
-	if fault.Is(err, fault.Download) {
-		err = fault.Download.Wrap(err, "%s is neither a file nor an image on this machine", name).
-			Next("Check the image's name and the network, or log in to its registry with docker login.")
+	return archive, step.End(notFound(name, err))
+}
+
+func notFound(name string, err error) error {
+	if !fault.Is(err, fault.Download) {
+		return err
 	}
-	return archive, step.End(err)
+	return fault.Download.Wrap(err, "%s is neither a file nor an image on this machine", name).
+		Next("Check the image's name and the network, or log in to its registry with docker login.")
 }
 
 // Build describes an image to build.
@@ -180,6 +191,12 @@ func (s Source) Build(ctx context.Context, b Build) (*Archive, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Two projects may give their images one name, and each must get its own.
+	turn, err := s.awaitTurn(ctx, full)
+	if err != nil {
+		return nil, err
+	}
+	defer turn.Release()
 	cmd := e.Command(ctx, slices.Concat(e.RuntimeFlags(info), []string{"build"}, e.LimitFlags(info), s.buildArgs(e.Name, info.Arch, b))...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(cmd.Environ(), b.Env...), b.Output, b.Output
 	if b.Context == "-" {
@@ -193,6 +210,18 @@ func (s Source) Build(ctx context.Context, b Build) (*Archive, error) {
 		return nil, err
 	}
 	return s.archiveOf(ctx, built, full)
+}
+
+// awaitTurn waits until no other command builds an image of this name.
+func (s Source) awaitTurn(ctx context.Context, name string) (turn *filelock.Lock, err error) {
+	dir := filepath.Join(s.Dirs.Cache, "tmp")
+	if err = os.MkdirAll(dir, 0o755); err == nil {
+		turn, err = filelock.Acquire(ctx, filepath.Join(dir, fmt.Sprintf("build-%x.lock", sha256.Sum256([]byte(name)))), nil)
+	}
+	if err != nil && ctx.Err() == nil {
+		err = fault.LocalFile.Wrap(err, "cannot write to the cache")
+	}
+	return turn, err
 }
 
 func (s Source) buildArgs(driver profile.Driver, engineArch string, b Build) []string {

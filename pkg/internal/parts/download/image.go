@@ -23,18 +23,35 @@ import (
 // read and that names the image tag. Every layer is checked against the digest
 // in the registry's manifest. Each try calls store, which must keep nothing if write fails.
 func (c *Client) Image(ctx context.Context, ref, arch, tag string, store func(write func(io.Writer) error) error) error {
-	source, err := c.locateImage(ref)
-	if err != nil {
-		return failure(ref, err)
-	}
 	target, err := name.NewTag(tag)
 	if err != nil {
 		return failure(ref, err)
 	}
-	if mirrored, ok := c.atHubMirror(source); ok && c.pull(ctx, mirrored, arch, target, store) == nil {
+	return c.withImage(ctx, ref, arch, func(image v1.Image) error {
+		return store(func(w io.Writer) error { return tarball.Write(target, image, w) })
+	})
+}
+
+// ImageID is the ID of the image that Image would get. It fetches no layer.
+func (c *Client) ImageID(ctx context.Context, ref, arch string) (string, error) {
+	var id v1.Hash
+	err := c.withImage(ctx, ref, arch, func(image v1.Image) (err error) {
+		id, err = image.ConfigName()
+		return err
+	})
+	return id.String(), err
+}
+
+// withImage calls use in each try.
+func (c *Client) withImage(ctx context.Context, ref, arch string, use func(v1.Image) error) error {
+	source, err := c.locateImage(ref)
+	if err != nil {
+		return failure(ref, err)
+	}
+	if mirrored, ok := c.atHubMirror(source); ok && c.pull(ctx, mirrored, arch, use) == nil {
 		return nil
 	}
-	err = c.pull(ctx, source, arch, target, store)
+	err = c.pull(ctx, source, arch, use)
 	if refusal, ok := errors.AsType[*transport.Error](err); ok && refusal.StatusCode == http.StatusTooManyRequests {
 		return fault.From(failure(source.String(), err)).
 			Next("The registry limits how much it serves. Log in with docker login %s, or try again later.", source.Context().RegistryStr())
@@ -53,7 +70,7 @@ func (c *Client) atHubMirror(ref name.Reference) (name.Reference, bool) {
 	return mirrored, err == nil
 }
 
-func (c *Client) pull(ctx context.Context, source name.Reference, arch string, target name.Tag, store func(write func(io.Writer) error) error) error {
+func (c *Client) pull(ctx context.Context, source name.Reference, arch string, use func(v1.Image) error) error {
 	return c.retry(ctx, func() error {
 		image, err := remote.Image(source,
 			remote.WithContext(ctx),
@@ -71,7 +88,7 @@ func (c *Client) pull(ctx context.Context, source name.Reference, arch string, t
 		if config.Architecture != arch {
 			return fault.Download.New("the image is for %s, not %s", config.Architecture, arch)
 		}
-		return store(func(w io.Writer) error { return tarball.Write(target, image, w) })
+		return use(image)
 	})
 }
 

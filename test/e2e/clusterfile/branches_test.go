@@ -3,13 +3,10 @@ package clusterfile
 import (
 	"crypto/rand"
 	"fmt"
-	"io"
-	"net/http"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	reference "github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -50,18 +47,7 @@ spec: {type: NodePort, selector: {app: shop}, ports: [{port: 80, nodePort: 30080
 
 func waitForPage(h *harness.H, port int, want string) {
 	h.T.Helper()
-	client := &http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
-	harness.Eventually(h.T, "the page", func() error {
-		response, err := client.Get(fmt.Sprintf("http://127.0.0.1:%d/page", port))
-		if err != nil {
-			return err
-		}
-		defer response.Body.Close()
-		if body, _ := io.ReadAll(response.Body); string(body) != want {
-			return fmt.Errorf("got %q, want %q", body, want)
-		}
-		return nil
-	})
+	harness.WaitForPage(h.T, fmt.Sprintf("http://127.0.0.1:%d/page", port), want)
 }
 
 // localImage returns a name of this test's own, and the start of a Dockerfile. The engine loses what is built from that after the test.

@@ -55,7 +55,7 @@ func TestADayOfUse(t *testing.T) {
 	})
 
 	h.Step("a pod serves the host's folder on the host's port", func(t *testing.T, h *harness.H) {
-		waitForPage(t, page, "hello")
+		harness.WaitForPage(t, page, "hello")
 		h.Kubectl("exec", "web", "--", "sh", "-c", "printf edited >/site/page")
 		if got := read(t, filepath.Join(site, "page")); got != "edited" {
 			t.Errorf("the host sees %q", got)
@@ -118,8 +118,8 @@ func TestADayOfUse(t *testing.T) {
 			t.Errorf("the node has %q", got)
 		}
 		picked = fmt.Sprintf("http://127.0.0.1:%d/page", h.Status().Ports[0].HostPort)
-		waitForPage(t, page, "edited")
-		waitForPage(t, picked, "edited")
+		harness.WaitForPage(t, page, "edited")
+		harness.WaitForPage(t, picked, "edited")
 	})
 
 	h.Step("a namesake in another home leaves the node alone", func(t *testing.T, h *harness.H) {
@@ -129,7 +129,7 @@ func TestADayOfUse(t *testing.T) {
 		// Without its file, a profile's containers are looked for by name.
 		write(t, filepath.Join(other.Home, "profiles", h.Profile, "config.json"), "{", 0o600)
 		other.Must("delete")
-		waitForPage(t, page, "edited")
+		harness.WaitForPage(t, page, "edited")
 	})
 
 	h.Step("containerd uses the proxy and the extra authorities", func(_ *testing.T, h *harness.H) { pullThroughProxy(h) })
@@ -141,7 +141,7 @@ func TestADayOfUse(t *testing.T) {
 			t.Error("the node did not shut down, and was killed")
 		}
 		first.engine(t, "start", h.Profile)
-		waitForPage(t, page, "edited")
+		harness.WaitForPage(t, page, "edited")
 		checkIsolated(h)
 	})
 
@@ -163,8 +163,8 @@ func TestADayOfUse(t *testing.T) {
 		listen(t, "127.0.0.1", first.Published[8443])
 		listen(t, "127.0.0.1", first.Nodes[0].SSH.Port)
 		h.Start()
-		waitForPage(t, page, "edited")
-		waitForPage(t, picked, "edited")
+		harness.WaitForPage(t, page, "edited")
+		harness.WaitForPage(t, picked, "edited")
 		h.Kubectl("get", "pod", "web")
 		if now := load(h); now.Published[8443] == first.Published[8443] || now.Nodes[0].SSH.HostKey != first.Nodes[0].SSH.HostKey {
 			t.Errorf("want a new port and the same host key: %+v became %+v", first, now)

@@ -5,16 +5,13 @@ package host
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"net"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/dozekube/dozekube/test/internal/harness"
 )
@@ -99,22 +96,6 @@ func unusedPort(t testing.TB) int {
 	}
 	t.Fatal("no port is free")
 	return 0
-}
-
-func waitForPage(t testing.TB, url, want string) {
-	t.Helper()
-	client := &http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
-	harness.Eventually(t, url, func() error {
-		response, err := client.Get(url)
-		if err != nil {
-			return err
-		}
-		defer response.Body.Close()
-		if body, _ := io.ReadAll(response.Body); string(body) != want {
-			return fmt.Errorf("got %q, want %q", body, want)
-		}
-		return nil
-	})
 }
 
 // waitForOutput waits until a command in a pod prints want.

@@ -35,10 +35,10 @@ func TestLongNoRouteToTheNode(t *testing.T) {
 			"volumes": [{"name": "site", "hostPath": {"path": "/site"}}],
 			"containers": [{"name": "web", "volumeMounts": [{"name": "site", "mountPath": "/site"}]}]}}`)
 		h.Must("kubectl", "expose", "pod", "web", "--port", "80", "--type", "NodePort")
-		waitForPage(t, reach(h, "service", "web", "--url")+"/page", "hello")
+		harness.WaitForPage(t, reach(h, "service", "web", "--url")+"/page", "hello")
 	})
 	h.Step("an addon", func(t *testing.T, h *harness.H) {
-		waitForPage(t, reach(h, "addons", "open", "registry", "--url")+"/v2/", "{}")
+		harness.WaitForPage(t, reach(h, "addons", "open", "registry", "--url")+"/v2/", "{}")
 	})
 	h.Step("an image", func(t *testing.T, h *harness.H) {
 		archive := filepath.Join(h.Dir, "copy.tar")

@@ -36,9 +36,12 @@ func (a *app) followFileBeside(cmd *cobra.Command, selectedBy spec.Source) {
 		u.Warn("%s", err)
 	case name == "":
 	case !a.hasProfile(name):
-		u.Info("The cluster of %s does not exist yet. Create it with: %s", clusterfile.UsualName, "dozekube start -f "+clusterfile.UsualName)
+		u.Info("The cluster of %s does not exist yet. Create it with: dozekube start -f %[1]s", clusterfile.UsualName)
 	case command == "delete": // A second delete must not hit another cluster.
-		u.Info("%s names cluster %s, which stays. Delete it with: dozekube delete -p %[2]s", clusterfile.UsualName, name)
+		_ = a.eachProfile([]string{name}, func(string) error {
+			u.Info("%s names cluster %s, which stays. Delete it with: dozekube delete", clusterfile.UsualName, name)
+			return nil
+		})
 	default:
 		a.profileName = name
 		u.Info("Using profile %s, which %s names.", name, clusterfile.UsualName)

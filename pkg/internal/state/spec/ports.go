@@ -73,7 +73,7 @@ func parsePortOn(address netip.Addr, text string) (Port, error) {
 	port, ok := parsePort(address, text)
 	if !ok {
 		return Port{}, fault.BadValue.New("%q is not a port mapping", text).
-			Next("Write HOST:NODE with ports from 1 to 65535, such as 8080:80 or 0.0.0.0:5353:53/udp. A HOST of 0 picks a free port.")
+			Next("Write HOST:NODE with ports from 1 to 65535, such as 8080:80 or 0.0.0.0:5353:53/udp.")
 	}
 	return port, nil
 }

@@ -110,7 +110,7 @@ var bootsNetwork = []struct {
 }{
 	{"ip -o link", regexp.MustCompile(`^\d+: (lo|eth\d+@\w+|\w+0@NONE):`)},
 	{"ip -o address", regexp.MustCompile(`^\d+: (lo +inet6? (127\.0\.0\.1/8|::1/128)|eth\d+ +inet6? [\da-f.:]+/(24|64)) `)},
-	{"ip route", regexp.MustCompile(`^default |^[\d.]+ via [\d.]+\.1 dev eth0| proto kernel `)},
+	{"ip -4 route show table all", regexp.MustCompile(`^default |^[\d.]+ via [\d.]+\.1 dev eth0| proto kernel `)},
 	{"ip rule", regexp.MustCompile(`from all lookup (local|main|default)`)},
 	{"iptables-save", bootsRule},
 	{"ip6tables-save", bootsRule},

@@ -19,7 +19,7 @@ func underDocker(t *testing.T) *machinetest.Fake {
 	f.Answers = map[string]string{
 		"ip -o link":    "1: lo: <LOOPBACK>\n2: tunl0@NONE: <NOARP>\n9: eth0@if10: <UP>\n",
 		"ip -o address": "1: lo    inet 127.0.0.1/8 scope host lo\n9: eth0    inet 192.168.241.2/24 brd 192.168.241.255\n",
-		"ip route":      "default via 192.168.241.1 dev eth0 \n192.168.241.0/24 dev eth0 proto kernel scope link\n",
+		"ip -4 route":   "default via 192.168.241.1 dev eth0 \n192.168.241.0/24 dev eth0 proto kernel scope link\n",
 		"iptables-save": "# Generated\n*nat\n:OUTPUT ACCEPT [0:0]\n:DOCKER_OUTPUT - [0:0]\n-A OUTPUT -d 127.0.0.11/32 -j DOCKER_OUTPUT\nCOMMIT\n",
 		"nft list":      "table ip nat\n",
 	}
@@ -46,7 +46,7 @@ func TestResetNamesWhatItDoesNotKnow(t *testing.T) {
 	for want, leave := range map[string]func(*machinetest.Fake){
 		"cilium_host":  func(f *machinetest.Fake) { f.Answers["ip -o link"] += "3: cilium_host@cilium_net: <UP>\n" },
 		"10.0.0.9/32":  func(f *machinetest.Fake) { f.Answers["ip -o address"] += "9: eth0    inet 10.0.0.9/32 scope global\n" },
-		"blackhole":    func(f *machinetest.Fake) { f.Answers["ip route"] += "blackhole 10.1.0.0/16\n" },
+		"blackhole":    func(f *machinetest.Fake) { f.Answers["ip -4 route"] += "blackhole 10.1.0.0/16\n" },
 		"-j DROP":      func(f *machinetest.Fake) { f.Answers["iptables-save"] += "*filter\n-A INPUT -j DROP\nCOMMIT\n" },
 		"FORWARD DROP": func(f *machinetest.Fake) { f.Answers["iptables-save"] += "*filter\n:FORWARD DROP [0:0]\nCOMMIT\n" },
 		"inet calico":  func(f *machinetest.Fake) { f.Answers["nft list"] += "table inet calico\n" },

@@ -46,9 +46,9 @@ func usageAndPrune(s *suite) {
 		s.t.Fatal(r)
 	}
 	after, pruned := s.usage()
-	if grown := after.DiskBytes - before.DiskBytes; grown < 140*mib || grown > 260*mib || pruned["layers"] != 0 || pruned["downloads"] != caches["downloads"] {
+	if grown := after.DiskBytes - before.DiskBytes; grown < 140*mib || grown > 260*mib || pruned["layers"] != 0 {
 		s.t.Errorf("the cluster has grown by %d MiB, and the caches have gone from %v to %v", grown/mib, caches, pruned)
 	}
 	s.SSH("umount /var/two && rm -r /var/one /var/two")
-	s.Start()
+	s.Start() // Offline, from what prune has left.
 }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/addon/source"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/fingerprint"
@@ -105,8 +106,16 @@ func (r Request) identify(ctx context.Context, t operation.Target) (id runs.Iden
 	for _, name := range engineVariables {
 		content.Text(os.Getenv(name))
 	}
-	for _, path := range []string{t.Program, t.Dirs.Addons(), t.Dirs.Files(), t.Dirs.Certs(), imagecache.Dir(t.Dirs)} {
+	for _, path := range []string{t.Program, t.Dirs.Files(), t.Dirs.Certs(), imagecache.Dir(t.Dirs)} {
 		content.Tree(path)
+	}
+	catalog := addon.Open(t.Dirs)
+	for _, name := range catalog.Names() {
+		// What the file gives a source for does not come from the home, though a start leaves a copy there.
+		if !catalog.IsBuiltIn(name) && (r.File == nil || r.File.Addons[name].Source == "") {
+			content.Text(name)
+			content.Tree(filepath.Join(t.Dirs.Addons(), name))
+		}
 	}
 	p, err := start.NewProfile(t.Name)
 	if err != nil {

@@ -63,6 +63,7 @@ func TestAllThatGoesIntoAClusterGoesIntoItsIdentity(t *testing.T) {
 		{"line ends", write("dozekube.yaml", strings.ReplaceAll(fileText, "\n", "\r\n")), false},
 		{"a file beside it", write("report.xml", ""), false},
 		{"a file in a shared folder", write("src/main.go", "package main"), false},
+		{"the home's copy of the file's addon", write("home/addons/app/addon.yaml", "name: app"), false},
 		{"the wait", func() { request.Start.WaitTimeout.Value = time.Hour }, false},
 		{"the file", write("dozekube.yaml", fileText+"    namespace: shop\n"), true},
 		{"an addon's source", write("app/templates/pod.yaml", "kind: Pod"), true},

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dozekube/dozekube/pkg/internal/base/filelock"
 	"github.com/dozekube/dozekube/pkg/internal/base/fingerprint"
+	"github.com/dozekube/dozekube/pkg/internal/parts/cache"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
 )
 
@@ -71,28 +71,30 @@ func built(ctx context.Context, env []string, log io.Writer) (string, error) {
 	if runtime.GOOS == "windows" {
 		path += ".exe"
 	}
-	if exists(path) {
-		return path, nil
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return "", err
-	}
-	// go test runs packages side by side, and one build is enough.
-	lock, err := filelock.Acquire(ctx, path+".lock", nil)
+	return path, cache.Fill(ctx, []string{path}, func() error {
+		dropOld(dirs.Programs(), filepath.Dir(path))
+		fmt.Fprintln(log, "Building dozekube, once for this version ...")
+		return compile(ctx, source, env, path)
+	})
+}
+
+func compile(ctx context.Context, source string, env []string, path string) error {
+	scratch, err := os.MkdirTemp("", "dozekube-build-")
 	if err != nil {
-		return "", err
+		return err
 	}
-	defer lock.Release()
-	if exists(path) {
-		return path, nil
+	defer os.RemoveAll(scratch)
+	output := filepath.Join(scratch, filepath.Base(path))
+	env = append(slices.Clip(env), "GOOS="+runtime.GOOS, "GOARCH="+runtime.GOARCH, "CGO_ENABLED=0", "GOWORK=off")
+	if _, err := goTool(ctx, source, env, "build", "-mod=readonly", "-trimpath=false", "-buildvcs=false", "-ldflags=-s -w", "-o", output, "./cmd/dozekube"); err != nil {
+		return err
 	}
-	dropOld(dirs.Programs(), filepath.Dir(path))
-	fmt.Fprintln(log, "Building dozekube, once for this version ...")
-	env = append(slices.Clip(env), "GOOS="+runtime.GOOS, "GOARCH="+runtime.GOARCH, "CGO_ENABLED=0", "GOWORK=off", "GOFLAGS=")
-	if _, err := goTool(ctx, source, env, "build", "-mod=readonly", "-trimpath=false", "-buildvcs=false", "-ldflags=-s -w", "-o", path+".new", "./cmd/dozekube"); err != nil {
-		return "", err
+	program, err := os.Open(output)
+	if err != nil {
+		return err
 	}
-	return path, os.Rename(path+".new", path)
+	defer program.Close()
+	return cache.Copy(path, program)
 }
 
 // sourceDir is the folder of dozekube's module. It asks Go only if the test was built with -trimpath or from a vendor folder.
@@ -101,6 +103,10 @@ func sourceDir(ctx context.Context, env []string) (string, error) {
 	if dir := filepath.Join(file, "..", "..", ".."); filepath.IsAbs(dir) && exists(filepath.Join(dir, "cmd", "dozekube")) {
 		return dir, nil
 	}
+	return listedDir(ctx, env)
+}
+
+func listedDir(ctx context.Context, env []string) (string, error) {
 	if _, err := goTool(ctx, "", env, "mod", "download", module); err != nil {
 		return "", err
 	}
@@ -123,7 +129,7 @@ func dropOld(programs, wanted string) {
 	for _, entry := range entries {
 		dir := filepath.Join(programs, entry.Name())
 		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > keepFor && dir != wanted {
-			_ = home.Sweep(dir, `dozekube(\.exe)?(\.new)?`) // Its tests build it again if they still want it.
+			_ = home.Sweep(dir, `dozekube(\.exe)?(\.(sum|lock|new))?`) // Its tests build it again if they still want it.
 		}
 	}
 }

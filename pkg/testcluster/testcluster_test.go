@@ -2,6 +2,7 @@ package testcluster
 
 import (
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -27,5 +28,15 @@ func TestLinksNothingOfDozekubeThatNeedsThoseLibraries(t *testing.T) {
 		if strings.HasPrefix(line, module+"/pkg/internal") && strings.Contains(line, "k8s.io") {
 			t.Error(line)
 		}
+	}
+}
+
+func TestTheSourceIsFoundWithoutThePathsInTheBinary(t *testing.T) {
+	want, err := sourceDir(t.Context(), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := listedDir(t.Context(), nil); got != want || !exists(filepath.Join(got, "go.mod")) {
+		t.Errorf("got %q, want %q: %v", got, want, err)
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/snapshot"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+	"github.com/dozekube/dozekube/pkg/internal/state/runs"
 )
 
 // Prune frees what can be fetched or built again, and that no profile or snapshot
@@ -109,7 +110,10 @@ func pruneDownloads(ctx context.Context, env operation.Env, needs []need) (int64
 	programs, programsErr := nodebin.Prune(ctx, env.Dirs, env.UI, arches)
 	// Addons' manifests are small, and any cluster may need any of them.
 	manifests, err := cache.Prune(filepath.Join(env.Dirs.Cache, "manifests"), func(string) bool { return len(needs) > 0 })
-	return parts + programs + manifests, errors.Join(partsErr, programsErr, err)
+	// A test that has a cluster goes on calling the dozekube that was built for it.
+	hasRuns := len(runs.Open(env.Dirs).List()) > 0
+	built, builtErr := cache.Prune(env.Dirs.Programs(), func(string) bool { return hasRuns })
+	return parts + programs + manifests + built, errors.Join(partsErr, programsErr, err, builtErr)
 }
 
 // pruneNodeImages keeps what a new container would be made from, since a build installs packages.

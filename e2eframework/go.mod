@@ -3,7 +3,7 @@ module github.com/dozekube/dozekube/e2eframework
 go 1.26.0
 
 require (
-	github.com/dozekube/dozekube v0.0.0-20270102151046-73c1cddfb08c
+	github.com/dozekube/dozekube v0.0.0-20270102155550-4a2644b57c34
 	k8s.io/client-go v0.35.3
 	sigs.k8s.io/e2e-framework v0.7.0
 )

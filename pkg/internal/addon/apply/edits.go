@@ -44,7 +44,7 @@ type surveyed struct {
 func (o surveyed) edits(include func(change) bool) (all []Edit) {
 	for _, c := range o.changes {
 		if c.users && include(c) {
-			all = append(all, Edit{Object: o.Ref.String(), Field: spell(c.top), By: c.by})
+			all = append(all, Edit{Object: o.String(), Field: spell(c.top), By: c.by})
 		}
 	}
 	return all

@@ -97,7 +97,7 @@ addons:
   registry: {enabled: false}
 `)
 	has(h, plan(h, "-f", file, "--nodes", "4"), "name - shop\n", "nodes - 4\n", "memory - 2048MiB\n", "dnsDomain - file.test\n", "cpus - 1\n",
-		"interval - 3m0s\n", "scope - all\n", "release-memory-after - 15m0s\n", "!addons.registry ")
+		"interval - 3m0s\n", "scope - all\n", "addons.auto-pause - enabled", "!addons.registry ")
 	has(h, plan(h, "-f", file, "-p", "other", "--addons", "registry", "--auto-pause-interval", "5m"), "name - other\n", "addons.registry - enabled", "interval - 5m0s\n")
 	has(h, plan(h, "-f", file, "--auto-pause=false"), "!addons.auto-pause - enabled")
 

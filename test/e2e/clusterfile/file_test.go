@@ -109,7 +109,7 @@ addons:
 func TestANewClustersPlanHasOnlyItsOwnAddons(t *testing.T) {
 	t.Parallel()
 	h := newProject(t)
-	h.Must("addons", "add", "notes")
+	h.Must("addons", "add", "project/notes")
 	has(h, plan(h), "addons.coredns - enabled", "!notes")
 	has(h, plan(h, "--addons", "notes"), "addons.notes.source")
 }

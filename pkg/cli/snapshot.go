@@ -90,7 +90,7 @@ func newSnapshotListCmd(a *app) *cobra.Command {
 		}
 		var rows [][]string
 		for _, s := range saved {
-			row := []string{s.Name, s.Profile, s.Created.Local().Format(time.DateTime), s.KubernetesVersion, strconv.Itoa(s.Nodes), sizeText(s.SizeBytes)}
+			row := []string{s.Name, s.Profile, s.Created.Local().Format(time.DateTime), s.KubernetesVersion, strconv.Itoa(s.Nodes), sizeText(s.StoredBytes)}
 			if s.Error != "" {
 				a.ui.Warn("%s", s.Error)
 				row = []string{s.Name, s.Profile, "-", "-", "-", "-"}

@@ -17,13 +17,13 @@ func TestSizesAddUpToTheStore(t *testing.T) {
 		t.Helper()
 		var listed []struct {
 			Name      string
-			SizeBytes int64
+			StoredBytes int64
 		}
 		check(t, json.Unmarshal([]byte(h.Must("snapshot", "list", "-o", "json")), &listed))
 		var total int64
 		for _, s := range listed {
-			if total += s.SizeBytes; s.SizeBytes/mib != mibs[s.Name] {
-				t.Errorf("snapshot %s has %d bytes, want %d MiB", s.Name, s.SizeBytes, mibs[s.Name])
+			if total += s.StoredBytes; s.StoredBytes/mib != mibs[s.Name] {
+				t.Errorf("snapshot %s has %d bytes, want %d MiB", s.Name, s.StoredBytes, mibs[s.Name])
 			}
 		}
 		if held := size(filepath.Join(h.Home, "snapshots")); int(total/mib) != held {

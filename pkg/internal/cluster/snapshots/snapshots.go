@@ -23,10 +23,10 @@ type Info struct {
 	Created           time.Time
 	KubernetesVersion string
 	Nodes             int
-	// SizeBytes is what the store holds for it and for no older snapshot. Only ListWithSizes knows it.
+	// StoredBytes is what the store holds for it and for no older snapshot. Only ListWithSizes knows it.
+	StoredBytes int64
+	// SizeBytes counts the snapshot's files as they are on the nodes.
 	SizeBytes int64
-	// FilesBytes counts the snapshot's files as they are on the nodes.
-	FilesBytes int64
 	// UndoPoint says that dozekube saved it before a restore or an upgrade.
 	UndoPoint bool `json:",omitempty"`
 	// Error is why a snapshot cannot be read.
@@ -46,7 +46,7 @@ func List(t operation.Target, all bool) ([]Info, error) {
 		if snap, err := store.Get(ref.Profile, ref.Name); err != nil {
 			info.Error = err.Error()
 		} else {
-			info.Created, info.KubernetesVersion, info.Nodes, info.FilesBytes = snap.Created, snap.Profile.KubernetesVersion, len(snap.Nodes), snap.Bytes()
+			info.Created, info.KubernetesVersion, info.Nodes, info.SizeBytes = snap.Created, snap.Profile.KubernetesVersion, len(snap.Nodes), snap.Bytes()
 			info.UndoPoint = snap.UndoPoint != ""
 		}
 		infos = append(infos, info)
@@ -66,7 +66,7 @@ func ListWithSizes(ctx context.Context, t operation.Target, all bool) ([]Info, e
 		t.UI.Warn("not all of %s could be measured: %s", t.Dirs.Snapshots(), err)
 	}
 	for i, info := range infos {
-		infos[i].SizeBytes = sizes[snapshot.Ref{Profile: info.Profile, Name: info.Name}]
+		infos[i].StoredBytes = sizes[snapshot.Ref{Profile: info.Profile, Name: info.Name}]
 	}
 	return infos, ctx.Err()
 }

@@ -16,7 +16,7 @@ func TestSizesAddUpToTheStore(t *testing.T) {
 	want := func(mibs map[string]int64) {
 		t.Helper()
 		var listed []struct {
-			Name      string
+			Name        string
 			StoredBytes int64
 		}
 		check(t, json.Unmarshal([]byte(h.Must("snapshot", "list", "-o", "json")), &listed))

@@ -25,7 +25,7 @@ func TestLongAThousandWakesDoNoHarm(t *testing.T) {
 			t.Fatalf("E2E_WAKES: %v", err)
 		}
 	}
-	apps := twin.Start(t, twin.Options{Ways: []twin.Way{twin.Chart}}, "--auto-pause")
+	apps := twin.Start(t, twin.Options{Ways: []twin.Way{twin.Chart}, Leader: true}, "--auto-pause")
 	c := cluster{apps.H}
 	c.configure("release-memory-after=20s")
 	c.shortenInterval(200 * time.Millisecond)

@@ -21,6 +21,7 @@ func TestNoApplicationNoticesASleep(t *testing.T) {
 
 // compare also checks that the sleeper has slept, with pods frozen in just these namespaces.
 func compare(t *testing.T, o twin.Options, d time.Duration, frozen ...string) {
+	o.Leader = true
 	sleeper, awake := twin.Start(t, o, "--auto-pause-interval=5s"), twin.Start(t, o)
 	asleep := func() (paused time.Duration) {
 		harness.Eventually(t, "a sleep", func() (err error) {

@@ -24,6 +24,8 @@ type Options struct {
 	Ways []Way
 	// Whole adds a database, an autoscaler, cert-manager and Prometheus.
 	Whole bool
+	// Leader adds a worker that holds a lease.
+	Leader bool
 	// Schedule is the CronJob's until Watch. With none it does not run.
 	Schedule string
 }
@@ -72,7 +74,7 @@ func Start(t testing.TB, o Options, flags ...string) *Cluster {
 	for _, way := range o.Ways {
 		// Every worker has begun its work.
 		c.queueJobs(way)
-		for _, worker := range workers {
+		for _, worker := range c.workers() {
 			c.await(fmt.Sprintf("/redis/%s/LPOP/done:%s", way, worker), func(answer string) bool { return answer != "" })
 		}
 		c.await(service("web", way, "pods?app=web"), func(answer string) bool { return answer == "1" })
@@ -160,7 +162,7 @@ func (c *Cluster) await(path string, good func(answer string) bool) (answer stri
 }
 
 func (c *Cluster) queueJobs(way Way) {
-	for _, worker := range workers {
+	for _, worker := range c.workers() {
 		c.ask(fmt.Sprintf("/redis/%s/RPUSH/jobs:%s/%d", way, worker, time.Now().UnixMilli()))
 	}
 }

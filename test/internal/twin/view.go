@@ -124,7 +124,7 @@ func (c *Cluster) use(v *View, way Way, rounds int) {
 		<-next
 	}
 	v.fact(name("right pages"), right)
-	for _, worker := range workers {
+	for _, worker := range c.workers() {
 		var waits []int64
 		for end := time.Now().Add(noise); len(waits) < rounds && time.Now().Before(end); time.Sleep(time.Second) {
 			answer, _ := c.ask(fmt.Sprintf("/redis/%s/LRANGE/done:%s/0/-1", way, worker))

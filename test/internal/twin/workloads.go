@@ -20,7 +20,12 @@ const (
 var Ways = []Way{Kubectl, Manifest, Chart}
 
 // workers take jobs from Redis: by polling, by a blocking read, and by polling while they hold a lease. Each also has a watch.
-var workers = []string{"poller", "blocker", "leader"}
+func (o Options) workers() []string {
+	if o.Leader {
+		return []string{"poller", "blocker", "leader"}
+	}
+	return []string{"poller", "blocker"}
+}
 
 // manifests writes objects for one namespace.
 type manifests struct {
@@ -75,7 +80,7 @@ func applications(way Way, o Options) string {
 	m.serve("web", 8080, shop("web"), "")
 	m.serve("crashing", 8080, shop("web"), "")
 	m.serve("hanging", 8080, shop("web")+", startupProbe: {httpGet: {port: 8080}, periodSeconds: 1, failureThreshold: 300}, livenessProbe: {httpGet: {port: 8080}, timeoutSeconds: 5, failureThreshold: 2}", "")
-	for _, role := range append([]string{"caller"}, workers...) {
+	for _, role := range append([]string{"caller"}, o.workers()...) {
 		m.deploy(role, shop(role), "")
 	}
 	m.add("batch/v1", "CronJob", "cron", fmt.Sprintf(

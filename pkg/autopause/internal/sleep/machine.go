@@ -348,7 +348,7 @@ func (m *Machine) trySleep(ctx context.Context) {
 	}
 	m.noteHost(reasons)
 	was := m.held
-	switch m.held, _ = m.most(reasons); {
+	switch m.held = m.most(reasons); {
 	case m.held == needsWake:
 		m.errand, m.memory.since = false, time.Time{}
 		m.hold(needsWake)
@@ -381,14 +381,12 @@ func (m *Machine) survey(ctx context.Context) []Reason {
 	return m.cluster.Survey(ctx)
 }
 
-// most finds the reason that asks for most.
-func (m *Machine) most(reasons []Reason) (n need, first Reason) {
+// most is what the reasons ask for together.
+func (m *Machine) most(reasons []Reason) (n need) {
 	for _, r := range reasons {
-		if m.needOf(r.Kind) > n {
-			n, first = m.needOf(r.Kind), r
-		}
+		n = max(n, m.needOf(r.Kind))
 	}
-	return n, first
+	return n
 }
 
 func (m *Machine) hold(n need) {
@@ -503,7 +501,13 @@ func (m *Machine) prolong(reasons []Reason, by time.Duration) bool {
 		m.thawedAt = time.Now()
 		return false
 	case time.Since(m.thawedAt) >= briefThawLimit:
-		m.ask(m.most(reasons))
+		// Only a user's reason is worth an interval. The others are work that the thaw itself has set off.
+		for _, r := range reasons {
+			if r.Kind.isUsers() {
+				m.ask(needsWake, r)
+			}
+		}
+		m.ask(needsErrand, reasons[0])
 	}
 	m.lookAt = time.Now().Add(by)
 	return true

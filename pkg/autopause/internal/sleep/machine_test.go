@@ -113,6 +113,13 @@ func TestBriefThaws(t *testing.T) {
 		r.Notify(poll)
 		r.check(r.after(briefThawLimit-tick) && !r.after(apiThawTime), "it wakes at the limit")
 	})
+	asleep("a pod's slow call takes only an errand", minute, func(r *rig) {
+		r.set(func() { r.calls.Stuck = []Reason{Because(Pod, "pod app")} })
+		r.Notify(poll)
+		r.check(!r.after(briefThawLimit), "it wakes at the limit")
+		r.set(func() { r.calls.Stuck = nil })
+		r.check(r.after(quietTime), "it sleeps again at once")
+	})
 	asleep("a quiet stream thaws all only now and then", minute, func(r *rig) {
 		r.set(func() { r.calls.Streaming = true })
 		r.Notify(poll)

@@ -13,6 +13,8 @@ const (
 	Label Kind = "label"
 )
 
+func (k Kind) isUsers() bool { return k == Host || k == User || k == Label }
+
 // These kinds do so too, but only prolong an errand.
 const (
 	// Pod is a pod that uses the API.

@@ -70,8 +70,9 @@ type Agent struct {
 	locks   locks
 	pings   pings
 	load    load
-	// streamedAt is when a stream last counted as activity. Only Run uses it.
+	// streamedAt is when a stream last counted as activity, and openedAt when each pod last connected to the API. Only Run uses them.
 	streamedAt time.Time
+	openedAt   map[string]time.Time
 	// wakeEvents is set from Freeze until Thaw.
 	wakeEvents *wakeEvents
 	// armed lasts from the start of Freeze until Thaw.

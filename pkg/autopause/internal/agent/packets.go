@@ -5,6 +5,7 @@ package agent
 import (
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/dozekube/dozekube/pkg/autopause/internal/conduct"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/sleep"
@@ -17,6 +18,9 @@ import (
 // thawed briefly to take them. Ignored pods that keep retrying would otherwise fill
 // its queue overnight, and the next real caller would have to wait.
 const maxBacklog = 256
+
+// A pod's connections are a habit while each comes within clientMemory of the last.
+const clientMemory, maxClients = 2 * time.Hour, 4096
 
 // verdict is what is known of a connection that a process on this node has opened.
 type verdict uint8
@@ -143,7 +147,7 @@ func (a *Agent) onAPIPacket(p traffic.Packet) {
 		if p.Opens && armed && a.backlog.Add(1)%maxBacklog == 0 {
 			a.Notify(sleep.Because(sleep.Backlog, "pods that do not count"))
 		}
-	case p.Opens && (client.Kind == sleep.Host || !a.polls(client)):
+	case p.Opens && (client.Kind == sleep.Host || !a.polls(client) || a.isNewClient(client)):
 		a.Notify(client)
 	case a.polls(client):
 		// The audit log will say whether it is more than a poll.
@@ -161,6 +165,16 @@ func (a *Agent) onAPIPacket(p traffic.Packet) {
 	case p.Payload > 0:
 		a.Notify(client)
 	}
+}
+
+// isNewClient reports whether a pod that opens a connection has opened none for a long time.
+func (a *Agent) isNewClient(client sleep.Reason) bool {
+	last, known := a.openedAt[client.Name]
+	if a.openedAt == nil || len(a.openedAt) == maxClients {
+		a.openedAt = map[string]time.Time{}
+	}
+	a.openedAt[client.Name] = time.Now()
+	return !known || time.Since(last) > clientMemory
 }
 
 // localSender finds the socket behind a packet. One that is closing may have

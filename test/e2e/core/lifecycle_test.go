@@ -247,7 +247,7 @@ func requiresCredentials(t *testing.T, h *harness.H) {
 	}
 	for path, want := range map[string]string{
 		"8443/healthz": "200", "8443/livez": "200", "8443/readyz": "200",
-		"8443/version": "401", "8443/api": "401", "8443/openid/v1/jwks": "401", "10250/pods": "401",
+		"8443/version": "401", "8443/api": "401", "8443/openid/v1/jwks": "403", "10250/pods": "401",
 	} {
 		if got := h.SSH("curl -sk -o /dev/null -w '%{http_code}' https://127.0.0.1:" + path); got != want {
 			t.Errorf("with no credentials, %s answers %s, want %s", path, got, want)

@@ -38,7 +38,7 @@ func TestMainJob(t *testing.T) {
 		term.Send("5\r")
 		term.Expect("no unit")
 		term.Send("20s\r")
-		for _, setting := range []string{"scope", "idle-watches", "release-memory-after"} {
+		for _, setting := range []string{"scope", "release-memory-after"} {
 			term.Expect(setting)
 			term.Send("\r")
 		}

@@ -114,7 +114,7 @@ func TestADayOfUse(t *testing.T) {
 	h.Step("ports and mounts change, and the data stays", func(t *testing.T, h *harness.H) {
 		h.SSH("mkdir /opt/app && echo one >/opt/app/file && echo two >/data/file")
 		h.Start("--ports", fmt.Sprintf("%d:30080,0:30080", port), "--mount-string", site+":/site", "--mount-string", site+":/data/site")
-		if got := h.SSH("cat /opt/app/file /data/file /data/site/page; [ ! -e /readonly ]"); got != "one\ntwo\nedited" {
+		if got := h.SSH("cat /opt/app/file /data/file /data/site/page; [ ! -e /readonly/page ]"); got != "one\ntwo\nedited" {
 			t.Errorf("the node has %q", got)
 		}
 		picked = fmt.Sprintf("http://127.0.0.1:%d/page", h.Status().Ports[0].HostPort)

@@ -25,10 +25,11 @@ const (
 const extraAuthorities = "/usr/local/share/ca-certificates/dozekube.crt"
 
 // updateTrust rebuilds a container node's list of authorities when those in its local folder are not the ones it was built from.
+// It waits for containerd, which can lose a pod if a second restart comes while it is finding its shims.
 const updateTrust = `
 now=$(find /usr/local/share/ca-certificates -name '*.crt' -type f -exec sha256sum {} + | sort)
 [ "$now" = "$(cat /etc/dozekube/trusted 2>/dev/null)" ] ||
-  { update-ca-certificates --fresh >&2 && echo "$now" >/etc/dozekube/trusted && { systemctl --no-block try-restart containerd.service || :; }; }
+  { update-ca-certificates --fresh >&2 && echo "$now" >/etc/dozekube/trusted && { systemctl try-restart containerd.service || :; }; }
 `
 
 // UserFiles is what a node gets from the home's files and certs folders.

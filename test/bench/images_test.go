@@ -75,7 +75,9 @@ func BenchmarkSecondPull(b *testing.B) {
 		registry := h.Registry()
 		ref := strings.Replace(registry.Push("private/app:1", image), registry.Host, "registry.test", 1)
 		h.SSH(`cd /etc/dozekube && mkdir -p certs.d/registry.test && echo 'server = "http://` + registry.Host + `"' >certs.d/registry.test/hosts.toml`)
-		took := harness.Time(func() { h.SSH("crictl pull --creds " + harness.RegistryUser + ":" + harness.RegistryPassword + " " + ref) })
+		took := harness.Time(func() {
+			h.SSH("crictl pull --creds " + harness.RegistryUser + ":" + harness.RegistryPassword + " " + ref)
+		})
 		bytes = registry.LayerBytes(image)
 		return []string{fmt.Sprint(bytes), fmt.Sprintf("%.1f s", took.Seconds())}, bytes
 	}

@@ -50,7 +50,7 @@ func Start(t testing.TB, o Options, flags ...string) *Cluster {
 		harness.StandIns(t, "shop_servers", "cert_manager", "metrics_server")
 		images, flags = append(images, "postgresql", "prometheus"), append(flags, "--addons=metrics-server")
 	}
-	c.H.Start(append(flags, fmt.Sprintf("--ports=%s:%d", c.gateway, gatewayPort))...)
+	c.Start(append(flags, fmt.Sprintf("--ports=%s:%d", c.gateway, gatewayPort))...)
 	for _, name := range images {
 		c.LoadStandIns("example.test+" + name + "=*.tar")
 	}

@@ -4,7 +4,6 @@ package agent
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/dozekube/dozekube/pkg/autopause/internal/traffic"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/workload"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 )
@@ -89,34 +89,18 @@ func (a *Agent) idleRuntimeSocket() (pid, listener int, ok bool) {
 // scanRuntime reports whether all of containerd's clients are components. With
 // keep, it also returns a copy of the listening socket, or -1.
 func (a *Agent) scanRuntime(pid int, keep bool) (listener int, idle bool) {
-	process, err := unix.PidfdOpen(pid, 0)
-	if err != nil {
-		return -1, false
-	}
-	defer unix.Close(process)
-	dir := fmt.Sprintf("/proc/%d/fd", pid)
-	entries, err := os.ReadDir(dir)
-	listener, idle = -1, err == nil
-	for _, entry := range entries {
-		if target, _ := os.Readlink(filepath.Join(dir, entry.Name())); !strings.HasPrefix(target, "socket:") {
-			continue
+	listener, idle = -1, true
+	err := traffic.EachSocketOf(pid, func(fd int, name unix.Sockaddr, listens bool) bool {
+		switch address, ok := name.(*unix.SockaddrUnix); {
+		case !ok || address.Name != layout.ContainerdSocket:
+		case !listens:
+			peer, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)
+			idle = idle && err == nil && a.owners.Of(a.freezer.ProcessCgroup(int(peer.Pid))).Component
+		case keep && listener < 0:
+			listener = fd
+			return true
 		}
-		number, _ := strconv.Atoi(entry.Name())
-		fd, err := unix.PidfdGetfd(process, number, 0)
-		if err != nil {
-			continue // It has been closed. Without permission no listener is found.
-		}
-		name, _ := unix.Getsockname(fd)
-		if address, ok := name.(*unix.SockaddrUnix); ok && address.Name == layout.ContainerdSocket {
-			if accepts, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_ACCEPTCONN); accepts == 0 {
-				peer, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)
-				idle = idle && err == nil && a.owners.Of(a.freezer.ProcessCgroup(int(peer.Pid))).Component
-			} else if keep && listener < 0 {
-				listener = fd
-				continue
-			}
-		}
-		unix.Close(fd)
-	}
-	return listener, idle
+		return false
+	})
+	return listener, idle && err == nil
 }

@@ -82,7 +82,8 @@ func (t *trial) mustRun(uid string, sign sleepstate.FreezeReason) bool {
 	r := t.records[uid]
 	if sign == sleepstate.Labelled {
 		return false
-	} else if sign == sleepstate.Scrapes {
+	}
+	if sign == sleepstate.Scrapes {
 		// It would record all that sleeps as down. With no such target it has no need to freeze.
 		return !r.ReadsMetrics && !r.CallsKubelets && !slices.ContainsFunc(slices.Collect(maps.Keys(r.Peers)), func(peer string) bool {
 			return !t.runs(peer) && !t.records[peer].collectsMetrics()

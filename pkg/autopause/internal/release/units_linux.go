@@ -65,6 +65,7 @@ type Units struct {
 	// These are set from Stop until Start.
 	lock *flock.Flock
 	port *port
+	held connections
 }
 
 // Stoppable returns the bytes that Stop would free.
@@ -108,8 +109,10 @@ func (u *Units) Stop(ctx context.Context) (err error) {
 	if err := u.record(units); err != nil {
 		return err
 	}
+	u.held = holdConnections(filepath.Join(u.Freezer.SliceDir(), apiServer), u.APIPort)
 	// Some may have stopped, so a failure still counts as a stop, which the next wake undoes.
 	logFailure(systemctl("stop", units...))
+	u.held.end()
 	return nil
 }
 
@@ -161,7 +164,8 @@ func (u *Units) Start(again bool) {
 		logFailure(os.WriteFile(flagsFile, []byte("RELEASE_FLAGS=--watch-cache=false\n"), 0o644))
 	}
 	start(u.port)
-	u.lock, u.port = nil, nil
+	time.AfterFunc(lingerTime, u.held.close)
+	u.lock, u.port, u.held = nil, nil, nil
 }
 
 // Pending reports whether the control plane has been stopped to release memory, and does not serve yet.

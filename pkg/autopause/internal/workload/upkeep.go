@@ -145,7 +145,8 @@ const volumeSync = 90 * time.Second
 
 // NoteChange sets an alarm for the pods that mount an object. resource is as in a URL, such as configmaps.
 func (c *Cache) NoteChange(resource, namespace, name string) {
-	if resource != "configmaps" && resource != "secrets" {
+	// Every pod mounts the cluster's authority, which does not change under it.
+	if resource != "configmaps" && resource != "secrets" || name == "kube-root-ca.crt" {
 		return
 	}
 	is := func(configMap, secret string) bool {

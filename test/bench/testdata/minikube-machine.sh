@@ -6,6 +6,7 @@ set -euo pipefail
 version=$1 bin=/opt/dozekube/bin
 
 rm -rf /etc/dozekube /var/lib/dozekube /var/lib/kubelet /var/log/pods /var/log/containers /etc/crictl.yaml
+rm -rf /etc/systemd/system/{kubelet.service.requires,dozekube-pulls.*}
 grep -lsi dozekube.target /etc/systemd/system/*.service | xargs rm -f
 cache=/root/.minikube/cache/linux/$(dpkg --print-architecture)/$version
 mkdir -p "$cache" /opt/cni/bin /etc/cni/net.d /etc/containerd

@@ -5,6 +5,7 @@ set -euo pipefail
 version=$1 bin=/opt/dozekube/bin
 export PATH=$bin:$PATH
 
+rm -rf /etc/systemd/system/kubelet.service.requires
 rm -r /etc/systemd/system/{*.wants/dozekube-*,cri-containerd-.scope.d} /etc/systemd/{system,journald}.conf.d/dozekube.conf
 cp -r --no-preserve=mode /peer/images/base/files/* /
 chmod +x /usr/local/bin/entrypoint /kind/bin/*

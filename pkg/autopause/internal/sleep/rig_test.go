@@ -147,7 +147,7 @@ func newRig(t fataler, config Config) *rig {
 		r.check(r.apiRuns && !r.isStopped && r.misuse == "", "it ends with an API server, and took no wrong step: "+r.misuse)
 	}
 	r.after(0)
-	r.steps = nil
+	r.set(func() { r.steps = nil })
 	return r
 }
 

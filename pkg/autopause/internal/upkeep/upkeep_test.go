@@ -87,10 +87,12 @@ func TestAHangingPodWakesTheKubeletOnce(t *testing.T) {
 		}
 		expect(time.Hour, 0, 0, func() {})
 		n.SetAsleep(true)
-		expect(time.Hour-time.Second, 0, 0, func() { n.hangs = true })
-		if want := int(time.Hour / probeTime); n.probes != want {
-			t.Errorf("it probed %d times in an hour awake and one asleep, want %d", n.probes, want)
-		}
+		expect(time.Hour-time.Second, 0, 0, func() {
+			if want := int(time.Hour / probeTime); n.probes != want {
+				t.Errorf("it probed %d times in an hour awake and one asleep, want %d", n.probes, want)
+			}
+			n.hangs = true
+		})
 		expect(probeTime, 1, 1, func() { n.container, n.hangs = "second", false })
 		expect(0, 1, 0, func() { n.hangs = true })
 		// This time the kubelet does not agree.

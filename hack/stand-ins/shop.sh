@@ -1,19 +1,12 @@
 # shellcheck shell=bash disable=SC2154
 step shop --group long --needs go --needs apt --image example.test/shop:v1 --image example.test/redis:v1
 step shop_servers --group long --needs apt --needs micromamba --image example.test/postgresql:v1 --image example.test/prometheus:v1
-inputs[shop]=$(cat "$here/../test/testdata/shop/main.go")
+inputs[shop]=$(declare -f build_test_program && cat "$here/../test/testdata/shop/main.go")
 
 # The applications of the twin test, and their queue.
 make_shop() {
 	local root
-	mkdir -p "$tmp/module/shop"
-	cp "$here/../test/testdata/shop/main.go" "$tmp/module/shop/"
-	go -C "$tmp/module" mod init scratch
-	progress "downloading modules"
-	# These are the operator's versions, so that the two share what is compiled.
-	go -C "$tmp/module" get sigs.k8s.io/controller-runtime@v0.24.1 k8s.io/{api,apimachinery,client-go}@v0.36.3
-	go -C "$tmp/module" mod edit -tool scratch/shop
-	go_install
+	build_test_program shop
 	root=$(rootfs)
 	add_program "$root" "$tmp/bin/shop" /shop
 	image example.test/shop:v1 "$root" '"Entrypoint": ["/shop"], "User": "65532"'

@@ -132,12 +132,17 @@ conda() {
 # progress TEXT says what the running step is doing.
 progress() { echo "$*" >"$tmp.progress"; }
 
-# recipe STEP identifies how a step is done, so that changing it redoes the step.
+# recipe STEP identifies how a step is done, so that changing it, or a pin that it names, redoes the step.
 recipe() {
-	{
+	local text named='\$\{(pin|image)\[[-.a-z0-9]+\](#v)?\}'
+	text=$(
 		declare -f "make_$1" archive image rootfs add_program pack
-		printf %s "${inputs[$1]:-}"
-	} | cksum
+		printf %s. "${inputs[$1]:-}"
+	)
+	while [[ $text =~ $named ]]; do
+		text=${text//"${BASH_REMATCH[0]}"/${BASH_REMATCH[0]@P}}
+	done
+	printf %s "${text%.}" | cksum
 }
 
 # is_done STEP succeeds if the step ran with this recipe and all that it made is still there.

@@ -12,6 +12,8 @@ PATH=$PATH:/usr/sbin
 here=$(cd "$(dirname "$0")" && pwd)
 # shellcheck source=hack/bundle-lib.sh
 . "$here/bundle-lib.sh"
+# shellcheck source=hack/pins.sh
+. "$here/pins.sh"
 
 # inputs has, by step, what it reads from outside its recipe.
 declare -A members needs makers inputs

@@ -29,7 +29,7 @@ install_packages() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${packages[@]}" >/dev/null
 }
 
-# from_conda PROGRAM PACKAGE puts a program that Debian lacks, or has too old, in .tools/bin.
+# from_conda PROGRAM PACKAGE [PIN] puts a program that Debian lacks, or has too old, in .tools/bin.
 from_conda() {
   [ ! -x ".tools/bin/$1" ] || return 0
   if ! have micromamba; then
@@ -37,8 +37,10 @@ from_conda() {
     echo "Missing: $1. Install it, or install micromamba, which fetches it from conda-forge." >&2
     exit 1
   fi
-  echo "Installing from conda-forge into .tools: $2" >&2
-  micromamba create -q -y -p "$(realpath -m ".tools/$1")" --override-channels -c conda-forge "$2" >/dev/null
+  local package
+  package=$2=$(awk -v name="${3:-$2}" '$1 == name { print $2 }' internal/pins/pins.txt)
+  echo "Installing from conda-forge into .tools: $package" >&2
+  micromamba create -q -y -p "$(realpath -m ".tools/$1")" --override-channels -c conda-forge "$package" >/dev/null
   mkdir -p .tools/bin
   ln -sf "../$1/bin/$1" ".tools/bin/$1"
 }
@@ -66,17 +68,17 @@ case ${1:-} in
     need make make
     need bzip2 bzip2
     ;;
-  dist) from_conda goreleaser goreleaser=2.11.2 ;;
-  lint) from_conda golangci-lint golangci-lint=2.12.2 ;;
-  actionlint) from_conda actionlint actionlint=1.7.12 ;;
-  shellcheck) from_conda shellcheck shellcheck=0.10.0 ;;
-  docs) from_conda hugo hugo=0.162.1 ;;
+  dist) from_conda goreleaser goreleaser ;;
+  lint) from_conda golangci-lint golangci-lint ;;
+  actionlint) from_conda actionlint actionlint ;;
+  shellcheck) from_conda shellcheck shellcheck ;;
+  docs) from_conda hugo hugo ;;
   # The real clients that end-to-end tests drive.
-  helm) from_conda helm kubernetes-helm=4.2.0 ;;
-  k9s) from_conda k9s k9s=0.50.18 ;;
-  tilt) from_conda tilt tilt=0.36.3 ;;
-  minikube) from_conda minikube minikube=1.38.1 ;;
-  docker) from_conda docker docker-cli=29.5.2 ;;
+  helm) from_conda helm kubernetes-helm packaged-helm ;;
+  k9s) from_conda k9s k9s ;;
+  tilt) from_conda tilt tilt ;;
+  minikube) from_conda minikube minikube ;;
+  docker) from_conda docker docker-cli ;;
   *) echo "usage: $0 run|test|bundle|compile|dist|lint|actionlint|shellcheck|docs|helm|k9s|tilt|minikube|docker" >&2 && exit 2 ;;
 esac
 install_packages

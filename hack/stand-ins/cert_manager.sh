@@ -1,13 +1,13 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2154,SC2086
 step cert_manager --group long --needs go \
-	--image quay.io/jetstack/cert-manager-controller:v1.21.1 --image quay.io/jetstack/cert-manager-webhook:v1.21.1 \
-	--image quay.io/jetstack/cert-manager-cainjector:v1.21.1 --image quay.io/jetstack/cert-manager-startupapicheck:v1.21.1
+	--image quay.io/jetstack/cert-manager-controller:${pin[cert-manager]} --image quay.io/jetstack/cert-manager-webhook:${pin[cert-manager]} \
+	--image quay.io/jetstack/cert-manager-cainjector:${pin[cert-manager]} --image quay.io/jetstack/cert-manager-startupapicheck:${pin[cert-manager]}
 
 # cert-manager publishes its controllers and its chart as a Go module, but not
 # its commands. So one program of ours starts them, leaving out the issuers
 # that need a service on the internet (ACME, Vault and Venafi).
 make_cert_manager() {
-	local version=v1.21.1 module=github.com/cert-manager/cert-manager root part
+	local version=${pin[cert-manager]} module=github.com/cert-manager/cert-manager root part
 	# Go lets only a module below cert-manager's own path import its internal packages.
 	go_module_like_node "$module/cmd/parts" "$module@$version"
 	cp "$here/stand-ins/cert_manager.go" "$tmp/module/main.go"

@@ -1,9 +1,9 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2154,SC2086
 step conformance_images --group long --needs apt --needs gcc --needs go
 
 # The images that the conformance tests run, under the names in Kubernetes' test/utils/image/manifest.go.
 make_conformance_images() {
-	local version=1.37.3 prefix=registry.k8s.io/e2e-test-images source tools root name
+	local version=${pin[compiled-kubernetes]} prefix=registry.k8s.io/e2e-test-images source tools root name
 	source=$(module_folder "k8s.io/kubernetes@v$version")/test/images
 	kubernetes_module $version
 	kubernetes_go $version build -o "$tmp/bin/" k8s.io/kubernetes/test/images/{agnhost,nonewprivs} k8s.io/sample-apiserver go.etcd.io/etcd/server/v3

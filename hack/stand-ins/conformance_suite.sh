@@ -1,9 +1,9 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2154,SC2086
 step conformance_suite --group long --needs go
 
 # Kubernetes' end-to-end tests, and the program that runs them side by side.
 make_conformance_suite() {
-	local version=1.37.3
+	local version=${pin[compiled-kubernetes]}
 	kubernetes_module $version
 	# The tests mostly wait, so optimising them would cost more time than it saves.
 	kubernetes_go $version test -c -vet=off -gcflags='k8s.io/kubernetes/test/...=-dwarf=false -N -l' \

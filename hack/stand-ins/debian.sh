@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2154,SC2086
 step debian --group node --needs apt
 
 # Unpacks packages without installing them, since some would start a service.
@@ -18,7 +18,7 @@ make_debian() {
 	root=$(mktemp -d -p "$tmp")
 	chmod 755 "$root"
 	add_program "$root" "$(unpacked catatonit)" /pause
-	image registry.k8s.io/pause:3.10.1 "$root" '"Entrypoint": ["/pause", "-P"], "User": "65535:65535"'
+	image ${image[pause]} "$root" '"Entrypoint": ["/pause", "-P"], "User": "65535:65535"'
 
 	root=$(rootfs)
 	add_program "$root" "$(unpacked busybox)" /bin/busybox
@@ -27,11 +27,11 @@ make_debian() {
 	done
 	mkdir -p "$root/home" "$root/usr/bin" "$root/usr/sbin" "$root/var/www"
 	ln -s ../../bin/env "$root/usr/bin/env"
-	image docker.io/library/busybox:1.37 "$root" '"Cmd": ["sh"]'
+	image ${image[busybox]} "$root" '"Cmd": ["sh"]'
 
 	root=$(rootfs)
 	add_program "$root" "$(unpacked docker-registry)" /bin/registry
 	mkdir -p "$root/etc/docker/registry" "$root/var/lib/registry"
 	echo '{version: 0.1, storage: {filesystem: {rootdirectory: /var/lib/registry}}, http: {addr: ":5000"}}' >"$root/etc/docker/registry/config.yml"
-	image docker.io/library/registry:2.8.2 "$root" '"Entrypoint": ["/bin/registry", "serve"], "Cmd": ["/etc/docker/registry/config.yml"]'
+	image ${image[registry]} "$root" '"Entrypoint": ["/bin/registry", "serve"], "Cmd": ["/etc/docker/registry/config.yml"]'
 }

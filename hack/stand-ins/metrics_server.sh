@@ -1,10 +1,10 @@
-# shellcheck shell=bash disable=SC2154
-step metrics_server --group addons --needs go --image registry.k8s.io/metrics-server/metrics-server:v0.8.1
+# shellcheck shell=bash disable=SC2154,SC2086
+step metrics_server --group addons --needs go --image ${image[metrics-server]}
 
 make_metrics_server() {
 	local root
-	go_build sigs.k8s.io/metrics-server/cmd/metrics-server@v0.8.1
+	go_build sigs.k8s.io/metrics-server/cmd/metrics-server@${pin[metrics-server]}
 	root=$(rootfs)
 	add_program "$root" "$tmp/bin/metrics-server" /metrics-server
-	image registry.k8s.io/metrics-server/metrics-server:v0.8.1 "$root" '"Entrypoint": ["/metrics-server"], "User": "65534"'
+	image ${image[metrics-server]} "$root" '"Entrypoint": ["/metrics-server"], "User": "65534"'
 }

@@ -1,9 +1,9 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2154,SC2086
 step newer_kubernetes --group long --needs go
 
 # The default release, which conda-forge does not have.
 make_newer_kubernetes() {
-	local version=1.37.3 name
+	local version=${pin[compiled-kubernetes]} name
 	local names=(kube-apiserver kube-controller-manager kube-scheduler kubelet kube-proxy kubectl)
 	kubernetes_module $version
 	kubernetes_go $version build -o "$tmp/bin/" "${names[@]/#/k8s.io/kubernetes/cmd/}"

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2154,SC2086
 step operator --group long --needs go --image example.test/operator:v1
 
 # build_test_program NAME builds test/testdata/NAME into $tmp/bin.
@@ -7,7 +7,7 @@ build_test_program() {
 	cp "$here/../test/testdata/$1/main.go" "$tmp/module/$1/"
 	go -C "$tmp/module" mod init scratch
 	progress "downloading modules"
-	go -C "$tmp/module" get sigs.k8s.io/controller-runtime@v0.24.1 k8s.io/{api,apimachinery,client-go}@v0.36.3
+	go -C "$tmp/module" get sigs.k8s.io/controller-runtime@${pin[controller-runtime]} k8s.io/{api,apimachinery,client-go}@${pin[client-go]}
 	go -C "$tmp/module" mod edit -tool "scratch/$1"
 	go_install
 }

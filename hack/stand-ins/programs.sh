@@ -1,14 +1,14 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2154,SC2086
 step programs --group node --needs go
 
 # The Go programs of every node. They are built as one module, so that the
 # libraries they share, which are most of their code, are compiled once.
 make_programs() {
 	local name root
-	go_module go.etcd.io/etcd/server/v3@v3.6.17 \
-		github.com/containerd/containerd/v2/cmd/{containerd,containerd-shim-runc-v2,ctr}@v2.3.7 \
-		sigs.k8s.io/cri-tools/cmd/crictl@v1.36.0 \
-		github.com/rancher/local-path-provisioner@v0.0.37
+	go_module go.etcd.io/etcd/server/v3@${pin[etcd]} \
+		github.com/containerd/containerd/v2/cmd/{containerd,containerd-shim-runc-v2,ctr}@${pin[containerd]} \
+		sigs.k8s.io/cri-tools/cmd/crictl@${pin[compiled-crictl]} \
+		github.com/rancher/local-path-provisioner@${pin[local-path-provisioner]}
 
 	# CoreDNS without the plugins that bring a cloud's or a tracer's SDK with them.
 	mkdir "$tmp/module/coredns"
@@ -19,7 +19,7 @@ make_programs() {
 			rewrite root template whoami
 		printf ')\n\nfunc main() { coremain.Run() }\n'
 	} >"$tmp/module/coredns/main.go"
-	go -C "$tmp/module" mod edit -require github.com/coredns/coredns@v1.14.7 -tool scratch/coredns
+	go -C "$tmp/module" mod edit -require github.com/coredns/coredns@${pin[coredns]} -tool scratch/coredns
 	go_install
 
 	put "$tmp/bin/server" etcd etcd
@@ -34,11 +34,11 @@ make_programs() {
 	if ((EUID == 0)) && command -v setcap; then
 		setcap cap_net_bind_service=+ep "$root/coredns"
 	fi
-	image registry.k8s.io/coredns/coredns:v1.14.7 "$root" '"Entrypoint": ["/coredns"], "User": "65532:65532", "WorkingDir": "/"'
+	image ${image[coredns]} "$root" '"Entrypoint": ["/coredns"], "User": "65532:65532", "WorkingDir": "/"'
 
 	root=$(rootfs)
 	add_program "$root" "$tmp/bin/local-path-provisioner" /usr/bin/local-path-provisioner
-	image docker.io/rancher/local-path-provisioner:v0.0.37 "$root" '"Cmd": ["/usr/bin/local-path-provisioner"]'
+	image ${image[local-path-provisioner]} "$root" '"Cmd": ["/usr/bin/local-path-provisioner"]'
 }
 
 # go_module_like_node NAME MODULE@VERSION... starts a scratch module that holds
@@ -50,8 +50,8 @@ go_module_like_node() (
 	mkdir -p "$tmp/module"
 	cd "$tmp/module" || exit
 	go mod init "$1"
-	printf -- '-require=%s\n' go.etcd.io/etcd/server/v3@v3.6.17 github.com/containerd/containerd/v2@v2.3.7 \
-		sigs.k8s.io/cri-tools@v1.36.0 github.com/rancher/local-path-provisioner@v0.0.37 github.com/coredns/coredns@v1.14.7 | xargs go mod edit
+	printf -- '-require=%s\n' go.etcd.io/etcd/server/v3@${pin[etcd]} github.com/containerd/containerd/v2@${pin[containerd]} \
+		sigs.k8s.io/cri-tools@${pin[compiled-crictl]} github.com/rancher/local-path-provisioner@${pin[local-path-provisioner]} github.com/coredns/coredns@${pin[coredns]} | xargs go mod edit
 	versions >node-versions
 	printf -- '-require=%s\n' "${@:2}" | xargs go mod edit
 	while newer=$(versions | join node-versions - | awk '$2 != $3 { print "-exclude=" $1 "@" $3, "-require=" $1 "@" $2 }') && [[ $newer ]]; do

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2154,SC2086
 step publishers --group long --needs apt
 
 # What the tests of a first start serve in place of Debian's image and package archive:
@@ -15,7 +15,7 @@ make_publishers() {
 		--customize-hook='echo "deb [trusted=yes] http://deb.debian.org/debian ./" >"$1"/etc/apt/sources.list' \
 		--customize-hook='rm -f "$1"/etc/apt/apt.conf.d/99mmdebstrap "$1"/etc/apt/sources.list.d/* "$1"/var/lib/apt/lists/*_* "$1"/etc/hostname "$1"/etc/resolv.conf' \
 		"$suite" "$tmp/debian.tar"
-	archive "$out/publishers/debian.tar" docker.io/library/debian:bookworm-slim "$tmp/debian.tar" '"Cmd": ["bash"]'
+	archive "$out/publishers/debian.tar" ${image[debian]} "$tmp/debian.tar" '"Cmd": ["bash"]'
 	for deb in "$tmp"/debs/*.deb; do
 		put "$deb" publishers/packages
 		dpkg-deb --field "$deb"

@@ -1,11 +1,11 @@
-# shellcheck shell=bash disable=SC2154
-step traefik_proxy --group addons --needs go --image docker.io/library/traefik:v3.7.23
+# shellcheck shell=bash disable=SC2154,SC2086
+step traefik_proxy --group addons --needs go --image ${image[traefik]}
 
 # Traefik's own source, without the two parts that bring clouds' SDKs with them: Amazon ECS, and ACME's DNS challenges.
 make_traefik_proxy() {
-	local version=v3.7.23 module=github.com/traefik/traefik/v3 source root
+	local version=${pin[traefik]} module=github.com/traefik/traefik/v3 source root
 	# It needs a later Go than this project does.
-	export GOTOOLCHAIN=go1.27.5+auto
+	export GOTOOLCHAIN=go${pin[newer-go]}+auto
 	progress "downloading modules"
 	source=$(module_folder $module@$version)
 	mkdir "$tmp/module"

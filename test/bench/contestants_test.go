@@ -17,11 +17,10 @@ import (
 	"github.com/dozekube/dozekube/test/internal/harness"
 )
 
-const (
-	minikubeVersion = "1.38"
-	// peerKubernetes is the newest that all the tools support and can get here.
-	peerKubernetes = harness.PackagedKubernetes
-)
+const minikubeVersion = "1.38"
+
+// peerKubernetes is the newest that all the tools support and can get here.
+var peerKubernetes = harness.PackagedKubernetes
 
 // contestant is one tool. Its commands are bash scripts that run where its user
 // would type them: on the host for dozekube, and on its own machine for minikube.

@@ -2,7 +2,7 @@ name: coredns
 description: Resolves the names of Services and of hosts outside the cluster.
 default: true
 images:
-  CoreDNS: registry.k8s.io/coredns/coredns:v1.14.7
+  CoreDNS: ${coredns.image}
 settings:
   - name: upstream
     type: list

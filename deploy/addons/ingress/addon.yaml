@@ -1,7 +1,7 @@
 name: ingress
 description: Routes HTTP and HTTPS from the host to Ingress objects, with Traefik.
 images:
-  IngressController: docker.io/library/traefik:v3.7.23
+  IngressController: ${traefik.image}
 settings:
   - name: default-certificate
     type: certificate

@@ -1,7 +1,7 @@
 name: metrics-server
 description: Measures the CPU and memory of nodes and pods, for kubectl top and autoscaling.
 images:
-  MetricsServer: registry.k8s.io/metrics-server/metrics-server:v0.8.1
+  MetricsServer: ${metrics-server.image}
 # Left running, it would scrape a frozen kubelet and forget what it had measured.
 freezePods: true
 settings:

@@ -2,7 +2,7 @@ name: registry
 description: Stores images that you push from the host, for pods to pull.
 requires: [default-storageclass]
 images:
-  Registry: docker.io/library/registry:2.8.2
+  Registry: ${registry.image}
 settings:
   - name: storage-size
     type: size

@@ -2,8 +2,8 @@ name: storage-provisioner
 description: Gives each volume claim a folder on its pod's node.
 default: true
 images:
-  StorageProvisioner: docker.io/rancher/local-path-provisioner:v0.0.37
-  Helper: docker.io/library/busybox:1.37
+  StorageProvisioner: ${local-path-provisioner.image}
+  Helper: ${busybox.image}
 apiAccess: true
 roles: [control-plane]
 status:

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/dozekube/dozekube/internal/pins"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 )
 
@@ -29,7 +30,7 @@ func (c *Catalog) Scaffold(name, dir string) error {
 		return err
 	}
 	for _, s := range files {
-		s.data = bytes.ReplaceAll(s.data, []byte("@NAME@"), []byte(name))
+		s.data = bytes.ReplaceAll(pins.Expand(s.data), []byte("@NAME@"), []byte(name))
 	}
 	if err := writeSources(dir, files); err != nil {
 		return fault.LocalFile.Wrap(err, "cannot write %s", dir)

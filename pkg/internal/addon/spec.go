@@ -11,6 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/dozekube/dozekube/internal/pins"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/base/textfile"
@@ -79,7 +80,9 @@ func readSpec(f folder) (*Addon, *spec, Problems) {
 	if len(found) != 1 || found[0].name != SpecFile {
 		return nil, s, Problems{{File: s.file, Message: i18n.T("every addon needs this file"), Hint: f.hintAtSpec()}}
 	}
-	s.source = found[0]
+	if s.source = found[0]; f.builtIn {
+		s.source.data = pins.Expand(s.source.data)
+	}
 	a := &Addon{BuiltIn: f.builtIn, Dir: f.dir, spec: s, origin: sync.OnceValues(f.readOrigin)}
 	a.content = sync.OnceValues(func() (*content, error) { return f.readWithChart(a.Chart) })
 	text, err := textfile.Decode(s.file, bytes.NewReader(s.source.data))

@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/dozekube/dozekube/internal/pins"
 )
 
 // Patience bounds one command or one wait. It is long because tests share a
@@ -25,11 +27,11 @@ import (
 const Patience = 6 * time.Minute
 
 // Two versions of Kubernetes. A cluster for which a test names none runs the newest in the cache.
-const (
+var (
 	// DefaultKubernetes has a stand-in only after the step newer_kubernetes, which compiles it.
-	DefaultKubernetes = "v1.37.3"
+	DefaultKubernetes = "v" + pins.Get("compiled-kubernetes").Version
 	// PackagedKubernetes is the stand-in that `make bundle` gets from conda-forge.
-	PackagedKubernetes = "v1.34.3"
+	PackagedKubernetes = "v" + pins.Get("packaged-kubernetes").Version
 )
 
 // Root is the top of the repository.

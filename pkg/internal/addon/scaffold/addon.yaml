@@ -6,7 +6,7 @@ requires: []
 
 # Templates see these as .Images.KEY. Users override them with --images KEY=REF.
 images:
-  Server: docker.io/library/busybox:1.37
+  Server: ${busybox.image}
 
 # Templates see these as .Values.NAME. Users change them with --set NAME=VALUE.
 settings:

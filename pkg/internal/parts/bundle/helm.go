@@ -9,13 +9,14 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/dozekube/dozekube/internal/pins"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/parts/cache"
 	"github.com/dozekube/dozekube/pkg/internal/parts/download"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
 )
 
-const helmVersion = "v4.2.4"
+var helmVersion = pins.Get("helm").Version
 
 func helmRelease(goos, arch string) release {
 	program, extension := "helm", ".tar.gz"

@@ -17,7 +17,7 @@ func TestHelm(t *testing.T) {
 	files := zip.NewWriter(&zipped)
 	must(io.WriteString(must(files.Create("windows-amd64/helm.exe")), "helm for amd64"))
 	_ = files.Close()
-	const prefix = "/get.helm.sh/helm-" + helmVersion
+	var prefix = "/get.helm.sh/helm-" + helmVersion
 	for file, data := range map[string][]byte{"-linux-amd64.tar.gz": tgz("amd64", "linux-amd64/LICENSE", "linux-amd64/helm"), "-windows-amd64.zip": zipped.Bytes()} {
 		m.list(prefix+file+".sha256", m.publish(prefix+file, data)+"\n")
 	}

@@ -6,16 +6,17 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dozekube/dozekube/internal/pins"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
 // DefaultKubernetesVersion is what a new cluster runs, if it can be had.
-const DefaultKubernetesVersion = "v1.37.3"
+var DefaultKubernetesVersion = patchOf(37)
 
 // patchOf is the release that stands for a minor version: where the user names no more, and on an upgrade's way through it.
-var patchOf = map[uint]string{32: "v1.32.3", 33: "v1.33.4", 34: "v1.34.3", 35: "v1.35.12", 36: "v1.36.8", 37: DefaultKubernetesVersion}
+func patchOf(minor uint) string { return pins.Get(fmt.Sprint("kubernetes-1.", minor)).Version }
 
 // Stable is minikube's word for the default version.
 const Stable = "stable"
@@ -26,15 +27,18 @@ const (
 	newestMinor = 37
 )
 
-const (
+var (
 	// SandboxImage holds each pod's namespaces.
-	SandboxImage = "registry.k8s.io/pause:3.10.1"
+	SandboxImage = pins.Get("pause").Image()
 	// BaseImage is what a container node's image is built on.
-	BaseImage = "docker.io/library/debian:bookworm-slim"
+	BaseImage = pins.Get("debian").Image()
 )
 
 // CurrentParts are what a new cluster is made with.
-var CurrentParts = profile.Parts{Etcd: "v3.6.17", Containerd: "v2.3.7", Runc: "v1.5.3", Crictl: "v1.37.0", CNI: "v1.9.1"}
+var CurrentParts = profile.Parts{
+	Etcd: pins.Get("etcd").Version, Containerd: pins.Get("containerd").Version, Runc: pins.Get("runc").Version,
+	Crictl: pins.Get("crictl").Version, CNI: pins.Get("cni-plugins").Version,
+}
 
 // CheckVersion returns a supported Kubernetes version in its canonical spelling,
 // such as v1.34.3. As in minikube, the v and the patch may be left out, and "stable" is the default.
@@ -43,9 +47,9 @@ func CheckVersion(version string) (string, error) {
 	if version == Stable {
 		return DefaultKubernetesVersion, nil
 	}
-	for minor, release := range patchOf {
+	for minor := uint(oldestMinor); minor <= newestMinor; minor++ {
 		if bare == fmt.Sprint("1.", minor) {
-			return release, nil
+			return patchOf(minor), nil
 		}
 	}
 	var numbers []int

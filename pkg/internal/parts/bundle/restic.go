@@ -6,11 +6,12 @@ import (
 	"io"
 	"runtime"
 
+	"github.com/dozekube/dozekube/internal/pins"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/parts/cache"
 )
 
-const resticVersion = "0.18.1"
+var resticVersion = pins.Get("restic").Version[1:]
 
 // Restic returns the path of a restic for this machine. No cluster needs it until it has a snapshot.
 func Restic(ctx context.Context, o Options) (string, error) {

@@ -20,7 +20,7 @@ func UpgradePath(from, to string) (path []string) {
 		return nil
 	}
 	for minor := version.MustParseGeneric(from).Minor() + 1; minor < version.MustParseGeneric(to).Minor(); minor++ {
-		path = append(path, patchOf[minor])
+		path = append(path, patchOf(minor))
 	}
 	return append(path, to)
 }

@@ -19,8 +19,8 @@ func TestAnUpgradePassesThroughEachMinorVersion(t *testing.T) {
 		}
 	}
 	for minor := uint(oldestMinor + 1); minor < newestMinor; minor++ {
-		if !strings.HasPrefix(patchOf[minor], fmt.Sprintf("v1.%d.", minor)) {
-			t.Errorf("the stopover for 1.%d is %q", minor, patchOf[minor])
+		if !strings.HasPrefix(patchOf(minor), fmt.Sprintf("v1.%d.", minor)) {
+			t.Errorf("the stopover for 1.%d is %q", minor, patchOf(minor))
 		}
 	}
 }

@@ -133,8 +133,8 @@ func seconds(duration string) (int64, error) {
 func clusterFacts(network layout.Network) map[string]any {
 	return map[string]any{
 		"APIPort":       network.APIPort,
-		"PodCIDR":       layout.PodCIDR,
-		"ServiceCIDR":   network.ServiceCIDR.String(),
+		"PodCIDR":       network.PodCIDR[0].String(),
+		"ServiceCIDR":   network.ServiceCIDR[0].String(),
 		"DNSService":    network.DNSService().String(),
 		"DNSDomain":     network.DNSDomain,
 		"HostAlias":     layout.HostAlias,

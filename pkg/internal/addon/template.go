@@ -40,8 +40,8 @@ type nodeFacts struct {
 	Index                                 int
 }
 
-func factsOf(n profile.Node) nodeFacts {
-	return nodeFacts{Name: n.Name, Role: string(n.Role), IP: n.IP, HostIP: n.HostIP, Arch: n.Arch, PodCIDR: n.PodCIDR(), Index: n.Index}
+func factsOf(p *profile.Profile, n profile.Node) nodeFacts {
+	return nodeFacts{Name: n.Name, Role: string(n.Role), IP: n.IP, HostIP: n.HostIP, Arch: n.Arch, PodCIDR: p.Network().NodeRanges(n.Index)[0].String(), Index: n.Index}
 }
 
 func (a *Addon) scope(p *profile.Profile, node profile.Node) (*scope, error) {
@@ -65,11 +65,11 @@ func (a *Addon) scope(p *profile.Profile, node profile.Node) (*scope, error) {
 	}
 	sc := &scope{
 		used:   &budget{},
-		Values: map[string]any{}, Images: refs, Node: factsOf(node), Cluster: clusterFacts(p.Network()),
+		Values: map[string]any{}, Images: refs, Node: factsOf(p, node), Cluster: clusterFacts(p.Network()),
 		Profile: profileFacts{Name: p.Name, Driver: string(p.Driver), KubernetesVersion: p.KubernetesVersion, Isolated: p.Isolated, OwnCNI: p.OwnCNI, Published: p.Published},
 	}
 	for _, n := range p.Nodes {
-		sc.Profile.Nodes = append(sc.Profile.Nodes, factsOf(n))
+		sc.Profile.Nodes = append(sc.Profile.Nodes, factsOf(p, n))
 	}
 	for _, s := range a.Settings {
 		sc.set(s, values[s.Name])

@@ -17,7 +17,7 @@ type Network struct {
 func NetworkOf(n layout.Network) Network {
 	n = n.OrDefaults()
 	return Network{
-		Pods: netip.MustParsePrefix(layout.PodCIDR), Services: n.ServiceCIDR,
+		Pods: netip.MustParsePrefix(layout.PodCIDR), Services: n.ServiceCIDR[0],
 		APIService: netip.AddrPortFrom(n.APIService(), 443), APIPort: uint16(n.APIPort),
 	}
 }

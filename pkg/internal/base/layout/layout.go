@@ -50,7 +50,7 @@ const (
 	GuestUnit = "dozekube-guest.service"
 )
 
-// The cluster's network. The port, the Service range and the domain are only defaults: see Network.
+// The cluster's network. The port, the ranges and the domain are only defaults: see Network.
 const (
 	APIPort     = 8443
 	PodCIDR     = "10.244.0.0/16"

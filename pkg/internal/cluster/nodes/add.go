@@ -96,6 +96,9 @@ func addWorker(p *profile.Profile, login profile.Login) (name string, err error)
 func NewWorker(p *profile.Profile, login profile.Login) (name string, err error) {
 	for index := 1; index < spec.MaxNodes; index++ {
 		if !slices.ContainsFunc(p.Nodes, func(n profile.Node) bool { return n.Index == index }) {
+			if err := spec.CheckRoom(p, index+1); err != nil {
+				return "", err
+			}
 			p.Nodes = append(p.Nodes, profile.Node{Name: p.NodeName(index), Role: profile.Worker, Index: index, SSH: login, Joining: true})
 			return p.NodeName(index), nil
 		}

@@ -15,7 +15,6 @@ import (
 	"golang.org/x/net/http/httpproxy"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
-	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/step"
 	"github.com/dozekube/dozekube/pkg/internal/host/doctor"
@@ -127,7 +126,7 @@ func (e *examination) checkMachine() {
 	e.add(
 		doctor.Disk(e.Dirs.Cache),
 		doctor.Proxy(httpproxy.FromEnvironment(), e.sharedKernel),
-		doctor.Subnets(doctor.Routes(), own, netip.MustParsePrefix(layout.PodCIDR), e.profile.Network().ServiceCIDR),
+		doctor.Subnets(doctor.Routes(), own, e.profile.Network().Inside()...),
 	)
 }
 

@@ -44,7 +44,7 @@ type templateData struct {
 	Host  host
 
 	layout.Network
-	PodCIDR, SandboxImage                string
+	SandboxImage                         string
 	ControllerManagerPort, SchedulerPort int
 	// Reserved is the part of the machine that pods may not count on.
 	Reserved resources
@@ -79,7 +79,7 @@ func (n Node) fileSet(h host) (fileset.Set, error) {
 		Node:    n.Node,
 		Peers:   slices.DeleteFunc(slices.Clone(n.Profile.Nodes), func(other profile.Node) bool { return other.Name == n.Name }),
 		Host:    h,
-		Network: n.Profile.Network(), PodCIDR: layout.PodCIDR, SandboxImage: bundle.SandboxImage,
+		Network: n.Profile.Network(), SandboxImage: bundle.SandboxImage,
 		ControllerManagerPort: layout.ControllerManagerPort, SchedulerPort: layout.SchedulerPort,
 		Reserved: h.Capacity.beyond(n.Profile), Program: n.Program.Digest,
 	})

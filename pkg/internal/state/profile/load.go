@@ -15,6 +15,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/base/textfile"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
 )
@@ -164,8 +165,8 @@ func (p *Profile) validate(name string) error {
 		return bad("CPUs")
 	case p.MemoryMiB < 0:
 		return bad("MemoryMiB")
-	case p.ServiceCIDR.IsValid() && !p.ServiceCIDR.Addr().Is4():
-		return bad("ServiceCIDR")
+	case slices.ContainsFunc(p.PodCIDR.All(), func(pods netip.Prefix) bool { return layout.NodeBits(pods) >= pods.Addr().BitLen() }):
+		return bad("PodCIDR")
 	case slices.ContainsFunc(strings.Split(p.Network().DNSDomain, "."), func(part string) bool { return !isLabel(part) }):
 		return bad("DNSDomain")
 	case !isPort(p.Tuning.APIPort):
@@ -173,7 +174,7 @@ func (p *Profile) validate(name string) error {
 	case len(p.Nodes) == 0:
 		return bad("Nodes")
 	}
-	if _, err := netip.ParsePrefix(p.Subnet); err != nil && p.Subnet != "" {
+	if new(layout.Ranges).UnmarshalText([]byte(p.Subnet)) != nil {
 		return bad("Subnet")
 	}
 	for node, host := range p.Published {
@@ -200,13 +201,15 @@ func (p *Profile) validate(name string) error {
 			return bad("Nodes.Machine")
 		case i == 0 && n.Role != ControlPlane, i > 0 && n.Role != Worker:
 			return bad("Nodes.Role")
-		case n.Index < 0 || n.Index > 255 || slices.ContainsFunc(earlier, func(o Node) bool { return o.Index == n.Index }):
+		case n.Index < 0 || n.Index > p.Network().NodeRoom() || slices.ContainsFunc(earlier, func(o Node) bool { return o.Index == n.Index }):
 			return bad("Nodes.Index")
 		case !isPort(n.SSH.Port):
 			return bad("Nodes.SSH.Port")
 		}
-		if _, err := netip.ParseAddr(n.IP); err != nil && n.IP != "" {
-			return bad("Nodes.IP")
+		for field, text := range map[string]string{"IP": n.IP, "OtherIP": n.OtherIP, "HostIPv6": n.HostIPv6} {
+			if _, err := netip.ParseAddr(text); err != nil && text != "" {
+				return bad("Nodes." + field)
+			}
 		}
 		if _, err := net.ParseMAC(n.MAC); err != nil && n.MAC != "" {
 			return bad("Nodes.MAC")

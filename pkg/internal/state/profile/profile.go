@@ -4,9 +4,10 @@ package profile
 import (
 	"cmp"
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 )
 
 // FormatVersion is the version of config.json that this release writes.
@@ -47,15 +48,16 @@ type Profile struct {
 	ByNode map[int]NodeSettings `json:",omitempty"`
 	// Picked has the host's port for each mapping that asks for a free one.
 	Picked map[string]int `json:",omitempty"`
-	// ServiceCIDR and DNSDomain are left out for their defaults.
-	ServiceCIDR netip.Prefix `json:",omitzero"`
-	DNSDomain   string       `json:",omitempty"`
+	// PodCIDR, ServiceCIDR and DNSDomain are left out for their defaults. A cluster with IPv6 has a ServiceCIDR that says so.
+	PodCIDR     layout.Ranges `json:",omitzero"`
+	ServiceCIDR layout.Ranges `json:",omitzero"`
+	DNSDomain   string        `json:",omitempty"`
 	// OwnCNI leaves the pods' network for the user to install.
 	OwnCNI bool   `json:",omitempty"`
 	Tuning Tuning `json:",omitzero"`
 	// Kubeconfig is the one file that is to know the cluster. Without it, the user's own do.
 	Kubeconfig string `json:",omitempty"`
-	// Subnet is the container nodes' network, as a CIDR.
+	// Subnet is the container nodes' network, as a CIDR. One with IPv6 has a second, after a comma.
 	Subnet string `json:",omitempty"`
 	// Published maps a port of the first container node, such as the API
 	// server's, to the port of the host's loopback address that leads to it.
@@ -88,12 +90,16 @@ type Node struct {
 	Role    Role
 	// Index is 0 for the first node and fixes the node's pod range.
 	Index int
-	// IP is the address at which the other nodes reach this one.
+	// IP is the address at which the other nodes reach this one. It is of the cluster's first family.
 	IP string `json:",omitempty"`
+	// OtherIP is of the other family. A container has an IPv4 address even if its cluster has none.
+	OtherIP string `json:",omitempty"`
 	// MAC is the hardware address behind IP, on an SSH host.
 	MAC string `json:",omitempty"`
 	// HostIP is the address at which the node reaches the machine that runs the CLI.
 	HostIP string `json:",omitempty"`
+	// HostIPv6 is the same for a cluster with IPv6, if that leads there.
+	HostIPv6 string `json:",omitempty"`
 	// Arch is the node's architecture, as GOARCH spells it.
 	Arch string `json:",omitempty"`
 	// Joining is set from `node add` until the node has been Ready once.
@@ -131,9 +137,6 @@ type Addon struct {
 	// Reset asks that the user's edits in the cluster be dropped when the addon is next applied.
 	Reset bool `json:",omitempty"`
 }
-
-// PodCIDR is the range from which the node's pods get their addresses.
-func (n Node) PodCIDR() string { return fmt.Sprintf("10.244.%d.0/24", n.Index) }
 
 // MachineName is what the driver calls the node's machine.
 func (n Node) MachineName() string { return cmp.Or(n.Machine, n.Name) }

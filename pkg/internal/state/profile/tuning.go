@@ -35,7 +35,7 @@ func (t Tuning) clone() Tuning {
 
 // Network is the cluster's, with every default filled in.
 func (p *Profile) Network() layout.Network {
-	return layout.Network{APIPort: p.Tuning.APIPort, ServiceCIDR: p.ServiceCIDR, DNSDomain: p.DNSDomain}.OrDefaults()
+	return layout.Network{APIPort: p.Tuning.APIPort, PodCIDR: p.PodCIDR, ServiceCIDR: p.ServiceCIDR, DNSDomain: p.DNSDomain}.OrDefaults()
 }
 
 // Equal reports whether two tunings give the same cluster.

@@ -29,22 +29,6 @@ func ParseAPIPort(text string) (int, error) {
 	return port, nil
 }
 
-// ParseServiceRange reads the range of the Services' addresses.
-func ParseServiceRange(text string) (netip.Prefix, error) {
-	within, err := netip.ParsePrefix(strings.TrimSpace(text))
-	if err != nil || !within.Addr().Is4() || !within.Addr().IsGlobalUnicast() || within.Bits() < 12 || within.Bits() > 27 {
-		return within, fault.BadValue.New("%q is not valid", text).Next("Write an IPv4 range from /12 to /27, such as %s.", layout.ServiceCIDR)
-	}
-	// The second holds every network that container nodes can get.
-	for _, taken := range []string{layout.PodCIDR, "192.168.128.0/17"} {
-		if within.Overlaps(netip.MustParsePrefix(taken)) {
-			return within, fault.BadValue.New("%s overlaps %s, which is for pods or nodes", within, taken).
-				Next("Write an IPv4 range from /12 to /27, such as %s.", layout.ServiceCIDR)
-		}
-	}
-	return within.Masked(), nil
-}
-
 // ParseDomain reads a DNS name, in any case and with or without its last dot.
 func ParseDomain(text string) (string, error) {
 	name := strings.TrimSuffix(strings.ToLower(strings.TrimSpace(text)), ".")

@@ -5,11 +5,11 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net/netip"
 	"strings"
 	"time"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
@@ -45,11 +45,13 @@ type Start struct {
 	// FromSnapshot is the name or the file of the snapshot that a new cluster is a copy of.
 	FromSnapshot Given[string]
 
-	Tuning      Tuning
-	ServiceCIDR Given[netip.Prefix]
-	DNSDomain   Given[string]
-	OwnCNI      Given[bool]
-	Wait        Given[Wait]
+	Tuning Tuning
+	// IPFamily follows the ranges unless it is given. The order of two Service ranges says which family comes first.
+	IPFamily             Given[layout.Family]
+	PodCIDR, ServiceCIDR Given[layout.Ranges]
+	DNSDomain            Given[string]
+	OwnCNI               Given[bool]
+	Wait                 Given[Wait]
 	// Force lowers CPUs and MemoryMiB to what the machine has.
 	Force Given[bool]
 	// MountHome shares the user's home folder, if nothing else is shared.
@@ -71,7 +73,9 @@ func (s Start) NewProfile(name string) (*profile.Profile, error) {
 		return nil, err
 	}
 	s.Tuning.apply(p, FromConfig)
-	override(&p.ServiceCIDR, s.ServiceCIDR, FromConfig)
+	if err := s.setRanges(p); err != nil {
+		return nil, err
+	}
 	override(&p.DNSDomain, s.DNSDomain, FromConfig)
 	p.OwnCNI, p.Kubeconfig = s.OwnCNI.Value, s.Kubeconfig.Value
 	if !p.Driver.Can().OwnMachines {
@@ -81,6 +85,9 @@ func (s Start) NewProfile(name string) (*profile.Profile, error) {
 		return p, s.applyToNodes(p, FromDefault)
 	}
 	p.CPUs, p.MemoryMiB, p.Isolated = s.CPUs.Value, s.MemoryMiB.Value, s.Isolated.Value
+	if err := CheckRoom(p, s.Nodes.Value); err != nil {
+		return nil, err
+	}
 	for index := 1; index < s.Nodes.Value; index++ {
 		p.Nodes = append(p.Nodes, profile.Node{Name: p.NodeName(index), Role: profile.Worker, Index: index})
 	}
@@ -91,7 +98,7 @@ func (s Start) NewProfile(name string) (*profile.Profile, error) {
 func (s Start) Update(p *profile.Profile) error {
 	s.uncountHosts(p.Driver)
 	errs := []error{fixed(s.Driver, p.Driver)}
-	errs = append(errs, fixed(s.ServiceCIDR, p.Network().ServiceCIDR), fixed(s.DNSDomain, p.Network().DNSDomain),
+	errs = append(errs, s.keepsRanges(p.Network()), fixed(s.DNSDomain, p.Network().DNSDomain),
 		fixed(Given[bool]{!s.OwnCNI.Value, s.OwnCNI.Name, s.OwnCNI.Source}, !p.OwnCNI))
 	s.Tuning.apply(p, FromConfig+1)
 	override(&p.Kubeconfig, s.Kubeconfig, FromConfig+1)

@@ -2,7 +2,6 @@ package spec
 
 import (
 	"fmt"
-	"net/netip"
 	"slices"
 	"testing"
 
@@ -36,13 +35,13 @@ func TestTheNetworkOfAnExistingClusterIsFixed(t *testing.T) {
 	for refused, requests := range map[bool][]Start{
 		false: {
 			{DNSDomain: Given[string]{"cluster.local", "", FromFlag}},
-			{ServiceCIDR: Given[netip.Prefix]{netip.MustParsePrefix("10.96.0.0/12"), "", FromFlag}},
+			{ServiceCIDR: rangesFlag("10.96.0.0/12")},
 			{OwnCNI: Given[bool]{false, "", FromFlag}},
 			{MountHome: Given[bool]{true, "", FromFlag}},
 		},
 		true: {
 			{DNSDomain: Given[string]{"corp.test", "", FromFlag}},
-			{ServiceCIDR: Given[netip.Prefix]{netip.MustParsePrefix("10.96.0.0/16"), "", FromFlag}},
+			{ServiceCIDR: rangesFlag("10.96.0.0/16")},
 			{OwnCNI: Given[bool]{true, "", FromFlag}},
 		},
 	} {

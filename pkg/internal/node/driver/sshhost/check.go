@@ -156,7 +156,7 @@ func (f facts) judge(node *profile.Node, owner string, controlPlane netip.Addr, 
 	case "":
 		report(len(f.obstacles) > 0, i18n.T("another Kubernetes or containerd is in the way: %s", strings.Join(f.obstacles, ", ")))
 		report(f.freeDiskMiB < neededDiskMiB, i18n.T("it has %d MiB of disk free, and needs %d MiB", f.freeDiskMiB, neededDiskMiB))
-		overlaps := f.overlaps(network.ServiceCIDR)
+		overlaps := f.overlaps(network.ServiceCIDR[0])
 		report(overlaps != "", i18n.T("its network %s overlaps the cluster's %s or %s", overlaps, layout.PodCIDR, network.ServiceCIDR))
 	default:
 		report(true, i18n.T("it is already the dozekube node %s (if that profile is lost, run %s on the host)", name, layout.ConfigDir+"/uninstall"))

@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"runtime"
@@ -80,6 +82,8 @@ type Info struct {
 	MemoryMiB int
 	Rootless  bool
 	CgroupV2  bool
+	// UsesSystemd is set if systemd makes the containers' cgroups. A rootless engine can get them in no other way.
+	UsesSystemd bool
 	// CanLimit is set if the engine may use the cpu, memory and pids controllers. A rootless one has to be given them.
 	CanLimit bool
 	// Runtime is the default OCI runtime.
@@ -102,7 +106,7 @@ func (e *Engine) Info(ctx context.Context) (Info, error) {
 	if e.Name == profile.Podman {
 		parse = parsePodmanInfo
 	}
-	info, err := parse(out)
+	info, err := parse(out, os.DirFS("/"))
 	if err != nil {
 		return Info{}, e.unusable(err)
 	}
@@ -110,13 +114,14 @@ func (e *Engine) Info(ctx context.Context) (Info, error) {
 	return info, nil
 }
 
-func parseDockerInfo(data []byte) (Info, error) {
+// parseDockerInfo takes the engine's answer, and this machine's files.
+func parseDockerInfo(data []byte, here fs.FS) (Info, error) {
 	var raw struct {
 		OSType, Architecture, OperatingSystem, CgroupVersion, DefaultRuntime string
 		NCPU                                                                 int
 		MemTotal                                                             int64
 		CPUShares, MemoryLimit, PidsLimit                                    bool
-		CgroupDriver                                                         string
+		CgroupDriver, KernelVersion                                          string
 		DockerRootDir                                                        string
 		RegistryConfig                                                       struct{ Mirrors []string }
 		SecurityOptions, ServerErrors                                        []string
@@ -128,48 +133,65 @@ func parseDockerInfo(data []byte) (Info, error) {
 	if len(raw.ServerErrors) > 0 {
 		return Info{}, &Error{Stderr: strings.Join(raw.ServerErrors, "\n")}
 	}
+	// Colima, Lima and Rancher Desktop run on Linux too, and give no name. Under WSL, Docker Desktop has our kernel.
+	kernel, _ := fs.ReadFile(here, "proc/sys/kernel/osrelease")
+	otherKernel := len(kernel) > 0 && raw.KernelVersion != "" && raw.KernelVersion != strings.TrimSpace(string(kernel))
 	return Info{
-		OS:        raw.OSType,
-		Arch:      strings.NewReplacer("x86_64", "amd64", "aarch64", "arm64").Replace(raw.Architecture),
-		CPUs:      raw.NCPU,
-		MemoryMiB: int(raw.MemTotal >> 20),
-		Rootless:  slices.Contains(raw.SecurityOptions, "name=rootless"),
-		CgroupV2:  raw.CgroupVersion == "2",
-		CanLimit:  raw.CPUShares && raw.MemoryLimit && raw.PidsLimit && raw.CgroupDriver != "none",
-		Runtime:   raw.DefaultRuntime,
-		InVM:      strings.Contains(raw.OperatingSystem, "Docker Desktop"),
-		DataDir:   raw.DockerRootDir,
-		HubMirror: cmp.Or(raw.RegistryConfig.Mirrors...),
+		OS:          raw.OSType,
+		Arch:        strings.NewReplacer("x86_64", "amd64", "aarch64", "arm64").Replace(raw.Architecture),
+		CPUs:        raw.NCPU,
+		MemoryMiB:   int(raw.MemTotal >> 20),
+		Rootless:    slices.Contains(raw.SecurityOptions, "name=rootless"),
+		CgroupV2:    raw.CgroupVersion == "2",
+		UsesSystemd: raw.CgroupDriver == "systemd",
+		CanLimit:    raw.CPUShares && raw.MemoryLimit && raw.PidsLimit,
+		Runtime:     raw.DefaultRuntime,
+		InVM:        otherKernel || strings.Contains(raw.OperatingSystem, "Docker Desktop"),
+		DataDir:     raw.DockerRootDir,
+		HubMirror:   cmp.Or(raw.RegistryConfig.Mirrors...),
 	}, nil
 }
 
-func parsePodmanInfo(data []byte) (Info, error) {
+func parsePodmanInfo(data []byte, here fs.FS) (Info, error) {
 	var raw struct {
 		Host struct {
-			OS, Arch, CgroupVersion string
-			CPUs                    int
-			MemTotal                int64
-			CgroupControllers       []string
-			ServiceIsRemote         bool
-			OCIRuntime              struct{ Name string }
-			Security                struct{ Rootless bool }
+			OS, Arch, CgroupVersion, CgroupManager string
+			CPUs                                   int
+			MemTotal                               int64
+			CgroupControllers                      []string
+			ServiceIsRemote                        bool
+			OCIRuntime                             struct{ Name string }
+			Security                               struct{ Rootless bool }
 		}
 		Store struct{ GraphRoot string }
 	}
 	err := json.Unmarshal(data, &raw)
-	has := func(controller string) bool { return slices.Contains(raw.Host.CgroupControllers, controller) }
+	controllers := raw.Host.CgroupControllers
+	// Podman lists those of the cgroup that it was called from, such as a terminal's. A container gets all that the user has.
+	if raw.Host.Security.Rootless && !raw.Host.ServiceIsRemote {
+		if delegated, err := fs.ReadFile(here, usersControllers(os.Getuid())); err == nil {
+			controllers = strings.Fields(string(delegated))
+		}
+	}
+	has := func(controller string) bool { return slices.Contains(controllers, controller) }
 	return Info{
-		OS:        raw.Host.OS,
-		Arch:      raw.Host.Arch,
-		CPUs:      raw.Host.CPUs,
-		MemoryMiB: int(raw.Host.MemTotal >> 20),
-		Rootless:  raw.Host.Security.Rootless,
-		CgroupV2:  raw.Host.CgroupVersion == "v2",
-		CanLimit:  has("cpu") && has("memory") && has("pids"),
-		Runtime:   raw.Host.OCIRuntime.Name,
-		InVM:      raw.Host.ServiceIsRemote,
-		DataDir:   raw.Store.GraphRoot,
+		OS:          raw.Host.OS,
+		Arch:        raw.Host.Arch,
+		CPUs:        raw.Host.CPUs,
+		MemoryMiB:   int(raw.Host.MemTotal >> 20),
+		Rootless:    raw.Host.Security.Rootless,
+		CgroupV2:    raw.Host.CgroupVersion == "v2",
+		UsesSystemd: raw.Host.CgroupManager == "systemd",
+		CanLimit:    has("cpu") && has("memory") && has("pids"),
+		Runtime:     raw.Host.OCIRuntime.Name,
+		InVM:        raw.Host.ServiceIsRemote,
+		DataDir:     raw.Store.GraphRoot,
 	}, err
+}
+
+// usersControllers is the file that lists what systemd has delegated to a user.
+func usersControllers(uid int) string {
+	return fmt.Sprintf("sys/fs/cgroup/user.slice/user-%d.slice/user@%[1]d.service/cgroup.controllers", uid)
 }
 
 // terminate kills only where there are no signals.

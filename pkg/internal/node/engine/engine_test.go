@@ -4,11 +4,13 @@ package engine
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
@@ -76,17 +78,48 @@ func TestAFailedCallKeepsItsOutput(t *testing.T) {
 
 func TestInfo(t *testing.T) {
 	docker, err := parseDockerInfo([]byte(`{"OSType": "linux", "Architecture": "aarch64", "OperatingSystem": "Docker Desktop", "NCPU": 8,
-		"MemTotal": 2147483648, "CgroupVersion": "2", "CPUShares": true, "MemoryLimit": true, "PidsLimit": true, "DefaultRuntime": "runc", "RegistryConfig": {"Mirrors": ["https://mirror.test/"]}, "SecurityOptions": ["name=cgroupns", "name=rootless"]}`))
+		"MemTotal": 2147483648, "CgroupVersion": "2", "CPUShares": true, "MemoryLimit": true, "PidsLimit": true, "DefaultRuntime": "runc", "RegistryConfig": {"Mirrors": ["https://mirror.test/"]}, "SecurityOptions": ["name=cgroupns", "name=rootless"]}`), fstest.MapFS{})
 	if want := (Info{OS: "linux", Arch: "arm64", CPUs: 8, MemoryMiB: 2048, Rootless: true, CgroupV2: true, CanLimit: true, Runtime: "runc", InVM: true, HubMirror: "https://mirror.test/"}); err != nil || docker != want {
 		t.Errorf("Docker: got %+v, %v", docker, err)
 	}
 	podman, err := parsePodmanInfo([]byte(`{"host": {"os": "linux", "arch": "amd64", "cpus": 2, "memTotal": 1073741824,
-		"cgroupVersion": "v1", "cgroupControllers": ["memory", "pids"], "ociRuntime": {"name": "crun"}, "security": {"rootless": false}}}`))
+		"cgroupVersion": "v1", "cgroupControllers": ["memory", "pids"], "ociRuntime": {"name": "crun"}, "security": {"rootless": false}}}`), fstest.MapFS{})
 	if want := (Info{OS: "linux", Arch: "amd64", CPUs: 2, MemoryMiB: 1024, Runtime: "crun"}); err != nil || podman != want {
 		t.Errorf("Podman: got %+v, %v", podman, err)
 	}
-	if _, err := parseDockerInfo([]byte(`{"ServerErrors": ["no answer"]}`)); err == nil {
+	if _, err := parseDockerInfo([]byte(`{"ServerErrors": ["no answer"]}`), fstest.MapFS{}); err == nil {
 		t.Error("an engine that does not answer passed")
+	}
+}
+
+func TestRootlessPodmanIsJudgedByWhatTheUserHas(t *testing.T) {
+	for name, c := range map[string]struct {
+		reported, delegated string
+		remote, want        bool
+	}{
+		"a desktop terminal's scope": {reported: `"memory", "pids"`, delegated: "cpuset cpu io memory pids\n", want: true},
+		"a login session's scope":    {reported: `"cpu", "memory", "pids"`, delegated: "memory pids\n"},
+		"no such file":               {reported: `"cpu", "memory", "pids"`, want: true},
+		"another machine":            {reported: `"memory", "pids"`, delegated: "cpu memory pids\n", remote: true},
+	} {
+		here := fstest.MapFS{}
+		if c.delegated != "" {
+			here[usersControllers(os.Getuid())] = &fstest.MapFile{Data: []byte(c.delegated)}
+		}
+		info, err := parsePodmanInfo(fmt.Appendf(nil, `{"host": {"cgroupManager": "systemd", "cgroupControllers": [%s], "serviceIsRemote": %t,
+			"security": {"rootless": true}}}`, c.reported, c.remote), here)
+		if err != nil || info.CanLimit != c.want || !info.UsesSystemd {
+			t.Errorf("%s: got %+v, %v", name, info, err)
+		}
+	}
+}
+
+func TestDockerUnderAnotherKernelIsInAVirtualMachine(t *testing.T) {
+	here := fstest.MapFS{"proc/sys/kernel/osrelease": {Data: []byte("6.12.0-amd64\n")}}
+	for kernel, want := range map[string]bool{"6.12.0-amd64": false, "6.8.0-generic": true} {
+		if info, err := parseDockerInfo([]byte(`{"OperatingSystem": "Ubuntu", "KernelVersion": "`+kernel+`"}`), here); err != nil || info.InVM != want {
+			t.Errorf("%s: got %+v, %v", kernel, info, err)
+		}
 	}
 }
 

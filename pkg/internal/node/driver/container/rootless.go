@@ -26,6 +26,9 @@ func checkRootless(p *profile.Profile, info engine.Info, firstPort int) error {
 	case !info.CgroupV2:
 		return fault.RootlessEngine.New("%s runs rootless, which takes cgroup v2", p.Driver).
 			Next("Add %s to the kernel's command line, and reboot.", "systemd.unified_cgroup_hierarchy=1")
+	case !info.UsesSystemd:
+		return fault.RootlessEngine.New("%s runs rootless, and does not get its cgroups from your systemd session", p.Driver).
+			Next("Log in to the engine's machine without su or sudo, and set no other cgroup manager than systemd. Debian and Ubuntu need the package dbus-user-session.")
 	case !info.CanLimit:
 		return fault.RootlessEngine.New("%s runs rootless, and has not been given the cpu, memory and pids controllers", p.Driver).
 			Next("Run this on the engine's machine, then reboot it:\n  %s", delegateControllers)

@@ -23,6 +23,8 @@ const (
 	bootTimeout = 5 * time.Minute
 	// connectGrace lets a command reach a node that the engine has only just restarted.
 	connectGrace = 5 * time.Second
+	// forwardGrace is for an engine in a virtual machine to pass a port on. Lima looks for new ones every 3 s.
+	forwardGrace = 15 * time.Second
 	// announcement starts the line on which the entry point gives the host's address and the node's host key.
 	announcement = "dozekube-node-ready "
 )
@@ -60,7 +62,7 @@ func (d *containerDriver) Connect(ctx context.Context, node *profile.Node) (driv
 	if !c.running() {
 		return nil, notRunning
 	}
-	for err != nil && time.Since(started) < connectGrace && pause(ctx, started) == nil {
+	for err != nil && (time.Since(started) < connectGrace || isRefusal(err) && d.mayYetForward(ctx, time.Since(started))) && pause(ctx, started) == nil {
 		conn, err = d.dial(ctx, node, signer)
 	}
 	return conn, err
@@ -95,7 +97,7 @@ func (d *containerDriver) await(ctx context.Context, node *profile.Node, signer 
 		}
 		// The verdict waits for one more try, since sshd may have begun to listen only after this one.
 		if overdue {
-			if unpublished != nil && isRefusal(err) {
+			if unpublished != nil && isRefusal(err) && !d.mayYetForward(ctx, time.Since(started)) {
 				return nil, unpublished
 			}
 			unpublished = d.checkPortIsPublished(ctx, node, err)
@@ -110,6 +112,12 @@ func (d *containerDriver) await(ctx context.Context, node *profile.Node, signer 
 }
 
 func isRefusal(err error) bool { return fault.Is(err, fault.SSHRefused) }
+
+// mayYetForward reports whether a port that has refused for so long may still open. It asks the engine, so it is for the last moment.
+func (d *containerDriver) mayYetForward(ctx context.Context, waited time.Duration) bool {
+	info, _ := d.engineInfo(ctx) // An engine that does not answer forwards nothing.
+	return info.InVM && waited < forwardGrace
+}
 
 // checkPortIsPublished fails if sshd listens in the node and its port here refuses all the same.
 func (d *containerDriver) checkPortIsPublished(ctx context.Context, node *profile.Node, dialErr error) error {

@@ -45,10 +45,10 @@ esac`)
 
 func TestANodeRunsWithoutAStoreThatCannotBeMounted(t *testing.T) {
 	d, log := fakeDocker(t, `[ $1 != run ] || echo "$*" >>"$log"
-case $* in *--volume*) echo "Mounts denied: The path /Elsewhere/layers is not shared from the host" >&2; exit 125 ;; esac`)
+case $* in *--mount*) echo "Mounts denied: The path /Elsewhere/layers is not shared from the host" >&2; exit 125 ;; esac`)
 	d.Dirs.Home, d.Profile = "/Elsewhere", &profile.Profile{}
 	err := d.runWithLayers(t.Context(), &profile.Node{Name: "n"}, []string{"run", "image"})
-	if want := "run --volume /Elsewhere/layers:/run/dozekube-node/layers image\nrun image\n"; err != nil || log() != want {
+	if want := "run --mount type=bind,source=/Elsewhere/layers,target=/run/dozekube-node/layers image\nrun image\n"; err != nil || log() != want {
 		t.Errorf("got %q, %v", log(), err)
 	}
 }

@@ -10,13 +10,14 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/node/engine"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
 
 // makeLayerStore comes before the engine could make the folder, as root's.
 func makeLayerStore(dirs home.Dirs) error { return os.MkdirAll(dirs.Layers(), 0o700) }
 
 func (d *containerDriver) layersFlag() []string {
-	return []string{"--volume", d.Dirs.Layers() + ":" + layout.LayerStore}
+	return d.bindFlag(spec.Mount{Host: d.Dirs.Layers(), Node: layout.LayerStore})
 }
 
 // runWithLayers adds the home's store of layers to the arguments of a new container, which end with its image. The
@@ -42,11 +43,16 @@ func AttachLayers(ctx context.Context, dirs home.Dirs, p *profile.Profile, node 
 
 // runBeside runs a command in a container of its own, made from the image of the node's.
 func (d *containerDriver) runBeside(ctx context.Context, node *profile.Node, flags []string, command ...string) ([]byte, error) {
-	info, err := d.engineInfo(ctx)
+	image, err := d.engine.Output(ctx, "container", "inspect", "--format", "{{.Image}}", node.MachineName())
 	if err != nil {
 		return nil, err
 	}
-	image, err := d.engine.Output(ctx, "container", "inspect", "--format", "{{.Image}}", node.MachineName())
+	return d.runOnce(ctx, strings.TrimSpace(string(image)), flags, command...)
+}
+
+// runOnce runs a command in a container that has no network, and goes when it ends.
+func (d *containerDriver) runOnce(ctx context.Context, image string, flags []string, command ...string) ([]byte, error) {
+	info, err := d.engineInfo(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -54,5 +60,5 @@ func (d *containerDriver) runBeside(ctx context.Context, node *profile.Node, fla
 		flags = append(flags, "--userns=host")
 	}
 	return d.engine.Output(ctx, slices.Concat(d.engine.RuntimeFlags(info), []string{"run", "--rm", "--pull=never", "--network=none", "--entrypoint=env"},
-		d.labels(), d.engine.LimitFlags(info), flags, []string{strings.TrimSpace(string(image))}, command)...)
+		d.labels(), d.engine.LimitFlags(info), flags, []string{image}, command)...)
 }

@@ -57,6 +57,11 @@ func (d *containerDriver) Prepare(ctx context.Context) error {
 	if _, err := d.nodeImage(ctx); err != nil {
 		return err
 	}
+	if info.InVM {
+		if err := d.checkShared(ctx); err != nil {
+			return err
+		}
+	}
 	if !subnet.IsValid() {
 		if subnet, err = d.createNetwork(ctx, info); err != nil {
 			return err

@@ -170,7 +170,7 @@ func (d *containerDriver) replace(ctx context.Context, old *instance, node *prof
 			if err != nil {
 				d.removeUnstarted(ctx, node)
 			}
-			return withModuleAdvice(info, err)
+			return withSharingAdvice(withModuleAdvice(info, err))
 		}
 		if old, err = d.find(ctx, node); err != nil {
 			return err
@@ -198,7 +198,7 @@ func (d *containerDriver) runArgs(node *profile.Node, info engine.Info, spec []s
 		"--privileged", "--cgroupns=private", "--pids-limit=-1",
 		"--tmpfs", "/run:exec,mode=755", "--tmpfs", "/tmp:exec,mode=1777",
 		"--env", "container=" + string(d.engine.Name),
-	}, d.labels(), spec, d.engine.LimitFlags(info))
+	}, d.labels(), d.withBindFlags(spec), d.engine.LimitFlags(info))
 
 	// The node's host key is read from its log, so the user's default log driver must not apply.
 	if d.engine.Name == profile.Podman {

@@ -22,8 +22,8 @@ const sshPort = 22
 // ReachesContainers reports whether this machine reaches the container nodes at their own addresses. It does
 // not if the engine runs in a virtual machine, or a VPN or a firewall cuts the route. It wakes no cluster.
 func ReachesContainers(ctx context.Context, p *profile.Profile) bool {
-	subnet, err := netip.ParsePrefix(p.Subnet)
-	if err != nil {
+	subnet := p.Subnets().Of(p.Network().Families()[0])
+	if !subnet.IsValid() {
 		return false
 	}
 	addresses, _ := net.InterfaceAddrs()

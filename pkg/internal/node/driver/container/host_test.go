@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net"
-	"net/netip"
 	"slices"
 	"strconv"
 	"testing"
@@ -107,17 +106,6 @@ func TestAPickedPortStaysUntilItIsTaken(t *testing.T) {
 	p.Ports = []string{"0:1-20000"}
 	if err := d.assignPorts(&p.Nodes[0], true, nil); !fault.Is(err, fault.PortTaken) {
 		t.Errorf("a range that is too long gave %v", err)
-	}
-}
-
-func TestCandidateSubnets(t *testing.T) {
-	lan := netip.MustParsePrefix("192.168.192.0/20")
-	subnets := candidateSubnets(&profile.Profile{ID: "a", Subnet: "192.168.77.0/24"}, []netip.Prefix{lan})
-	if subnets[0].String() != "192.168.77.0/24" || len(subnets) != 1+subnetCount-16 || slices.ContainsFunc(subnets, lan.Overlaps) {
-		t.Errorf("got %v", subnets)
-	}
-	if a, b := candidateSubnets(&profile.Profile{ID: "a"}, nil), candidateSubnets(&profile.Profile{ID: "b"}, nil); a[0] == b[0] {
-		t.Errorf("two profiles both start at %v", a[0])
 	}
 }
 

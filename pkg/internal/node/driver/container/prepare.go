@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/node/engine"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 	"github.com/dozekube/dozekube/pkg/internal/state/spec"
@@ -62,26 +63,23 @@ func (d *containerDriver) Prepare(ctx context.Context) error {
 			return err
 		}
 	}
-	if !subnet.IsValid() {
+	if !subnet[0].IsValid() {
 		if subnet, err = d.createNetwork(ctx, info); err != nil {
 			return err
 		}
 	}
 	d.Profile.Subnet = subnet.String()
 	for i := range nodes {
-		node := &nodes[i]
-		if ip := nodeAddress(subnet, node.Index).String(); node.IP != ip {
-			node.IP, node.HostIP = ip, gateway(subnet).String()
-		}
-		node.Arch = info.Arch
+		d.giveAddresses(&nodes[i], subnet, info)
+		nodes[i].Arch = info.Arch
 	}
 	return nil
 }
 
-// survey fills seen, and returns the network's subnet, which is not valid if there
+// survey fills seen, and returns the network's subnets, which are empty if there
 // is none. The engine's description is slow to get, so it is asked for at the
 // same time if a new node is sure to need it.
-func (d *containerDriver) survey(ctx context.Context) (subnet netip.Prefix, err error) {
+func (d *containerDriver) survey(ctx context.Context) (subnet layout.Ranges, err error) {
 	names := d.machineNames()
 	var group errgroup.Group
 	if slices.ContainsFunc(d.Profile.Nodes, func(n profile.Node) bool { return n.IP == "" }) {
@@ -108,6 +106,9 @@ func (d *containerDriver) survey(ctx context.Context) (subnet netip.Prefix, err 
 
 // CheckEngine refuses an engine on which the profile's nodes cannot run.
 func CheckEngine(p *profile.Profile, info engine.Info) error {
+	if err := checkIPv6(p, info, os.DirFS("/")); err != nil {
+		return err
+	}
 	name := p.Driver
 	switch {
 	case info.OS != "linux" || (info.Arch != "amd64" && info.Arch != "arm64"):

@@ -85,12 +85,11 @@ func (d *containerDriver) spec(node *profile.Node) ([]string, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	p := d.Profile
-	args := []string{
-		"--network", d.networkName(), "--ip", node.IP,
+	args := slices.Concat([]string{"--network", d.networkName()}, addressArgs(node), []string{
 		"--env", "DOZEKUBE_AUTHORIZED_KEY=" + strings.TrimSpace(string(gossh.MarshalAuthorizedKey(signer.PublicKey()))),
 		"--env", "DOZEKUBE_ISOLATED=" + strconv.FormatBool(p.Isolated),
 		"--publish", single(node.SSH.Port, 22).String(),
-	}
+	})
 	if node.Index == 0 {
 		for _, port := range slices.Sorted(maps.Keys(p.Published)) {
 			for _, mapping := range mappings(p, p.Published[port], port) {

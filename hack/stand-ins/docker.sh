@@ -13,11 +13,12 @@ make_docker() {
 	progress "downloading packages"
 	cd "$tmp" || exit
 	"${apt[@]}" update
-	"${apt[@]}" download docker.io docker-buildx
+	"${apt[@]}" download docker.io docker-buildx tini
 	for package in *.deb; do
 		dpkg-deb -x "$package" files
 	done
 	put files/usr/sbin/dockerd docker
 	put files/usr/sbin/docker-proxy docker
+	put files/usr/bin/tini-static docker docker-init
 	put files/usr/libexec/docker/cli-plugins/docker-buildx docker
 }

@@ -57,6 +57,7 @@ func TestLongDockerEnv(t *testing.T) {
 		shell(t, h, "DOCKER_BUILDKIT=0 docker build -t app:dev --build-arg TEXT=two app")
 		equal(t, outputOf(h, "two", "app:dev"), "two")
 		equal(t, shell(t, h, "docker run --rm app:dev cat /version"), "two")
+		equal(t, shell(t, h, "docker run --rm --init app:dev cat /proc/1/comm"), "docker-init")
 	})
 	h.Step("dozekube works in that shell, which can leave", func(t *testing.T, h *harness.H) {
 		equal(t, shell(t, h, "minikube image load app:dev; minikube status -f '{{.Host}} {{.DockerEnv}}'"), "Running in-use")

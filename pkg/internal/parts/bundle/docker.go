@@ -14,7 +14,7 @@ func Docker(ctx context.Context, o Options) ([]Part, error) {
 	want := request{title: "Docker " + pin.Version, releases: []release{{
 		project: "docker", version: pin.Version,
 		address: "download.docker.com/linux/static/stable/" + machine + "/docker-" + pin.Version + ".tgz", checksums: pin.SHA256[o.Arch],
-		archive: true, programs: []string{"dockerd", "docker-proxy"}, nodeDir: layout.BinDir,
+		archive: true, programs: []string{"dockerd", "docker-proxy", "docker-init"}, nodeDir: layout.BinDir,
 	}}}
 	b := want.cachedStandIn(o, "linux")
 	if b == nil {

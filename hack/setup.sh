@@ -67,6 +67,8 @@ case ${1:-} in
     need gcc gcc libc6-dev
     need make make
     need bzip2 bzip2
+    need pkg-config pkgconf
+    pkg-config --exists libseccomp 2>/dev/null || packages+=(libseccomp-dev)
     ;;
   dist) from_conda goreleaser goreleaser ;;
   lint) from_conda golangci-lint golangci-lint ;;

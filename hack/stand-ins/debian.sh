@@ -4,13 +4,12 @@ step debian --group node --needs apt
 # Unpacks packages without installing them, since some would start a service.
 make_debian() {
 	local files=$tmp/files root name
-	bootstrap --variant=extract --include=runc,containernetworking-plugins,catatonit,busybox-static,docker-registry \
+	bootstrap --variant=extract --include=containernetworking-plugins,catatonit,busybox-static,docker-registry \
 		"$suite" "$tmp/files.tar"
 	mkdir "$files"
 	tar -x -f "$tmp/files.tar" -C "$files" --no-same-owner --exclude=./dev
 	unpacked() { find "$files" -type f -name "$1" \( -path '*bin/*' -o -path '*/cni/*' \) -print -quit | grep .; }
 
-	put "$(unpacked runc)" runc
 	for name in ptp host-local portmap loopback bridge firewall; do
 		put "$(unpacked "$name")" cni-plugins
 	done

@@ -13,7 +13,6 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/base/value"
 	"github.com/dozekube/dozekube/pkg/internal/cluster"
-	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
 	"github.com/dozekube/dozekube/pkg/internal/state/config"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 	"github.com/dozekube/dozekube/pkg/internal/state/spec"
@@ -185,7 +184,7 @@ func (a *app) configParsers() map[string]configParse {
 		"keep-context":       canonical(value.ParseBool),
 		"driver":             canonical(parseDriver),
 		"container-runtime":  canonical(parseRuntime),
-		"kubernetes-version": canonical(bundle.CheckVersion),
+		"kubernetes-version": canonical(parseVersion),
 		"nodes":              canonical(parseNodeCount),
 		"cpus":               asTyped(value.ParseCPUs),
 		"memory":             asTyped(parseNodeMemory),

@@ -28,7 +28,8 @@ func newStartCmd(a *app) *cobra.Command {
 	flags.StringSlice("addons", nil, i18n.T("Addons to enable"))
 	flags.StringP("driver", "d", "", i18n.T("docker, podman or ssh (default: the container engine that answers)"))
 	flags.StringP("nodes", "n", "1", i18n.T("Number of nodes"))
-	flags.String("kubernetes-version", bundle.DefaultKubernetesVersion, i18n.T("Kubernetes version, in the range %s. A newer one upgrades an existing cluster", bundle.SupportedVersions()))
+	flags.String("kubernetes-version", string(bundle.Stable),
+		i18n.T("Kubernetes version, in the range %s, or stable (%s) or latest. Without a patch number it is the newest patch. A newer version upgrades an existing cluster", bundle.SupportedVersions(), bundle.DefaultMinor[1:]))
 	flags.StringP("container-runtime", "c", spec.ContainerRuntime, i18n.T("Container runtime on the nodes. Only containerd is supported"))
 	flags.String("cpus", "", i18n.T("Processors for each node (default: no limit)"))
 	flags.StringP("memory", "m", "", i18n.T("Memory for each node, such as 4g, or a number of MiB (default: no limit)"))

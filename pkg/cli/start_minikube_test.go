@@ -116,11 +116,3 @@ func TestMinikubesFlagsComeLastInHelp(t *testing.T) {
 		t.Error(first, last)
 	}
 }
-
-func TestStableUpgradesNoCluster(t *testing.T) {
-	for flags, want := range map[string]bool{"--kubernetes-version stable": false, "--kubernetes-version 1.37": true} {
-		if request, _ := requestOf(t, flags); request.KubernetesVersion.Source.Explicit() != want {
-			t.Errorf("%s: got %+v", flags, request.KubernetesVersion)
-		}
-	}
-}

@@ -76,14 +76,9 @@ func parseList[T any](r *settingReader, name string, texts []string, source spec
 	return list
 }
 
-// readVersion takes "stable" as no choice at all, so that a newer default upgrades no script's cluster.
-func readVersion(r *settingReader) spec.Given[string] {
-	const name = "kubernetes-version"
-	version := readSetting(r, name, bundle.CheckVersion)
-	if text, _ := r.app.setting(r.cmd, name); text == bundle.Stable {
-		version.Source = spec.FromDefault
-	}
-	return version
+func parseVersion(text string) (string, error) {
+	wish, err := bundle.ParseWish(text)
+	return string(wish), err
 }
 
 func readStartRequest(a *app, cmd *cobra.Command) (spec.Start, error) {
@@ -92,7 +87,7 @@ func readStartRequest(a *app, cmd *cobra.Command) (spec.Start, error) {
 		AutoPause:         readSetting(r, autoPauseSetting, value.ParseBool),
 		AutoPauseInterval: readSetting(r, intervalSetting, func(text string) (string, error) { return text, nil }),
 		Driver:            readSetting(r, "driver", parseDriver),
-		KubernetesVersion: readVersion(r),
+		KubernetesVersion: readSetting(r, "kubernetes-version", parseVersion),
 		Nodes:             readSetting(r, "nodes", parseNodeCount),
 		CPUs:              readSetting(r, "cpus", value.ParseCPUs),
 		MemoryMiB:         readSetting(r, "memory", parseNodeMemory),

@@ -2,7 +2,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -59,8 +58,6 @@ func PreviewStart(ctx context.Context, t operation.Target, request spec.Start, f
 		}
 		if len(s.versions) > 0 {
 			s.next.KubernetesVersion = s.versions[len(s.versions)-1]
-		} else if s.options().AnyVersion && t.Offline {
-			s.next.KubernetesVersion = bundle.CachedDefault(t.Dirs)
 		}
 		builds, err := s.previewImages(ctx)
 		if err != nil {
@@ -90,8 +87,9 @@ type start struct {
 	catalog *addon.Catalog
 	// original is what a new cluster is a copy of, if anything.
 	original *original
-	// versions are those that an upgrade goes through.
+	// versions are those that an upgrade goes through, one for each of stages.
 	versions []string
+	stages   []bundle.Wish
 	images   *images.Listed
 }
 
@@ -107,6 +105,7 @@ func (s *start) steps() []step.Step {
 		step.Do("make ready for an upgrade", s.prepareUpgrade),
 		step.Look("list what depends on a removed API", s.warnOfRemovedAPIs),
 		step.Do("upgrade Kubernetes", s.upgrade),
+		step.Do("get runc's latest patch", s.patchRunc),
 		step.Do("store the cluster's own addons", s.storeAddons),
 		step.Do("converge", s.converge),
 	}
@@ -134,10 +133,11 @@ func (s *start) converge(ctx context.Context) error {
 func (s *start) isNew() bool { return s.tx.Profile == nil && s.original == nil }
 
 func (s *start) options() converge.Options {
-	return converge.Options{
-		Timeout: s.request.WaitTimeout.Value, Wait: s.request.Wait.Value, UseContext: !s.request.KeepContext.Value,
-		AnyVersion: s.isNew() && s.request.KubernetesVersion.Source == spec.FromDefault,
+	options := converge.Options{Timeout: s.request.WaitTimeout.Value, Wait: s.request.Wait.Value, UseContext: !s.request.KeepContext.Value}
+	if s.isNew() {
+		options.Wish = s.wish()
 	}
+	return options
 }
 
 // decide checks the request and makes next of it.
@@ -166,7 +166,7 @@ func (s *start) recordRequest(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	p.KubernetesVersion, p.Parts = cmp.Or(p.KubernetesVersion, bundle.DefaultKubernetesVersion), bundle.CurrentParts
+	p.Parts = bundle.CurrentParts
 	if p.Driver.Can().OwnMachines {
 		e, err := engine.Detect(ctx, p.Driver)
 		if err != nil {

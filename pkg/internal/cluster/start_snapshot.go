@@ -50,7 +50,7 @@ func (s *start) readSnapshot() (err error) {
 	if err != nil {
 		return err
 	}
-	if v := s.request.KubernetesVersion; v.Source.Explicit() && v.Value != o.Profile.KubernetesVersion {
+	if v := s.request.KubernetesVersion; v.Source.Explicit() && !s.wish().Allows(o.Profile.KubernetesVersion) {
 		return fault.BadValue.New("%s is %s, but the snapshot is of %s", v.Label(), v.Value, o.Profile.KubernetesVersion).Next("Leave the flag out.")
 	}
 	s.next.Nodes = s.next.Nodes[:1]

@@ -38,7 +38,7 @@ func TestOnlyAFlagOrAVariableTurnsAutoPauseOn(t *testing.T) {
 
 func scratch(t *testing.T) operation.Target {
 	dir := t.TempDir()
-	env := operation.Env{Dirs: home.Dirs{Home: filepath.Join(dir, "home"), Cache: filepath.Join(dir, "cache")}, UI: ui.Discard()}
+	env := operation.Env{Dirs: home.Dirs{Home: filepath.Join(dir, "home"), Cache: filepath.Join(dir, "cache")}, UI: ui.Discard(), Offline: true}
 	t.Setenv("KUBECONFIG", filepath.Join(dir, "kubeconfig"))
 	return operation.Target{Env: env, Name: "dev"}
 }

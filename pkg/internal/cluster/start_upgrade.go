@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -16,30 +17,58 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/cluster/snapshots"
 	"github.com/dozekube/dozekube/pkg/internal/kube/removed"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
-// chooseVersions lists the versions that an existing cluster is to run in turn, and refuses a way back.
-func (s *start) chooseVersions(context.Context) error {
-	if s.tx.Profile == nil {
-		return nil
-	}
-	var to string
-	if want := s.request.KubernetesVersion; want.Source.Explicit() {
-		if to = want.Value; bundle.IsOlder(to, s.next.KubernetesVersion) {
-			return s.refuseDowngrade(want.Label(), to)
-		}
-	}
-	s.versions = s.tx.Versions(to)
-	return nil
+func (s *start) wish() bundle.Wish {
+	return cmp.Or(bundle.Wish(s.request.KubernetesVersion.Value), bundle.Stable)
 }
 
-func (s *start) refuseDowngrade(label, to string) error {
+func (s *start) partsOptions() bundle.Options {
+	return bundle.Options{Dirs: s.Dirs, UI: s.UI, Offline: s.Offline}
+}
+
+// chooseVersions finds the release of a new cluster, or those that an existing one is to run in turn.
+func (s *start) chooseVersions(ctx context.Context) (err error) {
+	var releases []string
+	switch {
+	case s.isNew():
+		if releases, err = bundle.Resolve(ctx, s.partsOptions(), s.wish()); err == nil {
+			s.next.KubernetesVersion = releases[0]
+		}
+	case s.tx.Profile != nil:
+		err = s.chooseUpgrade(ctx)
+		releases = s.versions
+	}
+	if err == nil && len(releases) > 0 && !bundle.Wish(releases[len(releases)-1]).IsKnown() {
+		s.UI.Info("Kubernetes %s is newer than this dozekube, which tries it with the settings of %s.", releases[len(releases)-1], bundle.Latest.Minor())
+	}
+	return err
+}
+
+// chooseUpgrade leaves a cluster that fulfils the wish as it is, with no look at the network, and refuses a way back.
+func (s *start) chooseUpgrade(ctx context.Context) (err error) {
+	wish, have := s.wish(), s.next.KubernetesVersion
+	if given := s.request.KubernetesVersion; !given.Source.Explicit() {
+		wish = bundle.Stable
+	} else if !wish.Allows(have) && bundle.IsOlder(string(wish), have) {
+		return s.refuseDowngrade(given.Label(), wish)
+	}
+	if s.stages = s.tx.Versions(wish); len(s.stages) == 0 && wish == bundle.Latest && bundle.IsOlder(have, string(wish.Minor())) {
+		s.UI.Info("The cluster keeps Kubernetes %s. Upgrade it with: dozekube start --kubernetes-version %s", have, wish.Minor())
+	}
+	s.versions, err = bundle.Resolve(ctx, s.partsOptions(), s.stages...)
+	return err
+}
+
+func (s *start) refuseDowngrade(label string, to bundle.Wish) error {
 	err := fault.Immutable.New("%s is %s, but cluster %s runs %s, and Kubernetes cannot be downgraded", label, to, s.Name, s.next.KubernetesVersion)
 	saved, _ := snapshots.List(s.Target, false)
 	// The nearest version at or below the one asked for, and of those the newest snapshot.
 	var best snapshots.Info
 	for _, snap := range saved {
-		if snap.Error == "" && !bundle.IsOlder(to, snap.KubernetesVersion) && !bundle.IsOlder(snap.KubernetesVersion, best.KubernetesVersion) {
+		fits := to.Allows(snap.KubernetesVersion) || bundle.IsOlder(snap.KubernetesVersion, string(to))
+		if snap.Error == "" && fits && !bundle.IsOlder(snap.KubernetesVersion, best.KubernetesVersion) {
 			best = snap
 		}
 	}
@@ -56,20 +85,17 @@ func (s *start) prepareUpgrade(ctx context.Context) error {
 	}
 	p := s.tx.Profile
 	p.Nodes[0].SSH = s.next.Nodes[0].SSH
-	var arches []string
-	for _, n := range p.Nodes {
-		if n.Arch == "" || slices.Contains(arches, n.Arch) {
-			continue
-		}
-		arches = append(arches, n.Arch)
-		for _, v := range s.versions {
-			_, err := bundle.Ensure(ctx, bundle.Options{
-				Dirs: s.Dirs, UI: s.UI, Offline: s.Offline, Arch: n.Arch, KubernetesVersion: v,
-				Parts: bundle.UpgradedParts(p.Parts), ImageRepository: s.next.Tuning.ImageRepository,
-			})
+	o := s.partsOptions()
+	o.Parts, o.ImageRepository = bundle.UpgradedParts(p.Parts), s.next.Tuning.ImageRepository
+	for i := range s.versions {
+		o.Wish = s.stages[i]
+		for _, o.Arch = range archesOf(p) {
+			o.KubernetesVersion = s.versions[i]
+			b, err := bundle.Ensure(ctx, o)
 			if err != nil {
 				return err
 			}
+			s.versions[i], o.Wish = b.KubernetesVersion, "" // All nodes run one release.
 		}
 	}
 	if s.tx.Journal.Phase == journal.Upgrading {
@@ -79,6 +105,23 @@ func (s *start) prepareUpgrade(ctx context.Context) error {
 		return fault.ControlPlane.Wrap(err, "the upgrade to Kubernetes %s was not begun", s.versions[len(s.versions)-1])
 	}
 	return nil
+}
+
+func archesOf(p *profile.Profile) (arches []string) {
+	for _, n := range p.Nodes {
+		if n.Arch != "" && !slices.Contains(arches, n.Arch) {
+			arches = append(arches, n.Arch)
+		}
+	}
+	return arches
+}
+
+// patchRunc spares a cluster the wait for an upgrade, since runc's patches close holes.
+func (s *start) patchRunc(ctx context.Context) error {
+	if arches := archesOf(s.next); s.tx.Profile != nil && len(arches) > 0 {
+		s.next.Parts.Runc = bundle.PatchedRunc(ctx, s.partsOptions(), s.next.Parts, arches)
+	}
+	return ctx.Err()
 }
 
 // upgrade upgrades the cluster as it is stored. The rest of the request is decided again afterwards,

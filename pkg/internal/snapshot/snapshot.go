@@ -113,7 +113,10 @@ func (s *Snapshot) validate() error {
 	case len(s.Nodes) != len(s.Profile.Nodes) || slices.ContainsFunc(s.trees(), func(t Tree) bool { return !digestPattern.MatchString(t.ID) }):
 		return bad("Nodes")
 	}
-	_, versionErr := bundle.CheckVersion(s.Profile.KubernetesVersion)
+	_, versionErr := bundle.ParseWish(s.Profile.KubernetesVersion)
+	if versionErr == nil && !bundle.IsRelease(s.Profile.KubernetesVersion) {
+		return bad("KubernetesVersion")
+	}
 	errs := []error{ValidateName(s.Name), s.Profile.Validate(), versionErr}
 	for name := range s.Applied {
 		errs = append(errs, addon.ValidateName(name))

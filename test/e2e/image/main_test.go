@@ -62,7 +62,7 @@ func TestFromAnEmptyCache(t *testing.T) {
 		}
 	})
 	s.H = harness.New(t)
-	s.Env = []string{"DOZEKUBE_CACHE=" + cache, "DOZEKUBE_MIRROR=" + s.mirror.URL, "DOZEKUBE_KUBERNETES_VERSION=" + harness.PackagedKubernetes}
+	s.Env = []string{"DOZEKUBE_CACHE=" + cache, "DOZEKUBE_MIRROR=" + s.mirror.URL, "DOZEKUBE_KUBERNETES_VERSION=" + minorOf(harness.PackagedKubernetes)}
 
 	s.run("failed downloads", failedDownloads)
 	online := s.With(t)
@@ -81,6 +81,8 @@ func TestFromAnEmptyCache(t *testing.T) {
 		t.Fatal(r)
 	}
 
+	s.run("newest patch", newestPatch)
+	s.run("runc is patched", patchedRunc)
 	s.run("archives", archives)
 	s.run("engine", fromTheEngine)
 	s.run("registry", fromARegistry)
@@ -93,8 +95,8 @@ func TestFromAnEmptyCache(t *testing.T) {
 
 func failedDownloads(s *suite) {
 	start := []string{"start", "--isolated", "--nodes", "2"}
-	s.Fails(40, start, "PARTS_MISSING", "kubernetes v1.34.3", "make bundle")
-	s.Fails(14, append(start, "--kubernetes-version", "1.20.0"), "1.20.0", "1.32-1.37")
+	s.Fails(40, start, "PARTS_MISSING", "kubernetes v1.34.", "make bundle")
+	s.Fails(14, append(start, "--kubernetes-version", "1.20.0"), "1.20.0", "Kubernetes 1.32-1.")
 
 	s.online()
 	defer s.mirror.setTrouble(nil)

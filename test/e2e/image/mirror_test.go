@@ -25,6 +25,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
+	"github.com/dozekube/dozekube/internal/pins"
 	"github.com/dozekube/dozekube/test/internal/harness"
 )
 
@@ -34,7 +35,7 @@ const arch = runtime.GOARCH
 type mirror struct {
 	*httptest.Server
 	registry http.Handler
-	// files maps a URL's path to a local file or, for a checksum file, to its text.
+	// files maps a URL's path to a local file or, for a small one such as a checksum file, to its text.
 	files, checksums map[string]string
 
 	mu sync.Mutex
@@ -51,17 +52,19 @@ func newMirror(t *testing.T, kubernetes string) *mirror {
 		address := "/dl.k8s.io/release/" + kubernetes + "/bin/linux/" + arch + "/" + program
 		m.checksums[address+".sha256"] = m.publish(address, cached(t, "kubernetes-"+kubernetes+"/"+program))
 	}
-	release := func(repository, version, file, checksums, local string) {
-		dir := "/github.com/" + repository + "/releases/download/" + version + "/"
+	m.announce(kubernetes)
+	etcd, containerd, crictl, cni := pins.Get("etcd"), pins.Get("containerd"), pins.Get("crictl"), pins.Get("cni-plugins")
+	release := func(p pins.Pin, file, checksums, local string) {
+		dir := "/github.com/" + p.Address + "/releases/download/" + p.Version + "/"
 		m.checksums[dir+strings.ReplaceAll(checksums, "FILE", file)] = m.publish(dir+file, local) + "  " + file + "\n"
 	}
-	release("opencontainers/runc", "v1.5.3", "runc."+arch, "runc.sha256sum", cached(t, "runc*/runc"))
-	release("etcd-io/etcd", "v3.6.17", "etcd-v3.6.17-linux-"+arch+".tar.gz", "SHA256SUMS",
-		pack(t, "etcd", "etcd-v3.6.17-linux-"+arch+"/", "etcd"))
-	release("containerd/containerd", "v2.3.7", "containerd-static-2.3.7-linux-"+arch+".tar.gz", "FILE.sha256sum",
+	release(pins.Get("runc"), "runc."+arch, "runc.sha256sum", cached(t, "runc*/runc"))
+	release(etcd, "etcd-"+etcd.Version+"-linux-"+arch+".tar.gz", "SHA256SUMS",
+		pack(t, "etcd", "etcd-"+etcd.Version+"-linux-"+arch+"/", "etcd"))
+	release(containerd, "containerd-static-"+containerd.Version[1:]+"-linux-"+arch+".tar.gz", "FILE.sha256sum",
 		pack(t, "containerd", "bin/", "containerd", "containerd-shim-runc-v2", "ctr"))
-	release("kubernetes-sigs/cri-tools", "v1.37.0", "crictl-v1.37.0-linux-"+arch+".tar.gz", "FILE.sha256", pack(t, "crictl", "", "crictl"))
-	release("containernetworking/plugins", "v1.9.1", "cni-plugins-linux-"+arch+"-v1.9.1.tgz", "FILE.sha256",
+	release(crictl, "crictl-"+crictl.Version+"-linux-"+arch+".tar.gz", "FILE.sha256", pack(t, "crictl", "", "crictl"))
+	release(cni, "cni-plugins-linux-"+arch+"-"+cni.Version+".tgz", "FILE.sha256",
 		pack(t, "cni-plugins", "./", "ptp", "host-local", "portmap", "loopback"))
 
 	for _, pattern := range []string{"*+pause=*", "*+coredns=*", "*+local-path-provisioner=*", "*+busybox=*"} {

@@ -105,6 +105,7 @@ func (r *recorder) steady(text string) string {
 	for _, rule := range [][2]string{
 		{`\b\d+\.\d+\.\d+\.\d+(:\d+)?\b`, "ADDRESS"},
 		{`\bv1\.\d+\.\d+\b`, "VERSION"},
+		{`\b1\.\d+-1\.\d+\b`, "RANGE"},
 		{`\b` + harness.EngineName() + `\b(["\s])`, "ENGINE$1"},
 		{`("(PausesIn|PausedTotal)": )".*"`, "${1}TIME"},
 		{`\d{4}-\d\d-\d\d[ T]\d\d:\d\d:[\d.]+Z?`, "DATE"},

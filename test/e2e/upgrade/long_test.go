@@ -31,7 +31,7 @@ func TestLongUpgradeKeepsTheDataOrGoesBack(t *testing.T) {
 	h.Apply(fmt.Sprintf(policy, "v1beta1", "dated") + "---\n" + fmt.Sprintf(policy, "v1", "current"))
 	data := fill(h)
 	const listed = "ValidatingAdmissionPolicy dated (admissionregistration.k8s.io/v1beta1, removed in v1.34)"
-	const snapshot = "before-upgrade-from-" + v133
+	snapshot := "before-upgrade-from-" + v133
 
 	h.Step("a dry run and a version that cannot be had change nothing", func(_ *testing.T, h *harness.H) {
 		r := h.Run("start", "--dry-run", "--kubernetes-version", v134)

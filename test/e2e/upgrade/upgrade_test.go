@@ -6,13 +6,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/dozekube/dozekube/internal/pins"
 	"github.com/dozekube/dozekube/test/internal/harness"
 )
 
-const (
-	v132 = "v1.32.3"
-	v133 = "v1.33.4"
-	v134 = "v1.34.3"
+var (
+	v132 = "v" + pins.Get("packaged-kubernetes-1.32").Version
+	v133 = "v" + pins.Get("packaged-kubernetes-1.33").Version
+	v134 = harness.PackagedKubernetes
 )
 
 const store = `apiVersion: apps/v1
@@ -37,15 +38,15 @@ spec:
 func TestAnUpgradeThatWasCutShortKeepsTheWorkSinceThen(t *testing.T) {
 	harness.StandIns(t, "older_kubernetes", "restic")
 	h := harness.New(t)
-	h.Start("--kubernetes-version", v133)
+	h.Start("--kubernetes-version", "1.33")
 	fill(h)
-	const undoPoint = "before-upgrade-from-" + v133
+	undoPoint := "before-upgrade-from-" + v133
 
 	upgrading := false
 	r := h.RunUntil(os.Interrupt, func(line string) bool {
 		upgrading = upgrading || strings.Contains(line, "Upgrading node")
 		return upgrading && strings.HasSuffix(line, "] start Kubernetes")
-	}, "start", "--verbose", "--kubernetes-version", v134)
+	}, "start", "--verbose", "--kubernetes-version", "1.34")
 	has(h, r.Stderr, "the upgrade is not finished", "snapshot restore "+undoPoint)
 	has(h, h.Run("status", "-o", "json").Stdout, "The upgrade to Kubernetes "+v134+" is not finished")
 	work := fill(h)

@@ -14,6 +14,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/cluster/images"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/step"
+	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
 	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
 
@@ -28,8 +29,8 @@ type Options struct {
 	Wait    spec.Wait
 	// UseContext makes the cluster's context the current one in the kubeconfig.
 	UseContext bool
-	// AnyVersion lets a new cluster take a version of Kubernetes that can be had.
-	AnyVersion bool
+	// Wish lets a new cluster take another release of Kubernetes, if the profile's cannot be had.
+	Wish bundle.Wish
 	// StayDown names the workers that are stopped and are to stay so.
 	StayDown []string
 	// EveryNode fails the run if any other worker does not boot.
@@ -82,7 +83,7 @@ type run struct {
 // Run converges the whole cluster, and saves its profile on the way.
 func Run(ctx context.Context, o *operation.Operation, occasion Occasion, options Options) (Progress, error) {
 	c := &run{Operation: o, Options: options, occasion: occasion}
-	c.Timeout, o.Parts.AnyVersion = cmp.Or(c.Timeout, DefaultTimeout), c.AnyVersion
+	c.Timeout, o.Parts.Wish = cmp.Or(c.Timeout, DefaultTimeout), c.Wish
 	if err := Prepare(ctx, o); err != nil {
 		return Untouched, err
 	}

@@ -11,8 +11,8 @@ import (
 
 // Parts gets each architecture's parts once, however many ask for them.
 type Parts struct {
-	// AnyVersion lets a new cluster, for which the user has named no version of Kubernetes, take one that can be had.
-	AnyVersion bool
+	// Wish lets a new cluster take another release of Kubernetes, if the profile's cannot be had.
+	Wish bundle.Wish
 
 	operation *Operation
 
@@ -37,19 +37,16 @@ func (s *Parts) ForNode(ctx context.Context, arch string) (*NodeParts, error) {
 		return parts, nil
 	}
 	o := s.operation
-	version := o.Profile.KubernetesVersion
-	if s.AnyVersion {
-		version = ""
-	}
 	b, err := bundle.Ensure(ctx, bundle.Options{
-		Dirs: o.Dirs, UI: o.UI, Offline: o.Offline, Arch: arch, HubMirror: s.hubMirror, KubernetesVersion: version, Parts: o.Profile.Parts,
+		Dirs: o.Dirs, UI: o.UI, Offline: o.Offline, Arch: arch, HubMirror: s.hubMirror,
+		KubernetesVersion: o.Profile.KubernetesVersion, Wish: s.Wish, Parts: o.Profile.Parts,
 		Images: o.Catalog.EnabledImages(nil), ImageRepository: o.Profile.Tuning.ImageRepository, NeedBase: o.Profile.Driver.Can().OwnMachines,
 	})
 	if err != nil {
 		return nil, err
 	}
-	if s.AnyVersion {
-		s.AnyVersion, o.Profile.KubernetesVersion = false, b.KubernetesVersion
+	if s.Wish != "" {
+		s.Wish, o.Profile.KubernetesVersion = "", b.KubernetesVersion
 	}
 	program, err := nodebin.Part(ctx, o.Dirs, o.UI, arch, o.Offline)
 	if err != nil {

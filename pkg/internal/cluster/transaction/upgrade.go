@@ -13,18 +13,22 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
-// Versions lists those that the cluster has yet to run on its way to one, or to that of an open upgrade. A dry run may call it.
-func (t *Transaction) Versions(to string) (versions []string) {
+// Versions lists those that the cluster has yet to run until it fulfils a wish. An open upgrade keeps its end
+// if the wish allows that. A dry run may call it.
+func (t *Transaction) Versions(to bundle.Wish) (versions []bundle.Wish) {
 	have := t.Profile.KubernetesVersion
 	if t.Journal.Phase == journal.Upgrading {
-		if versions = []string{have}; to == "" {
-			to = t.Journal.Upgrade.To
+		if versions = []bundle.Wish{bundle.Wish(have)}; to.Allows(t.Journal.Upgrade.To) {
+			to = bundle.Wish(t.Journal.Upgrade.To)
 		}
+	}
+	if to.Allows(have) {
+		return versions
 	}
 	return append(versions, bundle.UpgradePath(have, to)...)
 }
 
-// Upgrade converges on each of Versions in turn. A new upgrade needs a cluster that runs. It saves an undo point,
+// Upgrade converges on a release of each of Versions in turn. A new upgrade needs a cluster that runs. It saves an undo point,
 // and goes back to that if it fails. One that was cut short never goes back, since the user may have worked on.
 func (t *Transaction) Upgrade(ctx context.Context, versions []string, tuning profile.Tuning, options converge.Options) error {
 	if err := t.tidy(ctx); err != nil {

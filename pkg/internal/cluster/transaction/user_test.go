@@ -1,6 +1,7 @@
 package transaction
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/cluster/converge"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/journal"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
+	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
 	"github.com/dozekube/dozekube/pkg/internal/snapshot"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
@@ -140,7 +142,11 @@ func start(ctx context.Context, tx *Transaction, version string, extraConfig ...
 	if err := tx.RefuseToDropKeys(ctx, tuning); err != nil {
 		return err
 	}
-	if through := tx.Versions(version); len(through) > 0 {
+	var through []string
+	for _, wish := range tx.Versions(cmp.Or(bundle.Wish(version), bundle.Stable)) {
+		through = append(through, versions[slices.IndexFunc(versions, wish.Allows)])
+	}
+	if len(through) > 0 {
 		if tx.Journal.Phase != journal.Upgrading {
 			if err := tx.Apply(ctx, tx.Profile, converge.Options{}); err != nil {
 				return err

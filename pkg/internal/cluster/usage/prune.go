@@ -37,7 +37,7 @@ func Prune(ctx context.Context, env operation.Env) ([]Cache, error) {
 			env.UI.Warn("the downloads and node images stay, since a command is changing a cluster in %s", dirs.Home)
 			return freed, nil
 		}
-		more, err := needsOf(dirs)
+		more, err := needsOf(ctx, dirs)
 		if err != nil {
 			env.UI.Warn("the downloads and node images stay, since it is not known which are needed: %v", err)
 			return freed, nil
@@ -60,7 +60,7 @@ type need struct {
 }
 
 // needsOf covers a home's profiles, where their upgrades lead, and its snapshots.
-func needsOf(dirs home.Dirs) (needs []need, err error) {
+func needsOf(ctx context.Context, dirs home.Dirs) (needs []need, err error) {
 	add := func(p *profile.Profile, version string, parts profile.Parts) {
 		catalog := addon.Open(dirs).For(p)
 		for _, n := range p.Nodes {
@@ -85,7 +85,12 @@ func needsOf(dirs home.Dirs) (needs []need, err error) {
 		}
 		add(p, p.KubernetesVersion, p.Parts)
 		for open := &j; open != nil; open = open.Earlier {
-			for _, version := range bundle.UpgradePath(p.KubernetesVersion, open.Upgrade.To) {
+			// A start finishes the upgrade with these, if it has no network.
+			ahead, err := bundle.Resolve(ctx, bundle.Options{Dirs: dirs, Offline: true}, bundle.UpgradePath(p.KubernetesVersion, bundle.Wish(open.Upgrade.To))...)
+			if err != nil {
+				return nil, err
+			}
+			for _, version := range ahead {
 				add(p, version, bundle.UpgradedParts(p.Parts))
 			}
 		}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/base/ui"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
+	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
 	"github.com/dozekube/dozekube/pkg/internal/parts/cache"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
@@ -40,8 +41,8 @@ func TestPrune(t *testing.T) {
 		kubectl  = "official/darwin-arm64/kubernetes-v1.32.3/kubectl"
 		standIn  = "stand-in/linux-amd64/kubernetes-v1.33.4/kubelet"
 		oldRunc  = official + "runc-v1.5.2/runc"
-		newRunc  = official + "runc-v1.5.3/runc"
 	)
+	newRunc := official + "runc-" + bundle.CurrentParts.Runc + "/runc"
 	common := []string{
 		official + "base/debian.tar", official + "images/registry.k8s.io+pause=3.10.1.tar", official + "images/docker.io+library+busybox=1.37.tar",
 		official + "restic-v0.18.1/restic", official + "etcd-v3.6.17/etcd", "official/charts/etcd-v1.tgz", "manifests/abc.yaml", oldRunc,
@@ -100,6 +101,13 @@ func TestPrune(t *testing.T) {
 			dirs := home.Dirs{Home: t.TempDir(), Cache: t.TempDir()}
 			for _, name := range all {
 				path := filepath.Join(dirs.Cache, name)
+				if err := cache.Fill(t.Context(), []string{path}, func() error { return cache.Copy(path, strings.NewReader("content")) }); err != nil {
+					t.Fatal(err)
+				}
+			}
+			// Only a whole release serves as a step of an upgrade.
+			for _, program := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy", "kubectl"} {
+				path := filepath.Join(dirs.Cache, filepath.Dir(standIn), program)
 				if err := cache.Fill(t.Context(), []string{path}, func() error { return cache.Copy(path, strings.NewReader("content")) }); err != nil {
 					t.Fatal(err)
 				}

@@ -46,6 +46,11 @@ func fill(offline bool) error {
 			return err
 		}
 	}
+	releases, err := bundle.Resolve(ctx, o, bundle.DefaultMinor)
+	if err != nil {
+		return err
+	}
+	o.KubernetesVersion = releases[0]
 	if _, err := bundle.Ensure(ctx, o); err != nil {
 		return err
 	}

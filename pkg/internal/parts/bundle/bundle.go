@@ -28,8 +28,10 @@ type Options struct {
 	Offline bool
 	// Arch is the node's, as GOARCH spells it.
 	Arch string
-	// KubernetesVersion is canonical, or empty for the default. If that cannot be had, the newest in the cache takes its place.
+	// KubernetesVersion is a release, or empty for DefaultKubernetesVersion.
 	KubernetesVersion string
+	// Wish, if set, lets a release in the cache that it allows take the place of one that cannot be had.
+	Wish Wish
 	// Parts are the cluster's own versions, or zero for CurrentParts.
 	Parts profile.Parts
 	// Images are wanted besides the sandbox image. One that cannot be had is left
@@ -52,7 +54,7 @@ type Part struct {
 	// Digest is the file's SHA-256, in hex.
 	Digest string
 	Mode   fs.FileMode
-	// Fixed marks a program that holds or runs the cluster's data, so that a node keeps the build it has.
+	// Fixed marks a program that holds the cluster's data or its pods' state, so that a node keeps the build it has.
 	Fixed bool
 }
 
@@ -76,21 +78,19 @@ func Ensure(ctx context.Context, o Options) (*Bundle, error) {
 	if o.Arch != "amd64" && o.Arch != "arm64" {
 		return nil, fault.BadValue.New("a node must be amd64 or arm64, not %s", o.Arch).Next("Use another machine.")
 	}
-	if o.KubernetesVersion != "" {
-		return ensureVersion(ctx, o)
-	}
-	o.KubernetesVersion = DefaultKubernetesVersion
+	wanted := cmp.Or(o.KubernetesVersion, DefaultKubernetesVersion)
+	o.KubernetesVersion = wanted
 	b, err := ensureVersion(ctx, o)
 	if o.OfficialOnly || !fault.Is(err, fault.PartsMissing) && !isUnreachable(ctx, err) {
 		return b, err
 	}
 	o.Offline = true
-	for _, o.KubernetesVersion = range cachedVersions(o.Dirs, o.Arch) {
+	for _, o.KubernetesVersion = range o.Wish.cached(o) {
 		if b, cachedErr := ensureVersion(ctx, o); cachedErr == nil {
 			if !fault.Is(err, fault.PartsMissing) {
 				o.UI.Warn("%s", err)
 			}
-			o.UI.Info("Using Kubernetes %s from the cache, since %s cannot be had.", b.KubernetesVersion, DefaultKubernetesVersion)
+			o.tellOfCached(b.KubernetesVersion, wanted)
 			return b, nil
 		}
 	}
@@ -120,12 +120,8 @@ func ensureVersion(ctx context.Context, o Options) (*Bundle, error) {
 }
 
 // Kubectl returns the path of a kubectl for this machine, whatever o.Arch says.
-// With no version given, one that the cache has will do.
 func Kubectl(ctx context.Context, o Options) (string, error) {
 	o.Arch = runtime.GOARCH
-	if o.KubernetesVersion == "" {
-		o.KubernetesVersion = CachedDefault(o.Dirs)
-	}
 	want := request{releases: []release{kubernetesRelease(o.KubernetesVersion, runtime.GOOS, o.Arch, "kubectl")}}
 	// Where start had to use stand-ins, no kubectl call should wait for the network again.
 	if b := want.cachedStandIn(o, runtime.GOOS); b != nil {
@@ -202,7 +198,7 @@ func (w request) collect(s partSet) (b *Bundle, missing []string) {
 	}
 	for _, r := range w.releases {
 		for _, name := range r.programs {
-			if !add(s.program(r, name), r.nodeDir+"/"+name, 0o755, r.project != kubernetes) {
+			if !add(s.program(r, name), r.nodeDir+"/"+name, 0o755, r.project != kubernetes && r.project != runc) {
 				missing = append(missing, r.project+" "+r.version)
 			}
 		}

@@ -231,41 +231,6 @@ func TestCommandsShareDownloads(t *testing.T) {
 	}
 }
 
-func TestTheNewestCachedVersionStandsInForTheDefault(t *testing.T) {
-	m := newMirror(t)
-	o, said := options(t)
-	for _, o.KubernetesVersion = range []string{"v1.33.4", "v1.34.10", "v1.34.3"} {
-		addStandIns(t, o)
-	}
-	o.KubernetesVersion = ""
-	m.on(`/kubelet$`, http.NotFound)
-	for _, o.Offline = range []bool{false, true} {
-		said.Reset()
-		if b := ensure(t, o); b.KubernetesVersion != "v1.34.10" || !strings.Contains(said.String(), "Using Kubernetes v1.34.10") {
-			t.Errorf("offline %v: got %s, and it said %q", o.Offline, b.KubernetesVersion, said)
-		}
-	}
-	o.KubernetesVersion = DefaultKubernetesVersion
-	wantFault(t, o, fault.PartsMissing, DefaultKubernetesVersion)
-}
-
-func TestCachedDefault(t *testing.T) {
-	o, _ := options(t)
-	o.Arch = runtime.GOARCH
-	if got := CachedDefault(o.Dirs); got != DefaultKubernetesVersion {
-		t.Errorf("an empty cache: got %s", got)
-	}
-	for _, c := range []struct{ added, want string }{
-		{"v1.34.3", "v1.34.3"}, {"v1.33.4", "v1.34.3"}, {DefaultKubernetesVersion, DefaultKubernetesVersion}, {"v1.37.99", DefaultKubernetesVersion},
-	} {
-		o.KubernetesVersion = c.added
-		addStandIns(t, o)
-		if got := CachedDefault(o.Dirs); got != c.want {
-			t.Errorf("after %s: got %s, want %s", c.added, got, c.want)
-		}
-	}
-}
-
 func TestStandIns(t *testing.T) {
 	const notice = "Using the stand-in parts"
 	m := newMirror(t)
@@ -330,19 +295,6 @@ func TestKubectlIsForThisMachine(t *testing.T) {
 	o.Arch, o.KubernetesVersion = "other", "v1.33.1"
 	if got := must(os.ReadFile(must(Kubectl(t.Context(), o)))); string(got) != "old kubectl" || len(m.requests()) != 2 {
 		t.Errorf("got %q", got)
-	}
-}
-
-func TestCheckVersion(t *testing.T) {
-	for text, want := range map[string]string{
-		"v1.34.3": "v1.34.3", "1.32.0": "v1.32.0", "1.37.4": "v1.37.4", "stable": DefaultKubernetesVersion, "1.34": "v1.34.3",
-		"": "", "1": "", "v1": "", "1.31": "", "1.31.9": "", "1.38.0": "", "2.34.0": "", "1.34.03": "", "1.34.+3": "", "1.34.-1": "",
-		"1.34.3.1": "", "1.34.3-rc.1": "", "1.34.3/../..": "", "vv1.34.3": "", "latest": "",
-	} {
-		got, err := CheckVersion(text)
-		if got != want || (want == "") != fault.Is(err, fault.BadValue) {
-			t.Errorf("CheckVersion(%q) = %q, %v, want %q", text, got, err, want)
-		}
 	}
 }
 

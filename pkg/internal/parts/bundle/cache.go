@@ -1,10 +1,11 @@
 package bundle
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -52,31 +53,20 @@ func (s partSet) base() (path, ref string) {
 	return filepath.Join(s.dir, "base", imageFile(BaseImage)), "localhost/dozekube-base:official-" + s.arch
 }
 
-// cachedVersions lists the supported versions of Kubernetes that either set has begun to fill, the newest first.
+// cachedVersions lists the releases of Kubernetes of which either set has all programs, the newest first. An empty arch stands for any.
 func cachedVersions(dirs home.Dirs, arch string) (versions []string) {
-	official, standIn := partSets(dirs, "linux", arch)
-	for _, set := range []partSet{official, standIn} {
-		folders, _ := fs.Glob(os.DirFS(set.dir), kubernetes+"-v*")
-		for _, folder := range folders {
-			if v, err := CheckVersion(strings.TrimPrefix(folder, kubernetes+"-")); err == nil {
-				versions = append(versions, v)
-			}
+	folders, _ := fs.Glob(os.DirFS(dirs.Cache), "*/linux-"+cmp.Or(arch, "*")+"/"+kubernetes+"-v*")
+	for _, folder := range folders {
+		lacks := func(program string) bool { return !cache.Has(filepath.Join(dirs.Cache, folder, program)) }
+		if v := strings.TrimPrefix(path.Base(folder), kubernetes+"-"); IsRelease(v) && !slices.ContainsFunc(kubernetesPrograms, lacks) {
+			versions = append(versions, v)
 		}
 	}
 	slices.SortFunc(versions, func(a, b string) int {
-		order, _ := version.MustParseGeneric(b).Compare(a) // Both have passed CheckVersion.
+		order, _ := version.MustParseGeneric(b).Compare(a) // Both are releases.
 		return order
 	})
 	return slices.Compact(versions)
-}
-
-// CachedDefault is the default version of Kubernetes or, if the cache has only others, the newest of those.
-func CachedDefault(dirs home.Dirs) string {
-	versions := cachedVersions(dirs, runtime.GOARCH)
-	if len(versions) == 0 || slices.Contains(versions, DefaultKubernetesVersion) {
-		return DefaultKubernetesVersion
-	}
-	return versions[0]
 }
 
 // imageFile names an image's archive. No reference has + or =, so no two collide.

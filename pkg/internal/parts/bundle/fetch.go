@@ -33,17 +33,13 @@ func (w request) download(ctx context.Context, o Options, s partSet) error {
 	if len(jobs) == 0 {
 		return nil
 	}
-	authorities, err := ExtraCAs(o.Dirs)
-	if err != nil {
-		return err
-	}
 	var step *ui.Step
 	if w.title != "" {
 		step = o.UI.Step("Downloading %s", w.title)
 	} else {
 		step = o.UI.Step("Downloading the parts of Kubernetes %s for %s", o.KubernetesVersion, o.Arch)
 	}
-	client, err := download.New(authorities, step.Progress)
+	client, err := o.client(step.Progress)
 	if err != nil {
 		return step.End(err)
 	}

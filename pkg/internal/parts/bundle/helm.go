@@ -12,7 +12,6 @@ import (
 	"github.com/dozekube/dozekube/internal/pins"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/parts/cache"
-	"github.com/dozekube/dozekube/pkg/internal/parts/download"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
 )
 
@@ -44,12 +43,8 @@ func helm(ctx context.Context, o Options, goos, arch string) (string, error) {
 	case o.Offline:
 		return "", fault.PartsMissing.New("the cache in %s lacks %s", o.Dirs.Cache, r.project+" "+r.version)
 	}
-	authorities, err := ExtraCAs(o.Dirs)
-	if err != nil {
-		return "", err
-	}
 	step := o.UI.Step("Downloading Helm %s", r.version)
-	client, err := download.New(authorities, step.Progress)
+	client, err := o.client(step.Progress)
 	if err != nil {
 		return "", step.End(err)
 	}

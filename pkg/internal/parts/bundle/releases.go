@@ -1,30 +1,11 @@
 package bundle
 
 import (
-	"fmt"
 	"io"
-	"strconv"
-	"strings"
 
 	"github.com/dozekube/dozekube/internal/pins"
-	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
-)
-
-// DefaultKubernetesVersion is what a new cluster runs, if it can be had.
-var DefaultKubernetesVersion = patchOf(37)
-
-// patchOf is the release that stands for a minor version: where the user names no more, and on an upgrade's way through it.
-func patchOf(minor uint) string { return pins.Get(fmt.Sprint("kubernetes-1.", minor)).Version }
-
-// Stable is minikube's word for the default version.
-const Stable = "stable"
-
-// The minor releases of Kubernetes that the node's configuration suits.
-const (
-	oldestMinor = 32
-	newestMinor = 37
 )
 
 var (
@@ -39,37 +20,6 @@ var CurrentParts = profile.Parts{
 	Etcd: pins.Get("etcd").Version, Containerd: pins.Get("containerd").Version, Runc: pins.Get("runc").Version,
 	Crictl: pins.Get("crictl").Version, CNI: pins.Get("cni-plugins").Version,
 }
-
-// CheckVersion returns a supported Kubernetes version in its canonical spelling,
-// such as v1.34.3. As in minikube, the v and the patch may be left out, and "stable" is the default.
-func CheckVersion(version string) (string, error) {
-	bare := strings.TrimPrefix(version, "v")
-	if version == Stable {
-		return DefaultKubernetesVersion, nil
-	}
-	for minor := uint(oldestMinor); minor <= newestMinor; minor++ {
-		if bare == fmt.Sprint("1.", minor) {
-			return patchOf(minor), nil
-		}
-	}
-	var numbers []int
-	for field := range strings.SplitSeq(bare, ".") {
-		n, err := strconv.Atoi(field)
-		if err != nil || n < 0 || strconv.Itoa(n) != field {
-			numbers = nil
-			break
-		}
-		numbers = append(numbers, n)
-	}
-	if len(numbers) != 3 || numbers[0] != 1 || numbers[1] < oldestMinor || numbers[1] > newestMinor {
-		return "", fault.BadValue.New("Kubernetes version %q is not supported", version).
-			Next("Give a full version of Kubernetes %s, such as %s.", SupportedVersions(), DefaultKubernetesVersion)
-	}
-	return "v" + bare, nil
-}
-
-// SupportedVersions is the range that CheckVersion accepts, for people to read.
-func SupportedVersions() string { return fmt.Sprintf("1.%d-1.%d", oldestMinor, newestMinor) }
 
 // release is one published file and the programs that it brings.
 type release struct {
@@ -88,14 +38,14 @@ type release struct {
 // comes from the checksum file that the publisher puts beside the release.
 func releases(kubernetesVersion string, v profile.Parts, arch string) []release {
 	var all []release
-	for _, program := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kube-proxy", "kubectl"} {
+	for _, program := range kubernetesPrograms {
 		all = append(all, kubernetesRelease(kubernetesVersion, "linux", arch, program))
 	}
 	github := func(repository, version, file string) string {
 		return "github.com/" + repository + "/releases/download/" + version + "/" + file
 	}
 	etcd := github("etcd-io/etcd", v.Etcd, "")
-	runc := github("opencontainers/runc", v.Runc, "")
+	runcFiles := github("opencontainers/runc", v.Runc, "")
 	// The static build runs on a host with any C library.
 	containerd := github("containerd/containerd", v.Containerd, "containerd-static-"+v.Containerd[1:]+"-linux-"+arch+".tar.gz")
 	crictl := github("kubernetes-sigs/cri-tools", v.Crictl, "crictl-"+v.Crictl+"-linux-"+arch+".tar.gz")
@@ -110,8 +60,8 @@ func releases(kubernetesVersion string, v profile.Parts, arch string) []release 
 			archive: true, programs: []string{"containerd", "containerd-shim-runc-v2", "ctr"}, nodeDir: layout.BinDir,
 		},
 		release{
-			project: "runc", version: v.Runc, address: runc + "runc." + arch, checksums: runc + "runc.sha256sum",
-			programs: []string{"runc"}, nodeDir: layout.BinDir,
+			project: runc, version: v.Runc, address: runcFiles + "runc." + arch, checksums: runcFiles + "runc.sha256sum",
+			programs: []string{runc}, nodeDir: layout.BinDir,
 		},
 		release{
 			project: "crictl", version: v.Crictl, address: crictl, checksums: crictl + ".sha256",
@@ -124,13 +74,18 @@ func releases(kubernetesVersion string, v profile.Parts, arch string) []release 
 	)
 }
 
-const kubernetes = "kubernetes"
+const (
+	kubernetes, runc   = "kubernetes", "runc"
+	kubernetesReleases = "dl.k8s.io/release/"
+)
+
+var kubernetesPrograms = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kube-proxy", "kubectl"}
 
 func kubernetesRelease(version, goos, arch, program string) release {
 	if goos == "windows" {
 		program += ".exe"
 	}
-	address := "dl.k8s.io/release/" + version + "/bin/" + goos + "/" + arch + "/" + program
+	address := kubernetesReleases + version + "/bin/" + goos + "/" + arch + "/" + program
 	return release{
 		project: kubernetes, version: version, address: address, checksums: address + ".sha256",
 		programs: []string{program}, nodeDir: layout.BinDir,

@@ -13,14 +13,14 @@ func IsOlder(a, b string) bool {
 	return errFirst == nil && errSecond == nil && first.LessThan(second)
 }
 
-// UpgradePath lists the versions that a cluster runs on its way to a newer one, which is the last.
+// UpgradePath lists what a cluster runs on its way to a newer release or minor version, which is the last.
 // Kubernetes can read only what the minor version before it has stored.
-func UpgradePath(from, to string) (path []string) {
-	if !IsOlder(from, to) {
+func UpgradePath(from string, to Wish) (path []Wish) {
+	if !IsOlder(from, string(to)) {
 		return nil
 	}
-	for minor := version.MustParseGeneric(from).Minor() + 1; minor < version.MustParseGeneric(to).Minor(); minor++ {
-		path = append(path, patchOf(minor))
+	for minor := Wish(from).number() + 1; minor < to.number(); minor++ {
+		path = append(path, minorWish(minor))
 	}
 	return append(path, to)
 }

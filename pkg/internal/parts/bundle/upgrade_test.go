@@ -2,7 +2,6 @@ package bundle
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 )
 
@@ -10,17 +9,18 @@ func TestAnUpgradePassesThroughEachMinorVersion(t *testing.T) {
 	for _, c := range []struct{ from, to, want string }{
 		{"v1.33.4", "v1.33.10", "v1.33.10"},
 		{"v1.33.9", "v1.34.0", "v1.34.0"},
-		{"v1.32.3", "v1.35.2", "v1.33.4 v1.34.3 v1.35.2"},
+		{"v1.32.3", "v1.35.2", "v1.33 v1.34 v1.35.2"},
+		{"v1.32.3", "v1.34", "v1.33 v1.34"},
 		{"v1.34.3", "v1.34.3", ""},
 		{"v1.34.10", "v1.34.9", ""},
 	} {
-		if got := strings.Join(UpgradePath(c.from, c.to), " "); got != c.want {
+		if got := fmt.Sprint(UpgradePath(c.from, Wish(c.to))); got != "["+c.want+"]" {
 			t.Errorf("from %s to %s: %q, want %q", c.from, c.to, got, c.want)
 		}
 	}
-	for minor := uint(oldestMinor + 1); minor < newestMinor; minor++ {
-		if !strings.HasPrefix(patchOf(minor), fmt.Sprintf("v1.%d.", minor)) {
-			t.Errorf("the stopover for 1.%d is %q", minor, patchOf(minor))
+	for oldest, newest := knownMinors(); oldest < newest; oldest++ {
+		if !minorWish(oldest).IsKnown() {
+			t.Errorf("no release of 1.%d is pinned", oldest)
 		}
 	}
 }

@@ -61,7 +61,7 @@ func runDaemon(ctx context.Context, args []string, stdout io.Writer) error {
 		return err
 	}
 	config := agent.Config{
-		Node: o.node, ControlPlane: o.controlPlane(), APIAddr: o.members[0].addr, Peers: o.peers(),
+		Node: o.node, ControlPlane: o.controlPlane(), APIAddrs: o.members[0].addrs, Peers: o.peers(),
 		Scope: o.scope, IdleWatches: o.idleWatches, Interval: o.interval, Network: traffic.NetworkOf(o.network),
 	}
 	var r role

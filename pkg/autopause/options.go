@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,8 +17,8 @@ import (
 )
 
 type member struct {
-	name string
-	addr netip.Addr
+	name  string
+	addrs layout.Addresses
 }
 
 // options are the daemon's flags.
@@ -46,14 +47,15 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 	defaults := layout.Network{}.OrDefaults()
 	flags.IntVar(&o.network.APIPort, "api-port", defaults.APIPort, "the API server's port")
 	flags.TextVar(&o.network.ServiceCIDR, "service-range", defaults.ServiceCIDR, "the addresses of Services")
+	flags.TextVar(&o.network.PodCIDR, "pod-range", defaults.PodCIDR, "the addresses of pods")
 	flags.StringVar(&o.node, "node", "", "this node's name")
-	flags.Func("member", "a node of the cluster as `NAME=IP`; repeat it for each, the control plane first", func(text string) error {
+	flags.Func("member", "a node of the cluster as `NAME=IP[,IP]`; repeat it for each, the control plane first", func(text string) error {
 		name, ip, _ := strings.Cut(text, "=")
-		addr, err := netip.ParseAddr(ip)
-		if err != nil || name == "" {
+		var addrs layout.Addresses
+		if addrs.Set(ip) != nil || name == "" {
 			return errors.New("write it as NAME=IP")
 		}
-		o.members = append(o.members, member{name, addr})
+		o.members = append(o.members, member{name, addrs})
 		return nil
 	})
 
@@ -77,7 +79,7 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 		err = fmt.Errorf("--scope must be control-plane, controllers or all, not %q", o.scope)
 	case o.idleWatches != sleepstate.HoldIdle && o.idleWatches != sleepstate.IgnoreIdle:
 		err = fmt.Errorf("--idle-watches must be hold or ignore, not %q", o.idleWatches)
-	case len(o.peers()) != len(o.members)-1:
+	case len(slices.DeleteFunc(slices.Clone(o.members), func(m member) bool { return m.name != o.node })) != 1:
 		err = fmt.Errorf("--node must name exactly one --member, and %q does not", o.node)
 	default:
 		return o, nil
@@ -92,7 +94,7 @@ func (o options) peers() []netip.Addr {
 	var addrs []netip.Addr
 	for _, m := range o.members {
 		if m.name != o.node {
-			addrs = append(addrs, m.addr)
+			addrs = append(addrs, m.addrs...)
 		}
 	}
 	return addrs
@@ -108,5 +110,5 @@ func (o options) workers() []string {
 
 // linkAddress is where the control plane listens for workers.
 func (o options) linkAddress() string {
-	return netip.AddrPortFrom(o.members[0].addr, sleepstate.LinkPort).String()
+	return netip.AddrPortFrom(o.members[0].addrs[0], sleepstate.LinkPort).String()
 }

@@ -44,8 +44,8 @@ const (
 type Config struct {
 	Node         string
 	ControlPlane bool
-	// APIAddr is the control plane's address, and Peers are all other nodes'.
-	APIAddr     netip.Addr
+	// APIAddrs are the control plane's addresses, and Peers are all other nodes'.
+	APIAddrs    []netip.Addr
 	Peers       []netip.Addr
 	Scope       sleepstate.Scope
 	IdleWatches sleepstate.IdleWatches
@@ -282,7 +282,7 @@ func (a *Agent) wantedFilter() traffic.Filter {
 	}
 	for _, pod := range a.frozen {
 		if a.Network.IsPod(pod.Addr) {
-			filter.Addrs = append(filter.Addrs, pod.Addr)
+			filter.Addrs = append(filter.Addrs, pod.Addrs()...)
 		}
 	}
 	if a.Scope == sleepstate.ScopeAll {

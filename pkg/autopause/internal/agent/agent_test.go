@@ -72,7 +72,7 @@ func TestWhichPacketsWake(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			woken, briefThaws := make(chan string, 10), 0
 			a := &Agent{Config: c.config, local: []netip.Addr{api.Addr()}, Cache: workload.New(workload.Config{Node: "first", ControlPlane: true}, workload.Events{})}
-			a.ControlPlane, a.APIAddr, a.Peers, a.filter.Ports = true, api.Addr(), []netip.Addr{kubelet.Addr()}, []uint16{app.Port()}
+			a.ControlPlane, a.APIAddrs, a.Peers, a.filter.Ports = true, []netip.Addr{api.Addr()}, []netip.Addr{kubelet.Addr()}, []uint16{app.Port()}
 			a.Network, a.Notify = network, func(r sleep.Reason) {
 				if r.Kind == sleep.Poll || r.Kind == sleep.Kubelet {
 					briefThaws++
@@ -160,7 +160,7 @@ func TestWhichFlowsAreAPodsOwn(t *testing.T) {
 		"the host's stream":        {flow: from(laptop, app, true), server: pod, served: true, inUse: true},
 		"one through the built-in": {flow: from(somePod, somePod, true), client: ingress, server: pod, served: true},
 	} {
-		a := &Agent{Config: Config{Network: network, Interval: time.Minute, APIAddr: api.Addr(), Peers: []netip.Addr{kubelet.Addr()}}}
+		a := &Agent{Config: Config{Network: network, Interval: time.Minute, APIAddrs: []netip.Addr{api.Addr()}, Peers: []netip.Addr{kubelet.Addr()}}}
 		_, inUse := a.noteFlow(c.flow, c.client, c.server)
 		r := a.Ledger.Records()["pod"]
 		if peers := strings.Join(slices.Collect(maps.Keys(r.Peers)), ","); peers != c.peer || r.ServedAt.IsZero() == c.served || inUse != c.inUse {

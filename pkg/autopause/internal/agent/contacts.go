@@ -22,8 +22,10 @@ const (
 func (a *Agent) noteContacts() (reasons []sleep.Reason) {
 	all, pods := a.Cache.Pods(), map[netip.Addr]workload.Pod{}
 	for _, pod := range all {
-		if !pod.OnNodesNetwork {
-			pods[pod.Addr] = pod
+		for _, addr := range pod.Addrs() {
+			if !pod.OnNodesNetwork {
+				pods[addr] = pod
+			}
 		}
 	}
 	a.Ledger.Keep(all)

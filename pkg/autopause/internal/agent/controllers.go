@@ -64,7 +64,7 @@ func (a *Agent) onOtherPacket(p traffic.Packet) {
 		}
 		return
 	}
-	pod, frozen := a.frozenPod(func(pod workload.Pod) bool { return pod.Addr == p.Dst.Addr() })
+	pod, frozen := a.frozenPod(func(pod workload.Pod) bool { return pod.Addr == p.Dst.Addr() || pod.OtherAddr == p.Dst.Addr() })
 	if from := a.placeOf(p.Src.Addr()); frozen && (from != inPod || !a.Cache.PodAt(p.Src.Addr()).Freezes) {
 		kind := sleep.User
 		if from == thisNode || from == otherNode {

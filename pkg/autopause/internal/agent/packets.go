@@ -52,7 +52,7 @@ func (a *Agent) placeOf(addr netip.Addr) place {
 		return otherNode
 	case !a.Network.Pods.Contains(addr):
 		return outside
-	case addr.As4()[3] == 1:
+	case !a.Network.IsPod(addr):
 		// A node has the first address of its pod range, once it has a pod.
 		return thisNode
 	}
@@ -62,7 +62,7 @@ func (a *Agent) placeOf(addr netip.Addr) place {
 // isAPI reports whether a client that connects to dst reaches the API server.
 func (a *Agent) isAPI(dst netip.AddrPort) bool {
 	return dst == a.Network.APIService ||
-		dst.Port() == a.Network.APIPort && (dst.Addr() == a.APIAddr || a.ControlPlane && a.placeOf(dst.Addr()) == thisNode)
+		dst.Port() == a.Network.APIPort && (slices.Contains(a.APIAddrs, dst.Addr()) || a.ControlPlane && a.placeOf(dst.Addr()) == thisNode)
 }
 
 // isApp reports whether a client that connects to dst reaches a pod.

@@ -5,9 +5,12 @@ package traffic
 
 import (
 	"encoding/binary"
+	"fmt"
 	"net/netip"
 
 	"golang.org/x/net/bpf"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 )
 
 // MaxPing is the size of the largest keep-alive: an HTTP/2 ping in TLS 1.2.
@@ -26,6 +29,7 @@ const (
 
 	etherIPv4, etherIPv6 = 0x0800, 0x86dd
 	protoTCP, protoUDP   = 6, 17
+	protoFragment        = 44
 	packetOutgoing       = 4
 	loopbackIndex        = 1
 
@@ -44,7 +48,7 @@ type Filter struct {
 	Ports []uint16
 	// ToPods adds datagrams and the start of connections to any pod.
 	ToPods bool
-	// Addrs adds all that goes to these IPv4 addresses.
+	// Addrs adds all that goes to these pods. With IPv6, what goes to a few others may pass too.
 	Addrs []netip.Addr
 	// Kubelets adds the segments with a payload to and from KubeletPort.
 	Kubelets bool
@@ -72,7 +76,9 @@ func (f Filter) program() []bpf.Instruction {
 
 // Slots of the program's scratch memory.
 const (
-	slotAddr = iota // the IPv4 destination, or 0
+	slotKey = iota // the key of the destination
+	slotToPod
+	slotToAPIService
 	slotProto
 	slotSrcPort
 	slotDstPort
@@ -85,31 +91,81 @@ var (
 	accept = bpf.RetConstant{Val: snapLength}
 )
 
-func (f Filter) ipProgram() []bpf.Instruction {
-	var a assembler
-	load := func(slot int) bpf.Instruction { return bpf.LoadScratch{Dst: bpf.RegA, N: slot} }
-	store := func(slot int) bpf.Instruction { return bpf.StoreScratch{Src: bpf.RegA, N: slot} }
-	and := func(mask uint32) bpf.Instruction { return bpf.ALUOpConstant{Op: bpf.ALUOpAnd, Val: mask} }
-	number := func(addr netip.Addr) uint32 { return binary.BigEndian.Uint32(addr.AsSlice()) }
-	podMask := ^uint32(0) << (32 - f.Network.Pods.Bits())
+func load(slot int) bpf.Instruction   { return bpf.LoadScratch{Dst: bpf.RegA, N: slot} }
+func store(slot int) bpf.Instruction  { return bpf.StoreScratch{Src: bpf.RegA, N: slot} }
+func and(mask uint32) bpf.Instruction { return bpf.ALUOpConstant{Op: bpf.ALUOpAnd, Val: mask} }
 
-	a.emit(bpf.LoadAbsolute{Off: 16, Size: 4})
-	for _, addr := range f.Addrs {
-		a.emit(bpf.JumpIf{Cond: bpf.JumpEqual, Val: number(addr), SkipFalse: 1}, accept)
+// key stands for an address in one comparison. For IPv6 it is made of the words that tell nodes, and a node's pods, apart.
+func key(addr netip.Addr) uint32 {
+	words := addr.AsSlice()
+	if addr.Is4() {
+		return binary.BigEndian.Uint32(words)
 	}
+	return binary.BigEndian.Uint32(words[4:])<<16 ^ binary.BigEndian.Uint32(words[12:])
+}
+
+// classify notes whether the destination, which lies at an offset, is a pod or the API's Service.
+func (f Filter) classify(a *assembler, family layout.Family, offset int) {
+	mark := func(slot int, within netip.Prefix) {
+		if !within.IsValid() || layout.FamilyOf(within.Addr()) != family {
+			return
+		}
+		other := fmt.Sprint("not ", slot, family)
+		for at := 0; 8*at < within.Bits(); at += 4 {
+			a.emit(bpf.LoadAbsolute{Off: uint32(offset + at), Size: 4}, and(^uint32(0)<<max(32+8*at-within.Bits(), 0)))
+			a.jump(bpf.JumpNotEqual, binary.BigEndian.Uint32(within.Addr().AsSlice()[at:]), other)
+		}
+		a.emit(bpf.LoadConstant{Dst: bpf.RegA, Val: 1}, store(slot))
+		a.label(other)
+	}
+	api := f.Network.APIService.Addr()
+	mark(slotToPod, f.Network.Pods.Of(family))
+	mark(slotToAPIService, netip.PrefixFrom(api, api.BitLen()))
+}
+
+// readIPHeader fills the slots up to slotProto, and makes X the length of the header. It drops all fragments but the first.
+func (f Filter) readIPHeader(a *assembler) {
 	// The kernel's check for unset slots follows paths on past a return.
-	a.emit(bpf.LoadConstant{Dst: bpf.RegA}, store(slotDstPort))
-	// X becomes the length of the IP header.
+	a.emit(bpf.LoadConstant{Dst: bpf.RegA})
+	for slot := range slotPayload {
+		a.emit(store(slot))
+	}
 	a.emit(bpf.LoadAbsolute{Off: 0, Size: 1})
 	a.jump(bpf.JumpGreaterOrEqual, 0x60, "v6")
+	f.classify(a, layout.IPv4, 16)
 	a.emit(bpf.LoadAbsolute{Off: 6, Size: 2})
-	a.jump(bpf.JumpBitsSet, 0x1fff, "drop") // a later fragment
-	a.emit(bpf.LoadAbsolute{Off: 16, Size: 4}, store(slotAddr), bpf.LoadMemShift{Off: 0}, bpf.LoadAbsolute{Off: 9, Size: 1})
-	a.jump(bpf.JumpGreaterOrEqual, 0, "transport")
+	a.jump(bpf.JumpBitsSet, 0x1fff, "later fragment")
+	a.emit(bpf.LoadAbsolute{Off: 16, Size: 4}, store(slotKey), bpf.LoadMemShift{Off: 0}, bpf.LoadAbsolute{Off: 9, Size: 1})
+	a.jump(bpf.JumpGreaterOrEqual, 0, "protocol")
+
 	a.label("v6")
-	a.emit(bpf.LoadConstant{Dst: bpf.RegA}, store(slotAddr), bpf.LoadConstant{Dst: bpf.RegX, Val: 40}, bpf.LoadAbsolute{Off: 6, Size: 1})
-	a.label("transport")
-	a.emit(store(slotProto), bpf.LoadIndirect{Off: 0, Size: 2}, store(slotSrcPort), bpf.LoadIndirect{Off: 2, Size: 2}, store(slotDstPort), load(slotProto))
+	f.classify(a, layout.IPv6, 24)
+	a.emit(bpf.LoadAbsolute{Off: 28, Size: 4}, bpf.ALUOpConstant{Op: bpf.ALUOpShiftLeft, Val: 16}, bpf.TAX{},
+		bpf.LoadAbsolute{Off: 36, Size: 4}, bpf.ALUOpX{Op: bpf.ALUOpXor}, store(slotKey),
+		bpf.LoadConstant{Dst: bpf.RegX, Val: 40}, bpf.LoadAbsolute{Off: 6, Size: 1})
+	a.jump(bpf.JumpNotEqual, protoFragment, "protocol")
+	a.emit(bpf.LoadAbsolute{Off: 42, Size: 2})
+	a.jump(bpf.JumpBitsSet, 0xfff8, "later fragment")
+	a.emit(bpf.LoadConstant{Dst: bpf.RegX, Val: 48}, bpf.LoadAbsolute{Off: 40, Size: 1})
+	a.jump(bpf.JumpGreaterOrEqual, 0, "protocol")
+
+	a.label("later fragment")
+	a.emit(drop)
+	a.label("protocol")
+	a.emit(store(slotProto))
+}
+
+func (f Filter) ipProgram() []bpf.Instruction {
+	var a assembler
+	f.readIPHeader(&a)
+	if len(f.Addrs) > 0 {
+		// No pod has the key 0, which any other destination gets here.
+		a.emit(load(slotToPod), bpf.JumpIf{Cond: bpf.JumpEqual, Val: 0, SkipTrue: 1}, load(slotKey))
+	}
+	for _, addr := range f.Addrs {
+		a.emit(bpf.JumpIf{Cond: bpf.JumpEqual, Val: key(addr), SkipFalse: 1}, accept)
+	}
+	a.emit(bpf.LoadIndirect{Off: 0, Size: 2}, store(slotSrcPort), bpf.LoadIndirect{Off: 2, Size: 2}, store(slotDstPort), load(slotProto))
 	a.jump(bpf.JumpEqual, protoUDP, "opening")
 	a.jump(bpf.JumpNotEqual, protoTCP, "drop")
 	a.emit(bpf.LoadIndirect{Off: 13, Size: 1}, store(slotFlags),
@@ -152,13 +208,13 @@ func (f Filter) ipProgram() []bpf.Instruction {
 
 	// A pod's packet is seen before the Service's address is translated.
 	a.label("api")
-	a.emit(load(slotAddr))
-	a.jump(bpf.JumpNotEqual, number(f.Network.APIService.Addr()), "api port")
+	a.emit(load(slotToAPIService))
+	a.jump(bpf.JumpEqual, 0, "api port")
 	a.emit(load(slotDstPort))
 	a.jump(bpf.JumpEqual, uint32(f.Network.APIService.Port()), "accept")
 	a.label("api port")
-	a.emit(load(slotAddr), and(podMask))
-	a.jump(bpf.JumpEqual, number(f.Network.Pods.Addr()), "not api")
+	a.emit(load(slotToPod))
+	a.jump(bpf.JumpNotEqual, 0, "not api")
 	a.emit(load(slotDstPort))
 	a.jump(bpf.JumpEqual, uint32(f.Network.APIPort), "accept")
 	a.label("not api")
@@ -167,8 +223,8 @@ func (f Filter) ipProgram() []bpf.Instruction {
 
 	a.label("opening")
 	if f.ToPods {
-		a.emit(load(slotAddr), and(podMask))
-		a.jump(bpf.JumpEqual, number(f.Network.Pods.Addr()), "accept")
+		a.emit(load(slotToPod))
+		a.jump(bpf.JumpNotEqual, 0, "accept")
 	}
 	a.jump(bpf.JumpGreaterOrEqual, 0, "ports")
 	a.label("drop")

@@ -3,6 +3,7 @@ package traffic
 import (
 	"encoding/binary"
 	"net/netip"
+	"slices"
 	"testing"
 
 	"golang.org/x/net/bpf"
@@ -74,14 +75,60 @@ func TestFilter(t *testing.T) {
 		{"a pod's own connection", Filter{ToPods: true, Data: true}, build(client, pod, flagSYN|flagACK, 0), false},
 	} {
 		c.filter.Network = NetworkOf(layout.Network{})
-		vm, err := bpf.NewVM(c.filter.ipProgram())
-		if err != nil {
-			t.Fatalf("%s: %v", c.name, err)
-		}
-		if n, err := vm.Run(c.packet); err != nil || (n > 0) != c.passes {
-			t.Errorf("%s: kept %d bytes (%v), want it to pass: %v", c.name, n, err, c.passes)
+		if passes(t, c.filter, c.packet) != c.passes {
+			t.Errorf("%s: want it to pass: %v", c.name, c.passes)
 		}
 	}
+}
+
+func TestFilterOfADualStackCluster(t *testing.T) {
+	const client, pod, other = "[fd64::1]:40000", "[fd00:10:244:1::5]:8443", "[fd00:10:244:2::5]:80"
+	frozen := Filter{Addrs: []netip.Addr{netip.MustParseAddr("10.244.1.5"), netip.MustParseAddrPort(pod).Addr()}}
+	fragment := func(offset byte) []byte {
+		packet := slices.Insert(build(client, pod, 0, 1400), 40, protoUDP, 0, offset, 1, 0, 0, 0, 7)
+		packet[6] = protoFragment
+		return packet
+	}
+	for _, c := range []struct {
+		name   string
+		filter Filter
+		packet []byte
+		passes bool
+	}{
+		{"to the Service", Filter{}, build(pod, "[fd00:10:96::1]:443", flagSYN, 0), true},
+		{"to another Service", Filter{}, build(pod, "[fd00:10:96::1:1]:443", flagSYN, 0), false},
+		{"to the first Service of IPv4", Filter{}, build("10.244.1.5:1", "10.96.0.1:443", flagSYN, 0), false},
+		{"to a pod on the API's port", Filter{}, build(client, pod, flagSYN, 0), false},
+		{"data to a frozen pod", frozen, build(client, pod, flagACK, 10), true},
+		{"the same by IPv4", frozen, build("10.89.0.1:1", "10.244.1.5:80", flagACK, 10), true},
+		{"to its like on another node", frozen, build(client, other, flagACK, 10), false},
+		{"to its like outside", frozen, build(client, "[fd64:0:244:1::5]:80", flagACK, 10), false},
+		{"opening to a pod", Filter{ToPods: true}, build(client, other, flagSYN, 0), true},
+		{"opening to just past the pods", Filter{ToPods: true}, build(client, "[fd00:10:244:100::5]:80", flagSYN, 0), false},
+		{"the start of a large datagram", frozen, fragment(0), true},
+		{"its rest", frozen, fragment(5), false},
+	} {
+		c.filter.Network = NetworkOf(layout.Network{ServiceCIDR: layout.Ranges{layout.DefaultServices[1], layout.DefaultServices[0]}})
+		if passes(t, c.filter, c.packet) != c.passes {
+			t.Errorf("%s: want it to pass: %v", c.name, c.passes)
+		}
+	}
+	if p, ok := parse(fragment(0)[:snapLength]); !ok || !p.UDP || p.Dst.String() != pod {
+		t.Errorf("a first fragment is read as %+v", p)
+	}
+}
+
+func passes(t *testing.T, filter Filter, packet []byte) bool {
+	t.Helper()
+	vm, err := bpf.NewVM(filter.ipProgram())
+	if err != nil {
+		t.Fatal(err)
+	}
+	n, err := vm.Run(packet)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return n > 0
 }
 
 func TestParseReadsHeadersOfACutPacket(t *testing.T) {

@@ -42,7 +42,7 @@ func EachFlow(visit func(Flow)) error {
 		}
 	}
 	request := nl.NewNetlinkRequest(unix.NFNL_SUBSYS_CTNETLINK<<8|nl.IPCTNL_MSG_CT_GET, unix.NLM_F_DUMP)
-	request.AddData(&nl.Nfgenmsg{NfgenFamily: unix.AF_INET, Version: nl.NFNETLINK_V0})
+	request.AddData(&nl.Nfgenmsg{NfgenFamily: unix.AF_UNSPEC, Version: nl.NFNETLINK_V0})
 	err := request.ExecuteIter(unix.NETLINK_NETFILTER, 0, func(message []byte) bool {
 		data := message[min(nl.SizeofNfgenmsg, len(message)):]
 		var state byte
@@ -61,8 +61,12 @@ func EachFlow(visit func(Flow)) error {
 			}
 			return netip.AddrPortFrom(addr, binary.BigEndian.Uint16(port))
 		}
-		flow := Flow{Src: end(nl.CTA_IP_V4_SRC, nl.CTA_PROTO_SRC_PORT), Dst: end(nl.CTA_IP_V4_DST, nl.CTA_PROTO_DST_PORT)}
-		flow.Server, _ = netip.AddrFromSlice(attribute(data, nl.CTA_TUPLE_REPLY, nl.CTA_TUPLE_IP, nl.CTA_IP_V4_SRC))
+		var src, dst uint16 = nl.CTA_IP_V4_SRC, nl.CTA_IP_V4_DST
+		if message[0] == unix.AF_INET6 {
+			src, dst = nl.CTA_IP_V6_SRC, nl.CTA_IP_V6_DST
+		}
+		flow := Flow{Src: end(src, nl.CTA_PROTO_SRC_PORT), Dst: end(dst, nl.CTA_PROTO_DST_PORT)}
+		flow.Server, _ = netip.AddrFromSlice(attribute(data, nl.CTA_TUPLE_REPLY, nl.CTA_TUPLE_IP, src))
 		flow.Open = state == trackedEstablished
 		// Data that awaits an answer shortens the timeout to five minutes. That flow is not idle.
 		if seconds := int(binary.BigEndian.Uint32(left)); flow.Open && seconds > 300 || state == trackedTimeWait {

@@ -8,7 +8,7 @@ import (
 
 // Network is a cluster's addresses.
 type Network struct {
-	Pods, Services netip.Prefix
+	Pods, Services layout.Ranges
 	APIService     netip.AddrPort
 	APIPort        uint16
 }
@@ -17,10 +17,12 @@ type Network struct {
 func NetworkOf(n layout.Network) Network {
 	n = n.OrDefaults()
 	return Network{
-		Pods: netip.MustParsePrefix(layout.PodCIDR), Services: n.ServiceCIDR[0],
+		Pods: n.PodCIDR, Services: n.ServiceCIDR,
 		APIService: netip.AddrPortFrom(n.APIService(), 443), APIPort: uint16(n.APIPort),
 	}
 }
 
 // IsPod reports whether an address is a pod's own. A node has the first one of its range.
-func (n Network) IsPod(addr netip.Addr) bool { return n.Pods.Contains(addr) && addr.As4()[3] != 1 }
+func (n Network) IsPod(addr netip.Addr) bool {
+	return n.Pods.Contains(addr) && !layout.Network{PodCIDR: n.Pods}.IsPodGateway(addr)
+}

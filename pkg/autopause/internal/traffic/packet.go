@@ -39,6 +39,9 @@ func parse(data []byte) (p Packet, ok bool) {
 	case len(data) >= 40 && data[0]>>4 == 6:
 		header, total, proto = 40, 40+int(binary.BigEndian.Uint16(data[4:])), data[6]
 		src, dst = netip.AddrFrom16([16]byte(data[8:])), netip.AddrFrom16([16]byte(data[24:]))
+		if proto == protoFragment && len(data) > header { // The filter passes only the first.
+			header, proto = header+8, data[header]
+		}
 	default:
 		return p, false
 	}

@@ -20,7 +20,7 @@ func TestKernelAcceptsEveryFilter(t *testing.T) {
 	for bits := range 32 {
 		for _, ports := range []int{0, maxPorts, maxPorts + 1} {
 			filter := Filter{
-				Network: NetworkOf(layout.Network{}), Ports: make([]uint16, ports),
+				Network: NetworkOf(layout.Network{ServiceCIDR: layout.DefaultServices}), Addrs: slices.Repeat([]netip.Addr{netip.IPv6Loopback()}, 10*(bits&1)), Ports: make([]uint16, ports),
 				Data: bits&1 != 0, Echoes: bits&2 != 0, ToPods: bits&4 != 0, Kubelets: bits&8 != 0, Metrics: bits&16 != 0,
 			}
 			if err := (&Sniffer{raw: raw}).SetFilter(filter); err != nil {

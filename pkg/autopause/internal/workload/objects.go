@@ -106,6 +106,7 @@ type pod struct {
 	Status struct {
 		Phase                                    string
 		PodIP                                    netip.Addr
+		PodIPs                                   []struct{ IP netip.Addr }
 		Conditions                               conditions
 		InitContainerStatuses, ContainerStatuses []containerStatus
 	}

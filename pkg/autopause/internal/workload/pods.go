@@ -27,8 +27,9 @@ type Pod struct {
 	HasClaim bool
 	// OnNodesNetwork says that Addr is the node's own.
 	OnNodesNetwork bool
-	Addr           netip.Addr
-	Node           string
+	// OtherAddr is the second of a pod that has both families.
+	Addr, OtherAddr netip.Addr
+	Node            string
 }
 
 // Container is a container that its pod's status gives as running.
@@ -38,6 +39,18 @@ type Container struct {
 	Checks []Check
 }
 
+func (p *pod) otherAddr() netip.Addr {
+	if len(p.Status.PodIPs) < 2 {
+		return netip.Addr{}
+	}
+	return p.Status.PodIPs[1].IP
+}
+
+// Addrs lists the addresses that the pod has reported.
+func (p Pod) Addrs() []netip.Addr {
+	return slices.DeleteFunc([]netip.Addr{p.Addr, p.OtherAddr}, func(addr netip.Addr) bool { return !addr.IsValid() })
+}
+
 func (c *Cache) identity(p *pod) Pod {
 	label := p.Metadata.Labels.AutoPause
 	_, controller := slices.BinarySearch(c.controllers, p.Metadata.UID)
@@ -45,7 +58,7 @@ func (c *Cache) identity(p *pod) Pod {
 		UID: p.Metadata.UID, Name: p.name(), Label: label, Ignored: p.ignored(), Tended: p.tended(),
 		Freezes: controller || label == layout.AutoPauseFreeze, Scheduled: p.scheduled, Static: p.ownedBy("Node"),
 		HasClaim:       slices.ContainsFunc(p.Spec.Volumes, func(v volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil }),
-		OnNodesNetwork: p.Spec.HostNetwork, Addr: p.Status.PodIP, Node: p.Spec.NodeName,
+		OnNodesNetwork: p.Spec.HostNetwork, Addr: p.Status.PodIP, OtherAddr: p.otherAddr(), Node: p.Spec.NodeName,
 	}
 }
 
@@ -96,7 +109,7 @@ func (c *Cache) PodAt(addr netip.Addr) Pod {
 	defer c.mu.Unlock()
 	found := Pod{Name: addr.String()}
 	for _, p := range c.pods.rows {
-		if p.Status.PodIP == addr && !p.finished() {
+		if (p.Status.PodIP == addr || addr.IsValid() && p.otherAddr() == addr) && !p.finished() {
 			found = c.identity(p)
 			if p.Metadata.DeletionTimestamp.IsZero() {
 				break

@@ -21,7 +21,9 @@ const (
 	RegistriesDir = ConfigDir + "/certs.d"
 	// ResolvConf names the upstream name servers that pods can reach.
 	ResolvConf = ConfigDir + "/resolv.conf"
-	UnitDir    = "/etc/systemd/system"
+	// PodRangesFile has the pods' ranges, unless they are PodCIDR.
+	PodRangesFile = ConfigDir + "/pod-ranges"
+	UnitDir       = "/etc/systemd/system"
 	// Claim marks an SSH host as a node, and notes how it was before.
 	Claim = ConfigDir + "/host"
 

@@ -14,6 +14,9 @@ const (
 	SchedulerPort         = 10259
 )
 
+// BridgedDNSPort is where a container node that has IPv6 first passes lookups on to its own name servers.
+const BridgedDNSPort = 10253
+
 // The ranges of a cluster that has chosen none.
 var (
 	DefaultPods     = Ranges{netip.MustParsePrefix(PodCIDR), netip.MustParsePrefix("fd00:10:244::/56")}

@@ -29,6 +29,14 @@ func FamilyOf(address netip.Addr) Family {
 // Includes reports whether a cluster of this family has addresses of the other.
 func (f Family) Includes(other Family) bool { return f == Dual || f == other }
 
+// Iptables is the program for the packet rules of IPv4 or of IPv6.
+func (f Family) Iptables() string {
+	if f == IPv6 {
+		return "ip6tables"
+	}
+	return "iptables"
+}
+
 // Ranges is one range of addresses, or one of each family. The zero value has none.
 type Ranges [2]netip.Prefix
 
@@ -69,14 +77,16 @@ func (r Ranges) Contains(address netip.Addr) bool {
 	return r[0].Contains(address) || r[1].Contains(address)
 }
 
-// String has a comma between two ranges, as Kubernetes' flags do.
-func (r Ranges) String() string {
-	var texts []string
+// Strings spells each range.
+func (r Ranges) Strings() (texts []string) {
 	for _, p := range r.All() {
 		texts = append(texts, p.String())
 	}
-	return strings.Join(texts, ",")
+	return texts
 }
+
+// String has a comma between two ranges, as Kubernetes' flags do.
+func (r Ranges) String() string { return strings.Join(r.Strings(), ",") }
 
 // MarshalText is String.
 func (r Ranges) MarshalText() ([]byte, error) { return []byte(r.String()), nil }

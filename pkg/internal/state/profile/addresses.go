@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"hash/crc32"
 	"net/netip"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
@@ -42,4 +43,24 @@ func (p *Profile) SetAddresses(n *Node, ipv4, ipv6 netip.Addr) {
 func (p *Profile) Subnets() (subnets layout.Ranges) {
 	_ = subnets.UnmarshalText([]byte(p.Subnet)) // Loading has checked it.
 	return subnets
+}
+
+// FreeRanges has addresses of each family that no node and no pod gets. On the nodes' network they are far from
+// the first, which go to containers. An SSH host's network has none that are known, so they are of the pods' range.
+func (p *Profile) FreeRanges() (free layout.Ranges) {
+	const bits = 25
+	subnets := p.Subnets()
+	four := subnets.Of(layout.IPv4)
+	if !four.IsValid() || four.Bits() >= bits {
+		return p.Network().SpareRanges()
+	}
+	// A network that is wider than a cluster's own may have other clusters on it.
+	blocks := 1 << (bits - four.Bits())
+	index := blocks - 1 - int(crc32.ChecksumIEEE([]byte(p.ID))%uint32(blocks/2))
+	for i, family := range p.Network().Families() {
+		if free[i] = layout.Block(four, bits, index); family == layout.IPv6 {
+			free[i] = layout.Block(subnets.Of(family), 120, 0x100+index)
+		}
+	}
+	return free
 }

@@ -7,5 +7,8 @@ settings:
   - name: range
     type: cidr
     description: Free IPv4 addresses on the nodes' network. If empty, the upper half of a container network, or an SSH host's own address.
+  - name: ipv6-range
+    type: cidr
+    description: The same for IPv6.
 status:
   command: [cat, /run/dozekube/load-balancer/status.json]

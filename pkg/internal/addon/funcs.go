@@ -7,8 +7,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/netip"
 	"reflect"
+	"strconv"
 	"strings"
 	"text/template"
 	"time"
@@ -19,6 +21,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/node/systemd"
+	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
 // funcs is everything that a template can call. None reads a file, the
@@ -129,12 +132,26 @@ func seconds(duration string) (int64, error) {
 	return int64(d / time.Second), err
 }
 
+// dnsBridge is where pods without IPv4 reach a container node's name servers, or empty.
+func dnsBridge(p *profile.Profile) string {
+	if p.Network().Family() != layout.IPv6 || !p.Driver.Can().OwnMachines || p.Nodes[0].IP == "" {
+		return ""
+	}
+	return net.JoinHostPort(p.Nodes[0].IP, strconv.Itoa(layout.BridgedDNSPort))
+}
+
 // clusterFacts is .Cluster in a template: the network, and the folders of a node.
-func clusterFacts(network layout.Network) map[string]any {
+func clusterFacts(p *profile.Profile) map[string]any {
+	network := p.Network()
 	return map[string]any{
 		"APIPort":       network.APIPort,
 		"PodCIDR":       network.PodCIDR[0].String(),
 		"ServiceCIDR":   network.ServiceCIDR[0].String(),
+		"IPFamily":      string(network.Family()),
+		"PodCIDRs":      network.PodCIDR.Strings(),
+		"ServiceCIDRs":  network.ServiceCIDR.Strings(),
+		"FreeCIDRs":     p.FreeRanges().Strings(),
+		"DNSBridge":     dnsBridge(p),
 		"DNSService":    network.DNSService().String(),
 		"DNSDomain":     network.DNSDomain,
 		"HostAlias":     layout.HostAlias,

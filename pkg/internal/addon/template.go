@@ -2,6 +2,7 @@ package addon
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"regexp"
 	"strconv"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/base/textfile"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
@@ -38,10 +40,19 @@ type profileFacts struct {
 type nodeFacts struct {
 	Name, Role, IP, HostIP, Arch, PodCIDR string
 	Index                                 int
+	// These have one entry for each of the cluster's families. A node may lack a HostIP.
+	IPs, HostIPs, PodCIDRs []string
 }
 
 func factsOf(p *profile.Profile, n profile.Node) nodeFacts {
-	return nodeFacts{Name: n.Name, Role: string(n.Role), IP: n.IP, HostIP: n.HostIP, Arch: n.Arch, PodCIDR: p.Network().NodeRanges(n.Index)[0].String(), Index: n.Index}
+	pods := p.Network().NodeRanges(n.Index).Strings()
+	facts := nodeFacts{Name: n.Name, Role: string(n.Role), IP: n.IP, IPs: p.Addresses(n), Arch: n.Arch, PodCIDR: pods[0], PodCIDRs: pods, Index: n.Index}
+	for _, family := range p.Network().Families() {
+		if ip := map[layout.Family]string{layout.IPv4: n.HostIP, layout.IPv6: n.HostIPv6}[family]; ip != "" {
+			facts.HostIP, facts.HostIPs = cmp.Or(facts.HostIP, ip), append(facts.HostIPs, ip)
+		}
+	}
+	return facts
 }
 
 func (a *Addon) scope(p *profile.Profile, node profile.Node) (*scope, error) {
@@ -65,7 +76,7 @@ func (a *Addon) scope(p *profile.Profile, node profile.Node) (*scope, error) {
 	}
 	sc := &scope{
 		used:   &budget{},
-		Values: map[string]any{}, Images: refs, Node: factsOf(p, node), Cluster: clusterFacts(p.Network()),
+		Values: map[string]any{}, Images: refs, Node: factsOf(p, node), Cluster: clusterFacts(p),
 		Profile: profileFacts{Name: p.Name, Driver: string(p.Driver), KubernetesVersion: p.KubernetesVersion, Isolated: p.Isolated, OwnCNI: p.OwnCNI, Published: p.Published},
 	}
 	for _, n := range p.Nodes {

@@ -16,8 +16,10 @@ import (
 	"strings"
 
 	"golang.org/x/net/dns/dnsmessage"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/dozekube/dozekube/pkg/controller/internal/loop"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 )
 
 // ttl is short, in seconds, since hosts come and go as the user works.
@@ -56,32 +58,38 @@ func HostsCommand(*flag.FlagSet) loop.Command {
 	}
 }
 
-// ServerCommand answers with the address that it listens on. Its answers always fit a datagram.
+// ServerCommand answers with the addresses that it listens on. Its answers always fit a datagram.
 func ServerCommand(flags *flag.FlagSet) loop.Command {
-	var addr netip.Addr
-	flags.TextVar(&addr, "address", netip.Addr{}, "the node's address")
+	var addrs layout.Addresses
+	flags.Var(&addrs, "address", "the node's address, or one of each family")
 	hostsFile := flags.String("hosts-file", "", "the status file of ingress-hosts")
 	return func(ctx context.Context, l *loop.Loop) error {
-		if !addr.Is4() {
-			return errors.New("--address is required, and must be IPv4")
+		if len(addrs) == 0 {
+			return errors.New("--address is required")
 		}
-		conn, err := net.ListenUDP("udp4", net.UDPAddrFromAddrPort(netip.AddrPortFrom(addr, 53)))
-		if err != nil {
-			return err
+		group, ctx := errgroup.WithContext(ctx)
+		for _, addr := range addrs {
+			conn, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(netip.AddrPortFrom(addr, 53)))
+			if err != nil {
+				return err
+			}
+			context.AfterFunc(ctx, func() { _ = conn.Close() })
+			group.Go(func() error {
+				for query := make([]byte, 1500); ; {
+					n, client, err := conn.ReadFromUDPAddrPort(query)
+					if err != nil {
+						return cmp.Or(ctx.Err(), err)
+					}
+					if response := answer(query[:n], readHosts(*hostsFile), addrs); response != nil {
+						_, _ = conn.WriteToUDPAddrPort(response, client) // The client asks again.
+					}
+				}
+			})
 		}
-		context.AfterFunc(ctx, func() { _ = conn.Close() })
 		if err := os.WriteFile(l.StatusFile, []byte("{}\n"), 0o644); err != nil {
 			return err
 		}
-		for query := make([]byte, 1500); ; {
-			n, client, err := conn.ReadFromUDPAddrPort(query)
-			if err != nil {
-				return cmp.Or(ctx.Err(), err)
-			}
-			if response := answer(query[:n], readHosts(*hostsFile), addr); response != nil {
-				_, _ = conn.WriteToUDPAddrPort(response, client) // The client asks again.
-			}
-		}
+		return group.Wait()
 	}
 }
 
@@ -94,7 +102,7 @@ func readHosts(path string) (hosts *hostList) {
 }
 
 // answer is nil for anything but a question.
-func answer(query []byte, hosts *hostList, addr netip.Addr) []byte {
+func answer(query []byte, hosts *hostList, addrs layout.Addresses) []byte {
 	var parser dnsmessage.Parser
 	header, err := parser.Start(query)
 	if err != nil || header.Response || header.OpCode != 0 {
@@ -108,16 +116,16 @@ func answer(query []byte, hosts *hostList, addr netip.Addr) []byte {
 		Header:    dnsmessage.Header{ID: header.ID, Response: true, Authoritative: true, RecursionDesired: header.RecursionDesired},
 		Questions: []dnsmessage.Question{question},
 	}
-	switch {
+	about := dnsmessage.ResourceHeader{Name: question.Name, Class: dnsmessage.ClassINET, TTL: ttl}
+	switch four, six := addrs.Of(layout.IPv4), addrs.Of(layout.IPv6); {
 	case hosts == nil:
 		response.RCode = dnsmessage.RCodeServerFailure
 	case !hosts.has(question.Name.String()):
 		response.RCode = dnsmessage.RCodeNameError
-	case question.Type == dnsmessage.TypeA:
-		response.Answers = []dnsmessage.Resource{{
-			Header: dnsmessage.ResourceHeader{Name: question.Name, Class: dnsmessage.ClassINET, TTL: ttl},
-			Body:   &dnsmessage.AResource{A: addr.As4()},
-		}}
+	case question.Type == dnsmessage.TypeA && four.IsValid():
+		response.Answers = []dnsmessage.Resource{{Header: about, Body: &dnsmessage.AResource{A: four.As4()}}}
+	case question.Type == dnsmessage.TypeAAAA && six.IsValid():
+		response.Answers = []dnsmessage.Resource{{Header: about, Body: &dnsmessage.AAAAResource{AAAA: six.As16()}}}
 	}
 	packed, _ := response.Pack() // The name has been unpacked, so it packs.
 	return packed

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"golang.org/x/net/dns/dnsmessage"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 )
 
 func TestAnswer(t *testing.T) {
@@ -29,14 +31,14 @@ func TestAnswer(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		response := answer(query, c.hosts, node)
+		response := answer(query, c.hosts, layout.Addresses{node})
 		if err := m.Unpack(response); err != nil || m.ID != 7 || m.RCode != c.code || len(m.Answers) != c.answers {
 			t.Fatalf("%+v: got %+v, %v", c, m, err)
 		}
 		if c.answers > 0 && m.Answers[0].Body.(*dnsmessage.AResource).A != node.As4() {
 			t.Errorf("%s is at %v", c.name, m.Answers[0].Body)
 		}
-		if answer(response, hosts, node) != nil || answer(query[:len(query)-3], hosts, node) != nil {
+		if answer(response, hosts, layout.Addresses{node}) != nil || answer(query[:len(query)-3], hosts, layout.Addresses{node}) != nil {
 			t.Error("it answered a response or a broken question")
 		}
 	}

@@ -5,11 +5,13 @@ import (
 	"iter"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/dozekube/dozekube/pkg/controller/internal/loop"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 )
 
-// ownAnnotation holds the address that this controller gave a Service, which
+// ownAnnotation holds the addresses that this controller gave a Service, which
 // tells it from another controller's when the range has changed since.
 const ownAnnotation = "dozekube.io/load-balancer-address"
 
@@ -30,20 +32,45 @@ type service struct {
 	}
 }
 
-// address is the one in the Service's status, if there is any.
-func (s *service) address() netip.Addr {
-	if ingress := s.Status.LoadBalancer.Ingress; len(ingress) > 0 {
-		addr, _ := netip.ParseAddr(ingress[0].IP)
-		return addr
+// addresses are those in the Service's status. An entry that has a host's name gives one that is not valid.
+func (s *service) addresses() (addrs []netip.Addr) {
+	for _, ingress := range s.Status.LoadBalancer.Ingress {
+		addr, _ := netip.ParseAddr(ingress.IP)
+		addrs = append(addrs, addr)
 	}
-	return netip.Addr{}
+	return addrs
+}
+
+// mark is the value of ownAnnotation.
+func mark(addrs []netip.Addr) string {
+	var texts []string
+	for _, addr := range addrs {
+		texts = append(texts, addr.String())
+	}
+	return strings.Join(texts, ",")
 }
 
 func (s *service) markedOwn() bool {
-	return s.Metadata.Annotations[ownAnnotation] == s.address().String()
+	return len(s.addresses()) > 0 && s.Metadata.Annotations[ownAnnotation] == mark(s.addresses())
 }
 
-// pool is the addresses to give out.
+// place is that of an address's family among the Service's, or -1.
+func (s *service) place(addr netip.Addr) int {
+	return slices.IndexFunc(s.Spec.IPFamilies, func(name string) bool { return strings.EqualFold(name, string(layout.FamilyOf(addr))) })
+}
+
+// wants is the loadBalancerIP, unless that is for the Service's other family.
+func (s *service) wants(p pool) string {
+	if addr, err := netip.ParseAddr(s.Spec.LoadBalancerIP); err == nil {
+		if at := s.place(addr); at >= 0 && at != s.place(p.own.Addr()) {
+			return ""
+		}
+		return addr.String()
+	}
+	return s.Spec.LoadBalancerIP
+}
+
+// pool is the addresses of one family to give out.
 type pool struct {
 	// own addresses go to one Service each, but for those in reserved.
 	own      netip.Prefix
@@ -57,7 +84,7 @@ func (p pool) has(addr netip.Addr) bool {
 	if !p.own.Contains(addr) {
 		return false
 	}
-	last := addr.As4()[3]
+	last := addr.As16()[15]
 	return last != 0 && last < 254 && addr != p.shared && !slices.Contains(p.reserved, addr)
 }
 
@@ -75,10 +102,10 @@ func (p pool) all() iter.Seq[netip.Addr] {
 }
 
 func (p pool) manages(s *service) bool {
-	if s.Spec.LoadBalancerClass != "" || !slices.Contains(s.Spec.IPFamilies, "IPv4") {
+	if s.Spec.LoadBalancerClass != "" || s.place(p.own.Addr()) < 0 {
 		return false
 	}
-	return len(s.Status.LoadBalancer.Ingress) == 0 || s.markedOwn() || p.has(s.address())
+	return len(s.Status.LoadBalancer.Ingress) == 0 || s.markedOwn() || slices.ContainsFunc(s.addresses(), p.has)
 }
 
 // assignment is a Service's address, which is not valid if it gets none, and anything that its owner should know.
@@ -94,7 +121,7 @@ func (p pool) assign(services []*service, nodeUses func(port) bool) []assignment
 	taken, sharedPorts := map[netip.Addr]bool{}, map[port]bool{}
 	take := func(a *assignment, addr netip.Addr) bool {
 		switch {
-		case !addr.IsValid(), a.Spec.LoadBalancerIP != "" && a.Spec.LoadBalancerIP != addr.String():
+		case !addr.IsValid(), a.wants(p) != "" && a.wants(p) != addr.String():
 			return false
 		case addr == p.shared:
 			if slices.ContainsFunc(a.Spec.Ports, func(want port) bool { return sharedPorts[want] || nodeUses(want) }) {
@@ -114,20 +141,24 @@ func (p pool) assign(services []*service, nodeUses func(port) bool) []assignment
 	for _, s := range services {
 		if p.manages(s) {
 			a := assignment{service: s}
-			take(&a, s.address())
+			for _, had := range s.addresses() {
+				if take(&a, had) {
+					break
+				}
+			}
 			all = append(all, a)
 		}
 	}
 	// Those that ask for an address come before those that take any.
 	for i := range all {
-		if wanted, err := netip.ParseAddr(all[i].Spec.LoadBalancerIP); err == nil && !all[i].addr.IsValid() {
+		if wanted, err := netip.ParseAddr(all[i].wants(p)); err == nil && !all[i].addr.IsValid() {
 			take(&all[i], wanted)
 		}
 	}
 	for i := range all {
 		a := &all[i]
 		for addr := range p.all() {
-			if a.addr.IsValid() || a.Spec.LoadBalancerIP != "" || take(a, addr) {
+			if a.addr.IsValid() || a.wants(p) != "" || take(a, addr) {
 				break
 			}
 		}
@@ -137,9 +168,12 @@ func (p pool) assign(services []*service, nodeUses func(port) bool) []assignment
 }
 
 func (p pool) warning(a *assignment) string {
-	const remedy = "Choose a range with: dozekube addons configure load-balancer --set range=CIDR"
+	remedy := "Choose a range with: dozekube addons configure load-balancer --set range=CIDR"
+	if p.own.Addr().Is6() {
+		remedy = strings.Replace(remedy, "range=", "ipv6-range=", 1)
+	}
 	switch {
-	case !a.addr.IsValid() && a.Spec.LoadBalancerIP != "":
+	case !a.addr.IsValid() && a.wants(p) != "":
 		return fmt.Sprintf("loadBalancerIP %s is not a free address of %s. %s", a.Spec.LoadBalancerIP, p.own, remedy)
 	case !a.addr.IsValid():
 		return fmt.Sprintf("No address of %s is free. %s", p.own, remedy)
@@ -147,4 +181,18 @@ func (p pool) warning(a *assignment) string {
 		return fmt.Sprintf("A port of this Service is taken on the node's address, so it has %s, which only the cluster and dozekube tunnel reach. %s", a.addr, remedy)
 	}
 	return ""
+}
+
+// gather gives each Service its addresses from all pools, in the order of its families.
+func gather(all []assignment) map[*service][]netip.Addr {
+	given := map[*service][]netip.Addr{}
+	for _, a := range all {
+		addrs := given[a.service]
+		if a.addr.IsValid() {
+			addrs = append(addrs, a.addr)
+			slices.SortFunc(addrs, func(x, y netip.Addr) int { return a.place(x) - a.place(y) })
+		}
+		given[a.service] = addrs
+	}
+	return given
 }

@@ -79,6 +79,28 @@ func TestAssign(t *testing.T) {
 	}
 }
 
+func TestAServiceGetsAnAddressOfEachOfItsFamilies(t *testing.T) {
+	pools := []pool{{own: netip.MustParsePrefix("192.0.2.128/25")}, {own: netip.MustParsePrefix("2001:db8::100/120")}}
+	for asked, want := range map[string]string{
+		"IPv6":                      "2001:db8::101",
+		"IPv6,IPv4":                 "2001:db8::101,192.0.2.128",
+		"IPv4,IPv6 192.0.2.200":     "192.0.2.200,2001:db8::101",
+		"IPv4,IPv6 2001:DB8:0::1ab": "192.0.2.128,2001:db8::1ab",
+		"IPv6 192.0.2.200":          "",
+	} {
+		families, ip, _ := strings.Cut(asked, " ")
+		s := given{wants: ip}.service(t)
+		s.Spec.IPFamilies = strings.Split(families, ",")
+		var all []assignment
+		for _, p := range pools {
+			all = append(all, p.assign([]*service{s}, nil)...)
+		}
+		if got := mark(gather(all)[s]); got != want {
+			t.Errorf("%s: got %q, want %q", asked, got, want)
+		}
+	}
+}
+
 func TestThePoolLeavesOutTheEndsOfANetwork(t *testing.T) {
 	all := slices.Collect(pool{own: netip.MustParsePrefix("192.0.2.77/24")}.all())
 	if len(all) != 253 || all[0].String() != "192.0.2.1" || all[252].String() != "192.0.2.253" {

@@ -3,6 +3,7 @@
 package loadbalancer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -15,6 +16,7 @@ import (
 	"sync"
 
 	"github.com/dozekube/dozekube/pkg/controller/internal/loop"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 )
 
 const (
@@ -31,9 +33,9 @@ type status struct {
 
 type controller struct {
 	*loop.Loop
-	pool
-	node   string
-	nodeIP netip.Addr
+	pools   []pool
+	node    string
+	nodeIPs layout.Addresses
 	// routed is nil until the node's routes have been replaced once.
 	routed map[netip.Addr]bool
 }
@@ -41,22 +43,28 @@ type controller struct {
 // Command is the controller.
 func Command(flags *flag.FlagSet) loop.Command {
 	c := &controller{}
+	var reserved layout.Addresses
 	flags.StringVar(&c.node, "node", "", "this node's name")
-	flags.TextVar(&c.nodeIP, "node-ip", netip.Addr{}, "this node's address")
-	flags.TextVar(&c.own, "range", netip.Prefix{}, "the addresses to give out")
-	share := flags.Bool("share-node-ip", false, "give out the node's address first, to Services whose ports are free on it")
-	flags.Func("reserve", "an address never to give out", func(text string) error {
-		addr, err := netip.ParseAddr(text)
-		c.reserved = append(c.reserved, addr)
+	flags.Var(&c.nodeIPs, "node-ip", "this node's address, or one of each family")
+	share := flags.Bool("share-node-ip", false, "before the next --range, give out the node's address, to Services whose ports are free on it")
+	flags.Func("range", "the addresses to give out; repeat it for the other family", func(text string) error {
+		own, err := netip.ParsePrefix(text)
+		p := pool{own: own}
+		if *share {
+			p.shared, *share = c.nodeIPs.Of(layout.FamilyOf(own.Addr())), false
+		}
+		c.pools = append(c.pools, p)
 		return err
 	})
+	flags.Var(&reserved, "reserve", "an address never to give out")
 	return func(ctx context.Context, l *loop.Loop) error {
-		if !c.own.Addr().Is4() || !c.nodeIP.Is4() {
-			return errors.New("--range and --node-ip are required, and must be IPv4")
+		if len(c.pools) == 0 || len(c.pools) != len(c.nodeIPs) {
+			return errors.New("--node-ip is required, and then a --range for each of its families")
 		}
-		if c.Loop, c.reserved = l, append(c.reserved, c.nodeIP); *share {
-			c.shared = c.nodeIP
+		for i := range c.pools {
+			c.pools[i].reserved = slices.Concat(reserved, c.nodeIPs)
 		}
+		c.Loop = l
 		services := loop.Watch[service](l, servicesPath, onlyBalanced)
 		err := l.Run(ctx, func(ctx context.Context) (any, error) { return c.reconcile(ctx, services.All()) })
 		return errors.Join(c.route(context.WithoutCancel(ctx), nil), ignoreCancel(err))
@@ -76,7 +84,12 @@ func (c *controller) reconcile(ctx context.Context, services []*service) (status
 		ports, lookupErr = c.hostPorts(ctx)
 		return ports
 	})
-	all := c.assign(services, func(p port) bool { return slices.Contains(hostPorts(), p) || listening(c.shared, p) })
+	var all []assignment
+	var ranges layout.Ranges
+	for i, p := range c.pools {
+		ranges[i] = p.own
+		all = append(all, p.assign(services, func(want port) bool { return slices.Contains(hostPorts(), want) || listening(p.shared, want) })...)
+	}
 	if lookupErr != nil {
 		return status{}, lookupErr
 	}
@@ -84,17 +97,19 @@ func (c *controller) reconcile(ctx context.Context, services []*service) (status
 	if err := c.route(ctx, all); err != nil {
 		return status{}, err
 	}
-	result := status{Range: c.own.String()}
+	result := status{Range: ranges.String()}
 	var errs []error
-	for _, a := range all {
-		if a.addr.IsValid() {
+	for s, addrs := range gather(all) {
+		if len(addrs) > 0 {
 			result.Assigned++
 		} else {
 			result.Pending++
 		}
-		if a.addr != a.address() {
-			errs = append(errs, setAddress(ctx, c.Loop, a.service, a.addr))
+		if !slices.Equal(addrs, s.addresses()) {
+			errs = append(errs, setAddresses(ctx, c.Loop, s, addrs))
 		}
+	}
+	for _, a := range all {
 		if a.warning != "" {
 			c.Record(ctx, loop.Kind{APIVersion: "v1", Name: "Service"}, a.Object, loop.Event{Warning: true, Reason: "NoReachableAddress", Message: a.warning})
 		}
@@ -102,25 +117,37 @@ func (c *controller) reconcile(ctx context.Context, services []*service) (status
 	return result, errors.Join(errs...)
 }
 
-// route makes the addresses local, so that the node answers ARP for them. Unlike
-// addresses on its interface, nothing takes such routes for the node's own address.
+// route has the node answer for the addresses. For IPv4 a local route does that, which nothing takes for the node's own address.
+// Neighbours find an IPv6 address only on an interface. As a deprecated one, it is never the source of a connection.
 func (c *controller) route(ctx context.Context, all []assignment) error {
+	link, err := linkOf(c.nodeIPs.Of(layout.IPv6))
+	if err != nil {
+		return err
+	}
 	var batch strings.Builder
 	if c.routed == nil {
 		batch.WriteString("route flush " + ownRoutes + "\n")
 	}
 	wanted := map[netip.Addr]bool{}
 	for _, a := range all {
-		if !c.has(a.addr) {
+		if !slices.ContainsFunc(c.pools, func(p pool) bool { return p.has(a.addr) }) {
 			continue
 		}
-		if wanted[a.addr] = true; !c.routed[a.addr] {
-			fmt.Fprintf(&batch, "route replace local %s dev lo src %s %s\n", a.addr, c.nodeIP, ownRoutes)
+		switch wanted[a.addr] = true; {
+		case c.routed[a.addr]:
+		case a.addr.Is4():
+			fmt.Fprintf(&batch, "route replace local %s dev lo src %s %s\n", a.addr, c.nodeIPs.Of(layout.IPv4), ownRoutes)
+		default:
+			fmt.Fprintf(&batch, "address replace %s dev %s nodad noprefixroute preferred_lft 0\n", a.addr, link)
 		}
 	}
 	for addr := range c.routed {
-		if !wanted[addr] {
+		switch {
+		case wanted[addr]:
+		case addr.Is4():
 			fmt.Fprintf(&batch, "route del local %s dev lo %s\n", addr, ownRoutes)
+		default:
+			fmt.Fprintf(&batch, "address del %s/128 dev %s\n", addr, link)
 		}
 	}
 	if c.routed = nil; batch.Len() > 0 {
@@ -130,6 +157,21 @@ func (c *controller) route(ctx context.Context, all []assignment) error {
 	}
 	c.routed = wanted
 	return nil
+}
+
+// linkOf names the interface that has an address, if that is valid.
+func linkOf(addr netip.Addr) (string, error) {
+	if !addr.IsValid() {
+		return "", nil
+	}
+	links, err := net.Interfaces()
+	for _, link := range links {
+		addrs, _ := link.Addrs() // It may have gone.
+		if slices.ContainsFunc(addrs, func(a net.Addr) bool { return strings.HasPrefix(a.String(), addr.String()+"/") }) {
+			return link.Name, nil
+		}
+	}
+	return "", cmp.Or(err, fmt.Errorf("no interface has the address %s", addr))
 }
 
 // hostPorts lists the ports that pods have on this node. Nothing listens on those.
@@ -162,21 +204,22 @@ func (c *controller) hostPorts(ctx context.Context) ([]port, error) {
 func listening(addr netip.Addr, p port) bool {
 	at := netip.AddrPortFrom(addr, uint16(p.Port))
 	if p.Protocol == "UDP" {
-		conn, err := net.ListenUDP("udp4", net.UDPAddrFromAddrPort(at))
+		conn, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(at))
 		return err != nil || conn.Close() != nil
 	}
-	listener, err := net.ListenTCP("tcp4", net.TCPAddrFromAddrPort(at))
+	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(at))
 	return err != nil || listener.Close() != nil
 }
 
-// setAddress clears the status if addr is not valid. It fails if the Service has changed since it was read.
-func setAddress(ctx context.Context, l *loop.Loop, s *service, addr netip.Addr) error {
-	var mark, ingress any
-	if addr.IsValid() {
-		mark, ingress = addr, []loop.Fields{{"ip": addr, "ipMode": "VIP"}}
+// setAddresses clears the status if there are none. It fails if the Service has changed since it was read.
+func setAddresses(ctx context.Context, l *loop.Loop, s *service, addrs []netip.Addr) error {
+	var own any
+	var ingress []loop.Fields
+	for _, addr := range addrs {
+		own, ingress = mark(addrs), append(ingress, loop.Fields{"ip": addr, "ipMode": "VIP"})
 	}
 	return l.API.Patch(ctx, s.Path("services")+"/status", loop.Fields{
-		"metadata": loop.Fields{"resourceVersion": s.Metadata.ResourceVersion, "annotations": loop.Fields{ownAnnotation: mark}},
+		"metadata": loop.Fields{"resourceVersion": s.Metadata.ResourceVersion, "annotations": loop.Fields{ownAnnotation: own}},
 		"status":   loop.Fields{"loadBalancer": loop.Fields{"ingress": ingress}},
 	})
 }
@@ -191,7 +234,7 @@ func ReleaseCommand(*flag.FlagSet) loop.Command {
 		errs := []error{l.API.Get(ctx, servicesPath+"?fieldSelector="+url.QueryEscape(onlyBalanced), &list)}
 		for _, s := range list.Items {
 			if s.markedOwn() {
-				errs = append(errs, setAddress(ctx, l, s, netip.Addr{}))
+				errs = append(errs, setAddresses(ctx, l, s, nil))
 			}
 		}
 		return errors.Join(errs...)

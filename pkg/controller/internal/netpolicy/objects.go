@@ -22,7 +22,7 @@ type pod struct {
 		HostNetwork                bool
 		Containers, InitContainers []container
 	}
-	Status struct{ PodIP netip.Addr }
+	Status struct{ PodIPs []struct{ IP netip.Addr } }
 }
 
 // namedPort is 0 if the pod has no such port.

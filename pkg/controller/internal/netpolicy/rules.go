@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 )
 
 // The chains are in the mangle table. It sees a packet after kube-proxy has chosen
@@ -18,8 +20,6 @@ const (
 	emptyChains = "*mangle\n:" + mainChain + " - [0:0]\n:" + ingressChain + " - [0:0]\n:" + egressChain + " - [0:0]\n"
 )
 
-var anywhere = netip.MustParsePrefix("0.0.0.0/0")
-
 type direction struct {
 	policyType, chain string
 	// own and other are iptables' flags for the selected pod's address and its peer's.
@@ -31,7 +31,7 @@ var (
 	egress  = direction{"Egress", egressChain, "-s", "-d"}
 )
 
-// cluster is all that one node's rules depend on.
+// cluster is all that one node's rules depend on. They are for the family of podRange.
 type cluster struct {
 	node     string
 	podRange netip.Prefix
@@ -41,6 +41,20 @@ type cluster struct {
 	// namespaces maps each name to its labels.
 	namespaces map[string]map[string]string
 }
+
+func (c *cluster) family() layout.Family { return layout.FamilyOf(c.podRange.Addr()) }
+
+// address is not valid until the pod has reported it.
+func (c *cluster) address(p *pod) netip.Addr {
+	for _, reported := range p.Status.PodIPs {
+		if layout.FamilyOf(reported.IP) == c.family() {
+			return reported.IP
+		}
+	}
+	return netip.Addr{}
+}
+
+func alone(address netip.Addr) netip.Prefix { return netip.PrefixFrom(address, address.BitLen()) }
 
 // rules is the input of iptables-restore for the pods of this node.
 func (c *cluster) rules() string {
@@ -65,8 +79,8 @@ func (c *cluster) writeChain(out *strings.Builder, d direction) {
 			continue
 		}
 		allowed, isolated := c.allowed(p, d)
-		switch ip := p.Status.PodIP; {
-		case !ip.Is4():
+		switch ip := c.address(p); {
+		case !ip.IsValid():
 			starting = starting || isolated
 		case !isolated:
 			open = append(open, ip)
@@ -126,8 +140,8 @@ func (c *cluster) matches(p *pod, d direction, block netip.Prefix, ports []polic
 			add(block, protocol, p.namedPort(name, protocol), 0)
 		case name != "":
 			for _, other := range c.pods {
-				if block.Contains(other.Status.PodIP) {
-					add(netip.PrefixFrom(other.Status.PodIP, 32), protocol, other.namedPort(name, protocol), 0)
+				if block.Contains(c.address(other)) {
+					add(alone(c.address(other)), protocol, other.namedPort(name, protocol), 0)
 				}
 			}
 		case port.Port.number != 0:
@@ -142,11 +156,11 @@ func (c *cluster) matches(p *pod, d direction, block netip.Prefix, ports []polic
 // blocks lists the addresses of the peers of a policy in a namespace.
 func (c *cluster) blocks(peers []peer, namespace string) (blocks []netip.Prefix) {
 	if len(peers) == 0 {
-		return []netip.Prefix{anywhere}
+		return []netip.Prefix{netip.PrefixFrom(c.podRange.Addr(), 0).Masked()}
 	}
 	for _, peer := range peers {
 		if peer.IPBlock != nil {
-			if block, err := netip.ParsePrefix(peer.IPBlock.CIDR); err == nil && block.Addr().Is4() {
+			if block, err := netip.ParsePrefix(peer.IPBlock.CIDR); err == nil && layout.FamilyOf(block.Addr()) == c.family() {
 				blocks = append(blocks, without(block.Masked(), peer.IPBlock.Except)...)
 			}
 			continue
@@ -157,8 +171,8 @@ func (c *cluster) blocks(peers []peer, namespace string) (blocks []netip.Prefix)
 				labels, known := c.namespaces[p.Metadata.Namespace]
 				inNamespace = known && peer.NamespaceSelector.matches(labels)
 			}
-			if inNamespace && p.Status.PodIP.Is4() && (peer.PodSelector == nil || peer.PodSelector.matches(p.Metadata.Labels)) {
-				blocks = append(blocks, netip.PrefixFrom(p.Status.PodIP, 32))
+			if inNamespace && c.address(p).IsValid() && (peer.PodSelector == nil || peer.PodSelector.matches(p.Metadata.Labels)) {
+				blocks = append(blocks, alone(c.address(p)))
 			}
 		}
 	}
@@ -176,9 +190,7 @@ func without(block netip.Prefix, exceptions []string) []netip.Prefix {
 		if err != nil || exception.Bits() <= block.Bits() {
 			return nil
 		}
-		upper, bits := block.Addr().As4(), block.Bits()
-		upper[bits/8] |= 0x80 >> (bits % 8)
-		return append(without(netip.PrefixFrom(block.Addr(), bits+1), exceptions), without(netip.PrefixFrom(netip.AddrFrom4(upper), bits+1), exceptions)...)
+		return append(without(layout.Block(block, block.Bits()+1, 0), exceptions), without(layout.Block(block, block.Bits()+1, 1), exceptions)...)
 	}
 	return []netip.Prefix{block}
 }

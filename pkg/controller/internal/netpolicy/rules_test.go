@@ -33,7 +33,7 @@ func passes(rules, chain string, from, to netip.Addr, port int) bool {
 			switch value := pair[1]; pair[0] {
 			case "-s", "-d":
 				if !strings.Contains(value, "/") {
-					value += "/32"
+					value = alone(netip.MustParseAddr(value)).String()
 				}
 				matches = matches && netip.MustParsePrefix(value).Contains(map[string]netip.Addr{"-s": from, "-d": to}[pair[0]])
 			case "-p":
@@ -98,7 +98,7 @@ func TestRules(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			state := cluster{node: "here", podRange: netip.MustParsePrefix("10.244.0.0/24"), namespaces: map[string]map[string]string{"a": nil, "b": {"team": "b"}}}
 			for _, p := range [][4]string{{"db", "a", "db", "here"}, {"web", "a", "web", "here"}, {"far", "a", "web", "there"}, {"guest", "b", "web", "there"}, {"starting", "a", "starting", "here"}} {
-				state.pods = append(state.pods, parse[pod](t, `{metadata: {namespace: %s, labels: {app: %s}}, status: {podIP: %q},
+				state.pods = append(state.pods, parse[pod](t, `{metadata: {namespace: %s, labels: {app: %s}}, status: {podIPs: [{ip: %q}]},
   spec: {nodeName: %s, containers: [{ports: [{name: sql, protocol: TCP, containerPort: 5432}]}]}}`, p[1], p[2], addresses[p[0]], p[3]))
 			}
 			for _, spec := range c.specs {
@@ -115,6 +115,27 @@ func TestRules(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestEachFamilyHasItsOwnRules(t *testing.T) {
+	state := cluster{node: "here", policies: []*policy{parse[policy](t, `{spec: {podSelector: {matchLabels: {app: db}}, policyTypes: [Ingress], ingress: [{from: [
+  {podSelector: {matchLabels: {app: web}}}, {ipBlock: {cidr: "2001:db8::/32", except: ["2001:db8:1::/48"]}}, {ipBlock: {cidr: 192.0.2.0/24}}]}]}}`)}}
+	for i, app := range []string{"db", "web", "other"} {
+		state.pods = append(state.pods, parse[pod](t, `{metadata: {labels: {app: %s}}, spec: {nodeName: here}, status: {podIPs: [{ip: 10.244.0.%d}, {ip: "fd00::%[2]d"}]}}`, app, i+2))
+	}
+	for db, callers := range map[string]map[string]bool{
+		"10.244.0.2/24": {"10.244.0.3": true, "10.244.0.4": false, "192.0.2.1": true},
+		"fd00::2/64":    {"fd00::3": true, "fd00::4": false, "2001:db8:2::1": true, "2001:db8:1::1": false},
+	} {
+		to := netip.MustParsePrefix(db)
+		state.podRange = to.Masked()
+		rules := state.rules()
+		for from, want := range callers {
+			if passes(rules, mainChain, netip.MustParseAddr(from), to.Addr(), 80) != want || strings.Contains(rules, "::") != to.Addr().Is6() {
+				t.Errorf("want %t from %s in:\n%s", want, from, rules)
+			}
+		}
 	}
 }
 

@@ -14,11 +14,11 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/kube"
 )
 
-// NATRules asks every node for the output of `iptables -t nat -S`.
+// NATRules asks every node for the output of `iptables -t nat -S`, for each of its families.
 type NATRules func(context.Context) ([]string, error)
 
 // endpointRule is the comment that kube-proxy puts on the rule for one endpoint of a Service's port.
-var endpointRule = regexp.MustCompile(`"([a-z0-9-]+/[a-z0-9-]+)(?::[a-z0-9-]+)? -> ([0-9.]+):\d+"`)
+var endpointRule = regexp.MustCompile(`"([a-z0-9-]+/[a-z0-9-]+)(?::[a-z0-9-]+)? -> \[?([0-9a-f.:]+)\]?:\d+"`)
 
 // WaitRoutes returns when every node sends the addon's Services to their ready
 // pods and to no others. kube-proxy follows a pod's readiness a moment later and
@@ -71,6 +71,9 @@ func readyAddresses(service *corev1.Service, pods []*corev1.Pod) (ready []string
 	for _, pod := range pods {
 		if podReady(pod) && selector.Matches(labels.Set(pod.Labels)) {
 			ready = append(ready, pod.Status.PodIP)
+			for _, address := range pod.Status.PodIPs {
+				ready = append(ready, address.IP)
+			}
 		}
 	}
 	return ready

@@ -220,7 +220,11 @@ func (j *job) awaitObjects(ctx context.Context, set *apply.Set) error {
 	if err := set.Wait(ctx, j.runningContainers); err != nil {
 		return err
 	}
-	err := set.WaitRoutes(ctx, func(ctx context.Context) ([]string, error) { return j.outputs(ctx, "iptables -w -t nat -S") })
+	var scripts []string
+	for _, family := range j.profile.Network().Families() {
+		scripts = append(scripts, family.Iptables()+" -w -t nat -S")
+	}
+	err := set.WaitRoutes(ctx, func(ctx context.Context) ([]string, error) { return j.outputs(ctx, strings.Join(scripts, " && ")) })
 	if err == nil && !j.starting {
 		set.WaitReplaced(ctx)
 	}

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/base/value"
 	"github.com/dozekube/dozekube/pkg/internal/cluster"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/status"
@@ -35,6 +36,8 @@ func newStartCmd(a *app) *cobra.Command {
 	flags.StringP("memory", "m", "", i18n.T("Memory for each node, such as 4g, or a number of MiB (default: no limit)"))
 	flags.StringSlice("ports", nil, i18n.T("Ports of the first node to publish on loopback, as HOST:NODE. A HOST of 0 picks a free port"))
 	flags.StringArray("mount-string", nil, i18n.T("Folder to share with the nodes, as HOST:NODE"))
+	flags.String("ip-family", "", i18n.T("ipv4, ipv6 or dual (default: ipv4, or what the ranges need)"))
+	flags.String(podRangeFlag, layout.PodCIDR, i18n.T("Range of the pods' addresses, or one of each family"))
 	flags.Bool("isolated", false, i18n.T("Give the nodes no route to the outside"))
 	flags.Bool("keep-context", false, i18n.T("Leave kubectl's current context as it is"))
 	flags.String(kubeconfigFlag, "", i18n.T("The one file in which to keep the cluster's context from now on (default: kubectl's own)"))
@@ -49,6 +52,7 @@ func newStartCmd(a *app) *cobra.Command {
 		_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
 	}
 	complete("driver", driverNames...)
+	complete("ip-family", spec.Families...)
 	complete("container-runtime", spec.ContainerRuntime)
 	_ = cmd.RegisterFlagCompletionFunc("addons", a.completeAddons)
 	return cmd

@@ -46,7 +46,7 @@ func addMinikubeFlags(cmd *cobra.Command) {
 	flags.StringSlice("apiserver-names", nil, i18n.T("More names for the API server's certificate"))
 	flags.String("apiserver-port", strconv.Itoa(layout.APIPort), i18n.T("Port of the API server on its node"))
 	flags.String("listen-address", "", i18n.T("Address of this machine on which to publish the API server and --ports"))
-	flags.String("service-cluster-ip-range", layout.ServiceCIDR, i18n.T("Range of the Services' addresses"))
+	flags.String("service-cluster-ip-range", layout.ServiceCIDR, i18n.T("Range of the Services' addresses, or one of each family"))
 	flags.String("dns-domain", layout.DNSDomain, i18n.T("Domain of the Services' names"))
 	flags.String("cni", "auto", i18n.T("auto for the built-in pod network, or false to install your own"))
 	flags.String("wait", "", i18n.T("all to wait for every pod in kube-system too, or none to wait for no pod"))
@@ -74,6 +74,8 @@ func minikubeParsers() map[string]configParse {
 		"apiserver-port":           canonical(spec.ParseAPIPort),
 		"listen-address":           canonical(spec.ParseAddress),
 		"service-cluster-ip-range": canonical(spec.ParseServiceRange),
+		podRangeFlag:               canonical(spec.ParsePodRange),
+		"ip-family":                canonical(spec.ParseIPFamily),
 		"dns-domain":               canonical(spec.ParseDomain),
 		"cni":                      asTyped(notEmpty(parseOwnCNI)),
 		"wait":                     asTyped(notEmpty(parseWaitFor)),
@@ -100,6 +102,7 @@ func readMinikubeFlags(r *settingReader, request *spec.Start) {
 	if byCountry.Source > repository.Source || byCountry.Source == repository.Source && repository.Value == "" && byCountry.Value != "" {
 		*repository = byCountry
 	}
+	request.PodCIDR = readPodRange(r)
 	request.ServiceCIDR = readSetting(r, "service-cluster-ip-range", spec.ParseServiceRange)
 	request.DNSDomain = readSetting(r, "dns-domain", spec.ParseDomain)
 	request.OwnCNI = readSetting(r, "cni", parseOwnCNI)
@@ -130,20 +133,42 @@ func noteDifferences(r *settingReader, tuning spec.Tuning) {
 	}
 }
 
-func readExtraConfig(r *settingReader) spec.Given[[]string] {
-	const name = "extra-config"
-	texts, source := r.app.settingList(r.cmd, name)
+// extraTexts are the values of --extra-config as they were written.
+func extraTexts(r *settingReader) ([]string, spec.Source) {
+	texts, source := r.app.settingList(r.cmd, "extra-config")
 	if !source.IsForThisCluster() {
 		texts = spec.JoinExtras(texts)
 	}
+	return texts, source
+}
+
+// readPodRange also takes minikube's spelling, which is a setting of kubeadm.
+func readPodRange(r *settingReader) spec.Given[layout.Ranges] {
+	given := readSetting(r, podRangeFlag, spec.ParsePodRange)
+	texts, source := extraTexts(r)
+	for _, text := range texts {
+		if e, err := spec.ParseExtra(text); err == nil && e.IsPodRange() && source >= given.Source {
+			ranges, _ := spec.ParsePodRange(e.Value) // ParseExtra has read it.
+			if source == given.Source && ranges != given.Value {
+				r.fail(fault.BadValue.New("the pods' range is given as both %s and %s", given.Value, ranges))
+			}
+			given = spec.Given[layout.Ranges]{Value: ranges, Name: r.app.settingName("extra-config", source), Source: source}
+		}
+	}
+	return given
+}
+
+func readExtraConfig(r *settingReader) spec.Given[[]string] {
+	const name = "extra-config"
+	texts, source := extraTexts(r)
 	// An empty flag clears the saved list.
 	list := parseList(r, name, slices.DeleteFunc(texts, func(text string) bool { return text == "" }), source, spec.ParseExtra)
 	var kept []string
 	for _, text := range list.Value {
-		if key, _, _ := strings.Cut(text, "="); strings.HasPrefix(key, string(spec.Kubeadm)+".") {
-			r.note(noEffect(key))
-		} else {
+		if e, _ := spec.ParseExtra(text); e.Component != spec.Kubeadm {
 			kept = append(kept, text)
+		} else if !e.IsPodRange() {
+			r.note(noEffect(string(e.Component) + "." + e.Key))
 		}
 	}
 	list.Value, r.app.extraConfig = kept, kept

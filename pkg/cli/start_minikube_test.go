@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -44,20 +45,36 @@ func TestWhatCannotBeHonouredIsRefusedWithAnAlternative(t *testing.T) {
 		"--extra-config=apiserver.secure-port=1":               "--apiserver-port",
 		"--extra-config=etcd.data-dir=/x":                      "data depend on it",
 		"--extra-config=kube-proxy.metrics-bind-address=x":     "metricsBindAddress",
-		"--extra-config=kubeadm.pod-network-cidr=10.10.0.0/16": "10.244.0.0/16",
+		"--extra-config=kubeadm.pod-network-cidr=10.10.0.0/28": "/8 to /24",
 
-		"--feature-gates=A":                        "NAME=true",
-		"--insecure-registry=../x":                 "HOST:PORT",
-		"--registry-mirror=https://me:pw@a.test":   `"a.test" is not valid`,
-		"--apiserver-ips=a.test":                   "not an IP address",
-		"--apiserver-port=10250":                   "6443",
-		"--service-cluster-ip-range=10.244.8.0/24": "overlaps",
-		"--service-cluster-ip-range=10.0.0.0/8":    "/12 to /27",
-		"--dns-domain=a_b":                         "not a DNS name",
+		"--extra-config=kubeadm.pod-network-cidr=10.10.0.0/16 --pod-network-cidr=10.11.0.0/16": "given as both",
+		"--ip-family=6": "ipv4, ipv6, dual",
+
+		"--feature-gates=A":                      "NAME=true",
+		"--insecure-registry=../x":               "HOST:PORT",
+		"--registry-mirror=https://me:pw@a.test": `"a.test" is not valid`,
+		"--apiserver-ips=a.test":                 "not an IP address",
+		"--apiserver-port=10250":                 "6443",
+		"--service-cluster-ip-range=10.0.0.0/8":  "/12 to /27",
+		"--dns-domain=a_b":                       "not a DNS name",
 	} {
 		wantRun(t, "start "+flags, 14, want)
 	}
 	if left, _ := os.ReadDir(dir); len(left) > 0 {
+		t.Errorf("wrote %v", left)
+	}
+}
+
+func TestRangesThatDoNotFitTogetherMakeNoProfile(t *testing.T) {
+	dir := emptyHome(t)
+	for flags, want := range map[string]string{
+		"--service-cluster-ip-range=10.244.8.0/24":         "overlaps",
+		"--ip-family=ipv6 --pod-network-cidr=10.11.0.0/16": "--ip-family is ipv6",
+		"--pod-network-cidr=10.11.0.0/24 --nodes=4":        "room for 3 nodes",
+	} {
+		wantRun(t, "start "+flags, 14, want)
+	}
+	if left, _ := os.ReadDir(filepath.Join(dir, "profiles")); len(left) > 0 {
 		t.Errorf("wrote %v", left)
 	}
 }

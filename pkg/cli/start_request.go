@@ -17,7 +17,10 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
 
-const leastMemoryMiB = 900
+const (
+	leastMemoryMiB = 900
+	podRangeFlag   = "pod-network-cidr"
+)
 
 var driverNames = []string{string(profile.Docker), string(profile.Podman), string(profile.SSH)}
 
@@ -95,6 +98,7 @@ func readStartRequest(a *app, cmd *cobra.Command) (spec.Start, error) {
 		Mounts:            readList(r, "mount-string", spec.ParseMount),
 		ByNode:            a.file.ByNode(),
 		Images:            a.file.ListedImages(),
+		IPFamily:          readSetting(r, "ip-family", spec.ParseIPFamily),
 		Isolated:          readSetting(r, "isolated", value.ParseBool),
 		KeepContext:       readSetting(r, "keep-context", value.ParseBool),
 		Kubeconfig:        readSetting(r, kubeconfigFlag, spec.ParseKubeconfig),

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/autopause"
 	"github.com/dozekube/dozekube/pkg/controller"
+	"github.com/dozekube/dozekube/pkg/internal/onnode/bridge"
 	"github.com/dozekube/dozekube/pkg/internal/onnode/guest"
 	"github.com/dozekube/dozekube/pkg/internal/onnode/halt"
 	"github.com/dozekube/dozekube/pkg/internal/onnode/layers"
@@ -23,6 +24,7 @@ const (
   dozekube-node auto-pause|pod-reaper|addon-controller ...   run a daemon, or one of its commands
   dozekube-node guest-up HOST_IP | guest-down                make a container's data last, at boot and at shutdown
   dozekube-node pulls                                        serve images, with the layers that other clusters have pulled
+  dozekube-node bridge IPV4 IPV6 [PORTS/PROTOCOL]...         carry published ports and name lookups between the families
   dozekube-node attach-layers                                mount the store of those layers in a running container
   dozekube-node stop                                         stop Kubernetes, and give pods time to save their data
   dozekube-node halt                                         end Kubernetes and the pods at once
@@ -49,6 +51,8 @@ func Main(command []string) int {
 		err = guest.Down(m)
 	case name == "pulls" && len(args) == 0:
 		err = pulls.Serve()
+	case name == "bridge" && len(args) >= 2:
+		err = bridge.Run(m, args)
 	case name == "attach-layers" && len(args) == 0:
 		err = pulls.Attach()
 	case name == "stop" && len(args) == 0:

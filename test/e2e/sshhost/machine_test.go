@@ -15,6 +15,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -50,6 +51,7 @@ const boot = `set -e
 [ -e /etc/ssh/ssh_host_ed25519_key ] || ssh-keygen -q -t ed25519 -N '' -f /etc/ssh/ssh_host_ed25519_key
 for home in /home/dev /home/guest; do mkdir -p $home/.ssh; echo "$KEYS" >$home/.ssh/authorized_keys; done
 ip route flush exact 0.0.0.0/0
+ip -6 route flush exact ::/0 2>/dev/null || true
 echo >/etc/resolv.conf
 echo 0 >/proc/sys/net/ipv4/ip_forward
 mount -o remount,bind,ro /sys
@@ -126,7 +128,9 @@ type lab struct {
 
 const passphrase = "open sesame"
 
-func newLab(t *testing.T) *lab {
+func newLab(t *testing.T) *lab { return newLabWith(t, false) }
+
+func newLabWith(t *testing.T, ipv6 bool) *lab {
 	t.Helper()
 	l := &lab{H: harness.New(t).Routed()}
 	l.network = l.Profile + "-lab"
@@ -139,7 +143,11 @@ func newLab(t *testing.T) *lab {
 	var last harness.Result
 	for third := 140; third < 180; third++ {
 		l.subnet = fmt.Sprintf("192.168.%d.", third)
-		if last = tryEngine(append(args, "--subnet", l.subnet+"0/24", l.network)...); last.Code == 0 {
+		subnets := []string{"--subnet", l.subnet + "0/24"}
+		if ipv6 {
+			subnets = append(subnets, "--ipv6", "--subnet", fmt.Sprintf("fd64:1ab:%d::/64", third))
+		}
+		if last = tryEngine(slices.Concat(args, subnets, []string{l.network})...); last.Code == 0 {
 			t.Cleanup(func() { mustEngine(t, "network", "rm", l.network) })
 			return l
 		}
@@ -253,11 +261,12 @@ find /etc /opt /usr/local /usr/libexec /var /run /home /root /tmp \( -path /var/
 find /etc -type f -exec sha256sum {} +
 cut -d' ' -f5 /proc/1/mountinfo | grep -v ^/run/user | sed 's/^/mount /'
 { iptables-save; ip6tables-save; } 2>/dev/null | grep -E '^-A|^:[^ ]* - '
-ls /sys/class/net; ip -4 route show table all; ip netns
+ls /sys/class/net; ip -4 route show table all; ip -6 route show | grep -v ^fe80; ip netns
 systemctl list-units --all --plain --no-legend | cut -d' ' -f1 | grep -E 'kube|containerd|etcd|pause|reaper'
 find /sys/fs/cgroup -type d -name '*kube*'
 cat /proc/[0-9]*/comm 2>/dev/null | grep -E 'kube|containerd|etcd|pause|reaper|coredns|sleep|httpd|local-path'
 cd /proc/sys; grep . net/ipv4/ip_forward net/ipv4/conf/all/route_localnet net/ipv4/conf/all/accept_redirects kernel/panic kernel/panic_on_oops vm/overcommit_memory
+grep -s . net/ipv6/conf/all/forwarding net/ipv6/conf/default/accept_dad net/ipv6/conf/eth0/accept_ra || true
 `
 
 func (m machine) snapshot(t testing.TB) map[string]bool {

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -8,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/converge"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/step"
@@ -64,11 +66,16 @@ func (d *dockerAccess) check(ctx context.Context) (err error) {
 	return err
 }
 
+// address is the node's of IPv4, on which the daemon listens, if it has one.
+func (d *dockerAccess) address() string {
+	return cmp.Or(d.ControlPlane().Address(layout.IPv4), d.ControlPlane().IP)
+}
+
 func (d *dockerAccess) issue(context.Context) (err error) {
 	if d.credentials.Authority, err = d.PKI.Authority(dockerAuthority); err != nil {
 		return err
 	}
-	hosts := []string{"localhost", "127.0.0.1", d.ControlPlane().IP}
+	hosts := []string{"localhost", "127.0.0.1", d.address()}
 	if d.server, err = d.PKI.Issue("dockerd", pki.Spec{Authority: dockerAuthority, User: "dockerd", Hosts: hosts}); err != nil {
 		return err
 	}
@@ -94,7 +101,7 @@ func (d *dockerAccess) install(ctx context.Context) error {
 func (d *dockerAccess) chooseRoute(ctx context.Context) (err error) {
 	switch published := d.Profile.Published[dockerd.Port]; {
 	case tunnel.ReachesContainers(ctx, d.Profile):
-		d.Endpoint.Address = net.JoinHostPort(d.ControlPlane().IP, strconv.Itoa(dockerd.Port))
+		d.Endpoint.Address = net.JoinHostPort(d.address(), strconv.Itoa(dockerd.Port))
 	case published != 0:
 		d.Endpoint.Address = net.JoinHostPort("127.0.0.1", strconv.Itoa(published))
 	default:

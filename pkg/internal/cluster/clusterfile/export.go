@@ -17,6 +17,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/addon/chart"
 	"github.com/dozekube/dozekube/pkg/internal/addon/helm"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/base/ui"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
@@ -89,7 +90,7 @@ func (e *Exporter) settings() Cluster {
 	c := Cluster{
 		APIVersion: APIVersion, Name: Text(p.Name), KubernetesVersion: Text(p.KubernetesVersion), Driver: Text(p.Driver),
 		CPUs: unlessZero(p.CPUs), Isolated: unlessZero(p.Isolated), Ports: convert[Text](p.Ports),
-		ServiceClusterIPRange: unlessZero(p.ServiceCIDR), DNSDomain: Text(p.DNSDomain),
+		PodNetworkCIDR: unlessZero(p.PodCIDR), ServiceClusterIPRange: unlessZero(p.ServiceCIDR), DNSDomain: Text(p.DNSDomain),
 		ListenAddress: unlessZero(tuning.ListenAddress), APIServerPort: unlessZero(tuning.APIPort),
 		APIServerIPs: convert[Text](tuning.APIServerIPs), APIServerNames: convert[Text](tuning.APIServerNames),
 		FeatureGates:       convert[Text](tuning.FeatureGates),
@@ -100,6 +101,9 @@ func (e *Exporter) settings() Cluster {
 	}
 	if p.MemoryMiB > 0 {
 		c.Memory = Text(strconv.Itoa(p.MemoryMiB) + "MiB")
+	}
+	if family := p.Network().Family(); family != layout.IPv4 {
+		c.IPFamily = Text(family)
 	}
 	if p.OwnCNI {
 		c.CNI = "false"

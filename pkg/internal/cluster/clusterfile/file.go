@@ -43,6 +43,8 @@ type Cluster struct {
 	SSHUser      Text `yaml:"sshUser,omitempty" flag:"ssh-user"`
 	SSHKey       Text `yaml:"sshKey,omitempty" flag:"ssh-key" path:""`
 
+	IPFamily              Text    `yaml:"ipFamily,omitempty" flag:"ip-family"`
+	PodNetworkCIDR        Text    `yaml:"podNetworkCIDR,omitempty" flag:"pod-network-cidr"`
 	ServiceClusterIPRange Text    `yaml:"serviceClusterIPRange,omitempty" flag:"service-cluster-ip-range"`
 	DNSDomain             Text    `yaml:"dnsDomain,omitempty" flag:"dns-domain"`
 	CNI                   Text    `yaml:"cni,omitempty" flag:"cni"`

@@ -218,7 +218,7 @@ func resolveAPIService(ctx context.Context, node remote.Runner, network layout.N
 		}
 		return conn, err
 	}}
-	addresses, err := resolver.LookupNetIP(ctx, "ip4", "kubernetes.default.svc."+network.DNSDomain+".")
+	addresses, err := resolver.LookupNetIP(ctx, "ip", "kubernetes.default.svc."+network.DNSDomain+".")
 	if dnsErr, ok := errors.AsType[*net.DNSError](err); ok {
 		return errors.New(dnsErr.Err) // The full text would name this machine's own resolver.
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/netip"
 	"os"
 	"slices"
 	"strconv"
@@ -122,11 +121,10 @@ func (e *examination) checkClocks(ctx context.Context) error {
 }
 
 func (e *examination) checkMachine() {
-	own, _ := netip.ParsePrefix(e.profile.Subnet)
 	e.add(
 		doctor.Disk(e.Dirs.Cache),
 		doctor.Proxy(httpproxy.FromEnvironment(), e.sharedKernel),
-		doctor.Subnets(doctor.Routes(), own, e.profile.Network().Inside()...),
+		doctor.Subnets(doctor.Routes(), e.profile.Subnets(), e.profile.Network().Inside()...),
 	)
 }
 

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/converge"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/journal"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/step"
@@ -76,6 +77,18 @@ func Plan(snap *snapshot.Snapshot, have *profile.Profile, r journal.Restore) (*p
 	if !p.Driver.Can().OwnMachines && len(r.Added)+len(r.Surplus) > 0 {
 		return nil, r, fault.BadValue.New("the nodes of snapshot %s are not those of cluster %s, and SSH hosts cannot be made or removed for it", snap.Name, p.Name).
 			Next("Make them alike with dozekube node add or dozekube node delete. The snapshot has %d.", len(p.Nodes))
+	}
+	if have.Nodes[0].IP == "" { // Its machines are yet to be made.
+		return p, r, nil
+	}
+	network, next := p.Network(), i18n.M("Make a new cluster from it with: dozekube start -p NAME --from-snapshot %s", r.Asked)
+	if had := have.Network(); !slices.Equal(network.Families(), had.Families()) {
+		return nil, r, fault.BadValue.New("snapshot %s has the Service range %s, and the nodes of cluster %s are for the families of %s", snap.Name, network.ServiceCIDR, p.Name, had.ServiceCIDR).Next("%s", next)
+	}
+	for _, subnet := range p.Subnets().All() {
+		if at := slices.IndexFunc(network.Inside(), subnet.Overlaps); at >= 0 {
+			return nil, r, fault.BadValue.New("snapshot %s has the range %s, which overlaps the nodes' network %s", snap.Name, network.Inside()[at], subnet).Next("%s", next)
+		}
 	}
 	return p, r, nil
 }

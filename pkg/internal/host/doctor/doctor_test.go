@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
+
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 )
 
 func want(t *testing.T, name string, got Finding, level Level, text string) {
@@ -58,9 +60,9 @@ tun0	00000000	00000000	0001	0	0	0	00000080	0	0	0
 br-1	00C8A8C0	00000000	0001	0	0	0	00FFFFFF	0	0	0
 `
 	own, services := netip.MustParsePrefix("192.168.200.0/24"), netip.MustParsePrefix("10.96.0.0/12")
-	want(t, "apart", Subnets(parseRoutes(table), own, services), OK, "no overlap")
+	want(t, "apart", Subnets(parseRoutes(table), layout.RangesOf(own), services), OK, "no overlap")
 	vpn := table + "tun0\t0000640A\t00000000\t0001\t0\t0\t0\t0000FFFF\t0\t0\t0\n"
-	want(t, "a VPN", Subnets(parseRoutes(vpn), own, services), Warning, "tun0 leads to 10.100.0.0/16")
+	want(t, "a VPN", Subnets(parseRoutes(vpn), layout.RangesOf(own), services), Warning, "tun0 leads to 10.100.0.0/16")
 }
 
 func TestTime(t *testing.T) {

@@ -9,11 +9,13 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpproxy"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 )
 
 // Proxy checks the proxy variables. sharedKernel says that nodes are containers on this very machine.
@@ -75,14 +77,14 @@ func parseRoutes(table string) (routes []Route) {
 
 // Subnets looks for a network, such as a VPN's, that pods could not reach because the cluster has the same
 // addresses. own is the nodes' own network, to which the engine's bridge leads.
-func Subnets(routes []Route, own netip.Prefix, inside ...netip.Prefix) Finding {
+func Subnets(routes []Route, own layout.Ranges, inside ...netip.Prefix) Finding {
 	const check = "network"
 	for _, route := range routes {
 		// The two halves of all addresses are how a VPN overrides the default route.
-		if route.To.Bits() <= 1 || route.To == own {
+		if route.To.Bits() <= 1 || slices.Contains(own.All(), route.To) {
 			continue
 		}
-		for _, used := range append(inside, own) {
+		for _, used := range append(inside, own.All()...) {
 			if used.Overlaps(route.To) {
 				return Finding{check, Warning, i18n.T("%s leads to %s, which overlaps the cluster's %s", route.Interface, route.To, used),
 					i18n.M("Pods cannot reach the addresses that both have. Reach such a server by another address, or through a proxy.")}

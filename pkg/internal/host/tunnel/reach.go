@@ -34,10 +34,11 @@ func ReachesContainers(ctx context.Context, p *profile.Profile) bool {
 }
 
 // direct is the address at which this machine reaches a port of the first node with no help, if it does.
-func direct(ctx context.Context, c *session.Session, port int) string {
+func direct(ctx context.Context, c *session.Session, family layout.Family, port int) string {
+	own := c.ControlPlane().Address(family)
 	if c.Profile.Driver.Can().OwnMachines {
 		if ReachesContainers(ctx, c.Profile) {
-			return address(c.ControlPlane().IP, port)
+			return address(own, port)
 		}
 		return ""
 	}
@@ -46,10 +47,14 @@ func direct(ctx context.Context, c *session.Session, port int) string {
 	}
 	// A firewall may pass some ports and not others.
 	host, _, _ := net.SplitHostPort(c.Driver.APIAddress())
-	if !answers(ctx, address(host, port)) {
-		return ""
+	if answers(ctx, address(host, port)) {
+		return address(host, port)
 	}
-	return address(host, port)
+	// The host's name may lead only to its address of the other family.
+	if c.Profile.Network().Family() != layout.IPv4 && answers(ctx, address(own, port)) {
+		return address(own, port)
+	}
+	return ""
 }
 
 func answers(ctx context.Context, address string) bool {

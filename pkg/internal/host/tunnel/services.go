@@ -2,6 +2,7 @@ package tunnel
 
 import (
 	"context"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/session"
 )
 
@@ -123,7 +125,15 @@ func (f finder) selected(ctx context.Context, want Selection) (services []corev1
 // withoutTunnel returns the route to a port, whose Local is empty if only a tunnel leads there.
 func (f finder) withoutTunnel(ctx context.Context, addons []*addon.Addon, service *corev1.Service, port corev1.ServicePort) *Route {
 	p := f.cluster.Profile
-	route := &Route{Service: service.Name, Name: port.Name, Port: int(port.Port), Scheme: schemeOf(port), Local: published(p, int(port.NodePort))}
+	route := &Route{Service: service.Name, Name: port.Name, Port: int(port.Port), Scheme: schemeOf(port)}
+	family := p.Network().Families()[0]
+	if ip, err := netip.ParseAddr(service.Spec.ClusterIP); err == nil {
+		family = layout.FamilyOf(ip)
+	}
+	// A published port leads to the node's IPv4 address, and on to IPv6 only where that comes first.
+	if family == layout.IPv4 || family == p.Network().Families()[0] || len(service.Spec.ClusterIPs) > 1 {
+		route.Local = published(p, int(port.NodePort))
+	}
 	for _, a := range addons {
 		for _, e := range a.Endpoints {
 			if isEndpoint(e, service, port) && a.Enabled(p) && route.Local == "" {
@@ -134,7 +144,7 @@ func (f finder) withoutTunnel(ctx context.Context, addons []*addon.Addon, servic
 	// The first node's port may lead nowhere if only a pod's own node serves it.
 	elsewhere := service.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal && len(p.Nodes) > 1
 	if route.Local == "" && port.NodePort != 0 && !elsewhere {
-		route.Local = direct(ctx, f.cluster, int(port.NodePort))
+		route.Local = direct(ctx, f.cluster, family, int(port.NodePort))
 	}
 	return route
 }

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"maps"
 	"net"
+	"net/netip"
 	"path"
 	"slices"
 	"strconv"
@@ -32,8 +33,6 @@ const (
 	configDir  = layout.ConfigDir + "/docker"
 	socketUnit = "dozekube-docker.socket"
 	daemonUnit = "dozekube-dockerd.service"
-	// The last range of the pods' network, which no node gets, is routed and kept from proxies like the others.
-	subnet, gateway = "10.244.255.0/24", "10.244.255.1/24"
 )
 
 // Daemon is what decides the daemon's files.
@@ -89,12 +88,18 @@ func (d Daemon) fileSet() (fileset.Set, error) {
 		set.Files = append(set.Files, fileset.File{Path: to, Mode: mode, Data: text.Bytes()})
 	}
 
-	ip, listen := d.Profile.Nodes[0].IP, "0.0.0.0"
+	ip, badIP := netip.ParseAddr(d.Profile.Nodes[0].IP)
+	err = cmp.Or(err, badIP)
+	listen := "0.0.0.0"
 	if !d.Profile.Driver.Can().OwnMachines {
 		listen = "127.0.0.1" // Its network is not the user's alone.
 	}
-	data := struct{ IP, Listen, Inner, Subnet, Gateway string }{
-		ip, net.JoinHostPort(listen, strconv.Itoa(Port)), net.JoinHostPort("127.0.0.1", strconv.Itoa(Port+1)), subnet, gateway,
+	// The part of the pods' range that no node gets is routed and kept from proxies like the others. Builds have IPv4 in any cluster.
+	network := d.Profile.Network()
+	subnet := cmp.Or(network.SpareRanges().Of(layout.IPv4), layout.Network{}.OrDefaults().SpareRanges()[0])
+	data := map[string]any{
+		"IP": ip, "Listen": net.JoinHostPort(listen, strconv.Itoa(Port)), "Inner": net.JoinHostPort("127.0.0.1", strconv.Itoa(Port+1)),
+		"Subnet": subnet, "Gateway": netip.PrefixFrom(layout.Nth(subnet, 1), subnet.Bits()), "OnlyIPv6": network.Family() == layout.IPv6,
 	}
 	render("daemon", configDir+"/daemon", 0o755, data)
 	for _, unit := range []string{socketUnit, daemonUnit, "dozekube-docker.service", "dozekube-docker-awake.service"} {
@@ -107,9 +112,9 @@ func (d Daemon) fileSet() (fileset.Set, error) {
 			unit := fmt.Sprintf("dozekube-docker-port-%d", host)
 			for _, kind := range []string{".socket", ".service"} {
 				render("published"+kind, path.Join(layout.UnitDir, unit+kind), 0o644, struct {
-					IP         string
+					To         netip.AddrPort
 					Host, Node int
-				}{ip, host, port})
+				}{netip.AddrPortFrom(ip, uint16(port)), host, port})
 			}
 			set.Units = append(set.Units, unit+".socket")
 		}

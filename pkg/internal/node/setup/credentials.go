@@ -24,7 +24,7 @@ func (n Node) credentialFiles() ([]fileset.File, error) {
 	controlPlane := n.Role == profile.ControlPlane
 
 	cr.authority(pki.Cluster, controlPlane)
-	cr.certificate("kubelet", Kubelet, pki.Spec{Authority: pki.Cluster, User: "kubelet-server", Hosts: []string{n.Name, n.IP}})
+	cr.certificate("kubelet", Kubelet, pki.Spec{Authority: pki.Cluster, User: "kubelet-server", Hosts: n.names()})
 	cr.kubeconfig("kubelet", "system:node:"+n.Name, "system:nodes")
 	cr.kubeconfig("kube-proxy", "system:kube-proxy")
 	if !controlPlane {
@@ -41,7 +41,7 @@ func (n Node) credentialFiles() ([]fileset.File, error) {
 	cr.certificate("front-proxy-client", APIServer, pki.Spec{Authority: pki.FrontProxy, User: "front-proxy-client"})
 	// A scraper may know these two by the node's address or by its name.
 	for _, name := range []string{"kube-controller-manager", "kube-scheduler"} {
-		cr.certificate(name, name+".service", pki.Spec{Authority: pki.Cluster, User: name + "-server", Hosts: []string{n.Name, n.IP, "localhost", "127.0.0.1"}})
+		cr.certificate(name, name+".service", pki.Spec{Authority: pki.Cluster, User: name + "-server", Hosts: n.names("localhost", "127.0.0.1")})
 	}
 	cr.kubeconfig("kube-controller-manager", "system:kube-controller-manager")
 	cr.kubeconfig("kube-scheduler", "system:kube-scheduler")
@@ -55,6 +55,9 @@ func (n Node) apiHosts() []string {
 	hosts := slices.Concat(tuning.APIServerIPs, tuning.APIServerNames)
 	if address := tuning.ListenAddress; address.IsValid() && !address.IsUnspecified() {
 		hosts = append(hosts, address.String())
+	}
+	if n.OtherIP != "" {
+		hosts = append(hosts, n.OtherIP)
 	}
 	return append(hosts,
 		n.APIHost, n.IP, n.Name, "localhost", "127.0.0.1", "::1", n.Profile.Network().APIService().String(),

@@ -24,7 +24,6 @@ var configs = []struct {
 	mode          fs.FileMode
 	restart       []string
 }{
-	{"network", layout.ConfigDir, 0o755, []string{network}},
 	{"import-images", layout.ConfigDir, 0o755, []string{images}},
 	{"link-static-pods", layout.ConfigDir, 0o755, nil},
 	{"containerd.toml", layout.ConfigDir, 0o644, []string{containerd}},
@@ -132,6 +131,15 @@ func renderTemplates(data templateData) ([]fileset.File, error) {
 		render("anchor.slice", layout.UnitDir, 0o644, nil)
 		files[len(files)-1].Path = path.Join(layout.UnitDir, anchor)
 	}
+	whole := data
+	for _, family := range whole.Families() {
+		data = whole.only(family)
+		render("network", layout.ConfigDir, 0o755, []string{network})
+		files[len(files)-1].Path = path.Join(layout.ConfigDir, networkScripts[family])
+	}
+	if data = whole; data.PodCIDR.String() != layout.PodCIDR {
+		files = append(files, fileset.File{Path: layout.PodRangesFile, Mode: 0o644, Data: []byte(data.PodCIDR.String())})
+	}
 	for _, config := range configs {
 		render(config.template, config.dir, config.mode, config.restart)
 	}
@@ -174,7 +182,11 @@ func (n Node) registryAccessFiles() ([]fileset.File, error) {
 	}
 	var files []fileset.File
 	network := n.Profile.Network()
-	variables := bundle.ProxyEnv(n.HostIP, cmp.Or(n.Profile.Subnet, n.IP), network.ServiceCIDR.String(), "."+network.DNSDomain, layout.MinikubeHostAlias)
+	direct := []string{cmp.Or(n.Profile.Subnet, strings.Join(n.Profile.Addresses(n.Node), ",")), network.ServiceCIDR.String(), "." + network.DNSDomain, layout.MinikubeHostAlias}
+	if pods := network.PodCIDR.String(); pods != layout.PodCIDR {
+		direct = append(direct, pods)
+	}
+	variables := bundle.ProxyEnv(n.HostIP, direct...)
 	if len(authorities) > 0 {
 		files = append(files, fileset.File{Path: trustDir + "/extra.crt", Mode: 0o644, Data: authorities, Restart: []string{containerd}})
 		variables = append(variables, "SSL_CERT_DIR="+trustDir+":/etc/ssl/certs")

@@ -47,7 +47,7 @@ const hostScript = `
 while read -r key value; do [ "$key" != CapBnd: ] || capabilities=$value; done </proc/self/status
 read -r _ _ users </proc/self/uid_map
 for resolv in ` + layout.ResolvConf + ` /run/systemd/resolve/resolv.conf /etc/resolv.conf /dev/null; do [ ! -e $resolv ] || break; done
-set -- $(ip -4 -o address show to "$ip/32")
+set -- $(ip -o address show to "$ip")
 [ $# -gt 1 ] || { echo "no interface has the address $ip" >&2; exit 1; }
 read -r mtu <"/sys/class/net/$2/mtu"
 read -r _ memory _ </proc/meminfo

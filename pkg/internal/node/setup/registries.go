@@ -59,7 +59,7 @@ func insecureHosts(p *profile.Profile) (hosts []string) {
 		}
 		known := []string{within.Addr().String()}
 		for _, n := range p.Nodes {
-			known = append(known, n.IP, n.HostIP)
+			known = append(known, n.IP, n.HostIP, n.OtherIP, n.HostIPv6)
 		}
 		for _, text := range known {
 			if address, err := netip.ParseAddr(text); err == nil && within.Contains(address) {

@@ -30,6 +30,11 @@ func tunedFilesOf(t *testing.T, index int, h host, tuning profile.Tuning) map[st
 		{Name: "123", Role: profile.ControlPlane, IP: "192.168.60.2"},
 		{Name: "123-m02", Role: profile.Worker, Index: 1, IP: "192.168.60.3"},
 	}}
+	return profileFiles(t, p, index, h)
+}
+
+func profileFiles(t *testing.T, p *profile.Profile, index int, h host) map[string]fileset.File {
+	t.Helper()
 	parts := []bundle.Part{{NodePath: layout.BinDir + "/etcd"}, {NodePath: layout.BinDir + "/kubelet"}}
 	set, err := Node{
 		Node: p.Nodes[index], Profile: p, Dirs: home.Dirs{Home: t.TempDir()}, PKI: pki.NewStore(t.TempDir()), APIHost: "127.0.0.1", Parts: parts,

@@ -15,6 +15,7 @@ import (
 // The units of a node.
 const (
 	network           = "dozekube-network.service"
+	bridge            = "dozekube-bridge.service"
 	guest             = layout.GuestUnit
 	images            = "dozekube-images.service"
 	pullsSocket       = "dozekube-pulls.socket"
@@ -42,7 +43,11 @@ func startedUnits(p *profile.Profile, role profile.Role) []string {
 	if !p.Driver.Can().OwnMachines {
 		return EarlyUnits(role)
 	}
-	return slices.Concat([]string{pullsSocket}, EarlyUnits(role), []string{guest})
+	units := slices.Concat([]string{pullsSocket}, EarlyUnits(role), []string{guest})
+	if isBridged(p) {
+		units = append(units, bridge)
+	}
+	return units
 }
 
 // lateUnits first start when the API is ready. Any sooner they would be refused,

@@ -3,6 +3,7 @@
 package halt
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"path"
@@ -66,27 +67,30 @@ func removeRuntimeFiles(m machine.Machine) error {
 }
 
 func removePodNetwork(m machine.Machine) error {
+	chosen, _ := os.ReadFile(m.At(layout.PodRangesFile))
+	// A pod has an address in each range, so one finds them all.
+	pods, _, _ := strings.Cut(cmp.Or(string(chosen), layout.PodCIDR), ",")
 	// A pod's network namespace is known by its address. Its interface and routes go with it.
 	for _, namespace := range glob(m, "/run/netns/cni-*") {
 		name := path.Base(namespace)
-		if addresses, _ := m.Run("", "ip", "-n", name, "-4", "-o", "address", "show", "to", layout.PodCIDR); addresses != "" {
+		if addresses, _ := m.Run("", "ip", "-n", name, "-o", "address", "show", "to", pods); addresses != "" {
 			if _, err := m.Run("", "ip", "netns", "delete", name); err != nil {
 				return err
 			}
 		}
 	}
-	addresses, _ := m.Run("", "ip", "-4", "-o", "address", "show", "to", layout.PodCIDR)
+	addresses, _ := m.Run("", "ip", "-o", "address", "show", "to", pods)
 	for line := range strings.Lines(addresses) {
 		if words := strings.Fields(line); len(words) > 1 && strings.HasPrefix(words[1], "veth") {
 			_, _ = m.Run("", "ip", "link", "delete", words[1]) // It may have gone with its namespace.
 		}
 	}
-	const script = layout.ConfigDir + "/network"
-	if !m.Has(script) {
-		return nil
+	for _, script := range glob(m, layout.ConfigDir+"/network", layout.ConfigDir+"/network6") {
+		if _, err := m.Run("", script, "down"); err != nil {
+			return err
+		}
 	}
-	_, err := m.Run("", script, "down")
-	return err
+	return nil
 }
 
 // removeChains removes the portmap plugin's chains and those with one of the prefixes, with the rules that jump to them.

@@ -8,6 +8,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
@@ -45,6 +46,7 @@ func removeNetwork(m machine.Machine) error {
 	}
 	fmt.Fprintf(&batch, "link delete group %[1]d\nroute flush proto %[1]d\n", routeProtocol)
 	_, _ = m.Run(batch.String(), "ip", "-force", "-batch", "-") // Some are gone already. strayNetwork shows what is not.
+	_, _ = m.Run("", "ip", "-6", "route", "flush", "proto", strconv.Itoa(routeProtocol))
 	if err := removeChains(m, "", "KUBE-", "DOZEKUBE-"); err != nil {
 		return err
 	}
@@ -111,6 +113,7 @@ var bootsNetwork = []struct {
 	{"ip -o link", regexp.MustCompile(`^\d+: (lo|eth\d+@\w+|\w+0@NONE):`)},
 	{"ip -o address", regexp.MustCompile(`^\d+: (lo +inet6? (127\.0\.0\.1/8|::1/128)|eth\d+ +inet6? [\da-f.:]+/(24|64)) `)},
 	{"ip -4 route show table all", regexp.MustCompile(`^default |^[\d.]+ via [\d.]+\.1 dev eth0| proto kernel `)},
+	{"ip -6 route show table all", regexp.MustCompile(`^default |ff00::/8 | proto kernel `)},
 	{"ip rule", regexp.MustCompile(`from all lookup (local|main|default)`)},
 	{"iptables-save", bootsRule},
 	{"ip6tables-save", bootsRule},

@@ -8,7 +8,6 @@ import (
 	"unicode"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
-	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/base/value"
 )
 
@@ -23,7 +22,7 @@ const (
 	Etcd              Component = "etcd"
 	Kubelet           Component = "kubelet"
 	KubeProxy         Component = "kube-proxy"
-	// Kubeadm does not run here. Only settings that ask for what a cluster has anyway are taken.
+	// Kubeadm does not run here. Only the pods' range, and settings that ask for what a cluster has anyway, are taken.
 	Kubeadm Component = "kubeadm"
 )
 
@@ -90,13 +89,17 @@ func unknown(err *fault.Error, word string, known []string) error {
 
 func checkKubeadm(e Extra) error {
 	switch {
-	case e.Key == "ignore-preflight-errors", e.Key == "pod-network-cidr" && e.Value == layout.PodCIDR:
+	case e.Key == "ignore-preflight-errors":
 		return nil
-	case e.Key == "pod-network-cidr":
-		return fault.BadValue.New("the pods' range is always %s", layout.PodCIDR).Next("Leave it out, and give your CNI plugin that range.")
+	case e.IsPodRange():
+		_, err := ParsePodRange(e.Value)
+		return err
 	}
 	return fault.BadValue.New("dozekube does not run kubeadm, so it cannot set %s", e.Key).Next("Set the flag of the component itself, such as kubelet.max-pods=50.")
 }
+
+// IsPodRange reports whether this is minikube's spelling of --pod-network-cidr.
+func (e Extra) IsPodRange() bool { return e.Component == Kubeadm && e.Key == "pod-network-cidr" }
 
 // String is the canonical spelling.
 func (e Extra) String() string { return string(e.Component) + "." + e.Key + "=" + e.Value }

@@ -12,8 +12,8 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/value"
 )
 
-// nodePorts are those of sshd, etcd, the registry addon, auto-pause, and the other components of Kubernetes.
-var nodePorts = []int{22, 2379, 2380, 5000, 8444, 10248, 10249, 10250, 10256, layout.ControllerManagerPort, layout.SchedulerPort}
+// nodePorts are those of sshd, etcd, the registry addon, auto-pause, the bridge between the families, and the other components of Kubernetes.
+var nodePorts = []int{22, 2379, 2380, 5000, 8444, 10248, 10249, 10250, layout.BridgedDNSPort, 10256, layout.ControllerManagerPort, layout.SchedulerPort}
 
 // ParseAPIPort reads the port on which the API server listens on its node.
 func ParseAPIPort(text string) (int, error) {

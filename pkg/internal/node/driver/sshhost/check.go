@@ -38,8 +38,11 @@ type facts struct {
 	freeDiskMiB int
 	// missing are programs, and obstacles are the units, processes and folders of another Kubernetes or containerd.
 	missing, obstacles []string
-	ports              []int
-	addresses, routes  []netip.Prefix
+	// missingForIPv6 are the programs that only a cluster with IPv6 needs. noIPv6 says that a new interface would have none.
+	missingForIPv6    []string
+	noIPv6            bool
+	ports             []int
+	addresses, routes []netip.Prefix
 	// macs holds the hardware address behind each of the addresses that has one.
 	macs map[string]string
 	// client and server are the two ends of the SSH connection, as the host sees them.
@@ -98,6 +101,10 @@ func parseFacts(text string) facts {
 			}
 		case "missing":
 			f.missing = append(f.missing, value)
+		case "missing6":
+			f.missingForIPv6 = append(f.missingForIPv6, value)
+		case "no-ipv6":
+			f.noIPv6 = true
 		case "obstacle":
 			f.obstacles = append(f.obstacles, value)
 		case "port":
@@ -122,8 +129,8 @@ func parseFacts(text string) facts {
 }
 
 func appendPrefix(list []netip.Prefix, text string) []netip.Prefix {
-	if !strings.Contains(text, "/") {
-		text += "/32"
+	if address, err := netip.ParseAddr(text); err == nil {
+		return append(list, netip.PrefixFrom(address, address.BitLen()))
 	}
 	if prefix, err := netip.ParsePrefix(text); err == nil {
 		return append(list, prefix)
@@ -135,9 +142,9 @@ func (f facts) goArch() string {
 	return map[string]string{"x86_64": "amd64", "aarch64": "arm64", "arm64": "arm64"}[f.machine]
 }
 
-// judge chooses the node's address and lists all that stands in the way.
+// judge chooses the node's addresses and lists all that stands in the way.
 // controlPlane is set for a worker, which must share a network with it.
-func (f facts) judge(node *profile.Node, owner string, controlPlane netip.Addr, network layout.Network) (ip netip.Addr, problems []string) {
+func (f facts) judge(node *profile.Node, owner string, controlPlane profile.Node, network layout.Network) (ips map[layout.Family]netip.Addr, problems []string) {
 	report := func(problem bool, text string) {
 		if problem {
 			problems = append(problems, text)
@@ -148,6 +155,10 @@ func (f facts) judge(node *profile.Node, owner string, controlPlane netip.Addr, 
 	}
 	report(!f.systemd, i18n.T("it was not booted with systemd"))
 	report(!f.cgroups, i18n.T("it lacks cgroup v2 with a freezer, or the cpu, memory or pids controller"))
+	if network.Family().Includes(layout.IPv6) {
+		f.missing = slices.Concat(f.missing, f.missingForIPv6)
+		report(f.noIPv6, i18n.T("it has IPv6 turned off"))
+	}
 	report(len(f.missing) > 0, i18n.T("these programs are not installed: %s", strings.Join(f.missing, ", ")))
 	report(f.noForwarding, i18n.T("its sshd does not allow TCP forwarding"))
 
@@ -156,8 +167,8 @@ func (f facts) judge(node *profile.Node, owner string, controlPlane netip.Addr, 
 	case "":
 		report(len(f.obstacles) > 0, i18n.T("another Kubernetes or containerd is in the way: %s", strings.Join(f.obstacles, ", ")))
 		report(f.freeDiskMiB < neededDiskMiB, i18n.T("it has %d MiB of disk free, and needs %d MiB", f.freeDiskMiB, neededDiskMiB))
-		overlaps := f.overlaps(network.ServiceCIDR[0])
-		report(overlaps != "", i18n.T("its network %s overlaps the cluster's %s or %s", overlaps, layout.PodCIDR, network.ServiceCIDR))
+		overlaps := f.overlaps(network)
+		report(overlaps != "", i18n.T("its network %s overlaps the cluster's %s or %s", overlaps, network.PodCIDR, network.ServiceCIDR))
 	default:
 		report(true, i18n.T("it is already the dozekube node %s (if that profile is lost, run %s on the host)", name, layout.ConfigDir+"/uninstall"))
 	}
@@ -165,15 +176,19 @@ func (f facts) judge(node *profile.Node, owner string, controlPlane netip.Addr, 
 		report(busy != "", i18n.T("these ports are in use: %s", busy))
 	}
 
-	ip = f.chooseAddress(node.IP, controlPlane)
-	switch {
-	case ip.IsValid() || slices.Contains(f.missing, "ip"):
-	case controlPlane.IsValid():
-		report(true, i18n.T("it has no IPv4 address on the same network as the control plane, %s", controlPlane))
-	default:
-		report(true, i18n.T("it has no IPv4 address"))
+	ips = map[layout.Family]netip.Addr{}
+	for _, family := range network.Families() {
+		peer, _ := netip.ParseAddr(controlPlane.Address(family))
+		ips[family] = f.chooseAddress(family, network, node.Address(family), peer)
+		switch name := strings.Replace(string(family), "ip", "IP", 1); {
+		case ips[family].IsValid() || slices.Contains(f.missing, "ip"):
+		case peer.IsValid():
+			report(true, i18n.T("it has no %s address on the same network as the control plane, %s", name, peer))
+		default:
+			report(true, i18n.T("it has no %s address", name))
+		}
 	}
-	return ip, problems
+	return ips, problems
 }
 
 func (f facts) busyPorts(role profile.Role, apiPort int) string {
@@ -192,8 +207,8 @@ func (f facts) busyPorts(role profile.Role, apiPort int) string {
 
 // overlaps names a network of the host's that lies inside the cluster's ranges.
 // A wider one, such as a VPN's 10.0.0.0/8, only loses those ranges to a more exact route.
-func (f facts) overlaps(services netip.Prefix) string {
-	for _, cluster := range []netip.Prefix{netip.MustParsePrefix(layout.PodCIDR), services} {
+func (f facts) overlaps(network layout.Network) string {
+	for _, cluster := range network.Inside() {
 		for _, address := range f.addresses {
 			if cluster.Contains(address.Addr()) {
 				return address.String()
@@ -210,11 +225,14 @@ func (f facts) overlaps(services netip.Prefix) string {
 
 // chooseAddress prefers the address that the node has had, then the one that we
 // reached. Pod traffic is routed and not tunnelled, so a worker's must be on the control plane's link.
-func (f facts) chooseAddress(current string, controlPlane netip.Addr) netip.Addr {
+func (f facts) chooseAddress(family layout.Family, network layout.Network, current string, controlPlane netip.Addr) netip.Addr {
 	var usable []netip.Addr
 	for _, address := range f.addresses {
-		isPodGateway := netip.MustParsePrefix(layout.PodCIDR).Contains(address.Addr()) && address.IsSingleIP()
-		if !isPodGateway && (!controlPlane.IsValid() || address.Contains(controlPlane)) {
+		isPodGateway := network.PodCIDR.Contains(address.Addr()) && address.IsSingleIP()
+		if address.Bits() == 128 { // DHCPv6 gives an address without the length of its link.
+			address = netip.PrefixFrom(address.Addr(), 64)
+		}
+		if layout.FamilyOf(address.Addr()) == family && !isPodGateway && (!controlPlane.IsValid() || address.Contains(controlPlane)) {
 			usable = append(usable, address.Addr())
 		}
 	}

@@ -137,11 +137,11 @@ func (d *Driver) admit(node *profile.Node, v *visit) error {
 		return fault.Immutable.New("%s is not the machine of node %s, which is at %s", node.SSH.Address, node.Name, node.IP).
 			Next("Use another profile with -p, or first run dozekube delete, with --force if that machine is gone.")
 	}
-	var controlPlane netip.Addr
+	var controlPlane profile.Node
 	if node.Role == profile.Worker {
-		controlPlane, _ = netip.ParseAddr(d.opts.Profile.Nodes[0].IP)
+		controlPlane = d.opts.Profile.Nodes[0]
 	}
-	ip, problems := v.facts.judge(node, d.owner(node), controlPlane, d.opts.Profile.Network())
+	ips, problems := v.facts.judge(node, d.owner(node), controlPlane, d.opts.Profile.Network())
 	if v.facts.sudo != nil {
 		if len(problems) == 0 {
 			return v.facts.sudo
@@ -151,10 +151,13 @@ func (d *Driver) admit(node *profile.Node, v *visit) error {
 	if len(problems) > 0 {
 		return fault.HostUnfit.New("%s cannot be used as a node:%s", node.SSH.Address, "\n  - "+strings.Join(problems, "\n  - "))
 	}
-	node.IP, node.Arch, node.SSH.HostKey = ip.String(), v.facts.goArch(), v.client.HostKey()
+	d.opts.Profile.SetAddresses(node, ips[layout.IPv4], ips[layout.IPv6])
+	node.Arch, node.SSH.HostKey = v.facts.goArch(), v.client.HostKey()
 	node.MAC = v.facts.macs[node.IP]
 	if v.facts.client.Is4() {
 		node.HostIP = v.facts.client.String()
+	} else if v.facts.client.IsGlobalUnicast() && ips[layout.IPv6].IsValid() {
+		node.HostIPv6 = v.facts.client.String()
 	}
 	return nil
 }
@@ -172,7 +175,7 @@ func (d *Driver) Up(ctx context.Context, node *profile.Node) (driver.Conn, error
 		}
 	}
 	if v.err == nil && v.facts.owner == "" {
-		claim := d.script(node, claimScript)
+		claim := d.script(node, "ip_family="+string(d.opts.Profile.Network().Family())+"\n"+claimScript)
 		claim.Stdin = strings.NewReader("#!/bin/sh\n# Removes dozekube and all the node's data from this host.\nPATH=/opt/dozekube/bin:$PATH\n" + d.uninstall(node).Script)
 		v.err = v.client.Run(ctx, claim)
 	}

@@ -11,6 +11,10 @@ echo "server $3"
 for program in systemctl journalctl iptables iptables-save iptables-restore ip mount umount tar grep sed find xargs sha256sum; do
   command -v $program >/dev/null || echo "missing $program"
 done
+for program in ip6tables ip6tables-save ip6tables-restore; do
+  command -v $program >/dev/null || echo "missing6 $program"
+done
+[ "$(cat /proc/sys/net/ipv6/conf/default/disable_ipv6 2>/dev/null)" = 0 ] || echo no-ipv6
 
 # Sleeping needs the freezer of cgroup v2, which a hybrid host has too.
 tree=/sys/fs/cgroup
@@ -48,8 +52,9 @@ done
 
 # State 0A is a listening socket. The port is in hex.
 sed -n 's/^ *[0-9]*: [0-9A-F]*:\([0-9A-F]*\) [0-9A-F:]* 0A .*/port \1/p' /proc/net/tcp /proc/net/tcp6 2>/dev/null
-ip -4 -o address show scope global up 2>/dev/null | while read -r _ link _ address _; do
+ip -o address show scope global up 2>/dev/null | while read -r _ link family address flags; do
+  case "$family $flags" in inet6*temporary* | inet6*deprecated* | inet6*dadfailed*) continue ;; esac
   echo "address $address"
   echo "mac ${address%/*} $(cat "/sys/class/net/$link/address" 2>/dev/null)"
 done
-ip -4 route show 2>/dev/null | while read -r range _; do echo "route $range"; done
+{ ip -4 route show; ip -6 route show; } 2>/dev/null | while read -r range _; do echo "route $range"; done

@@ -25,9 +25,10 @@ find /var/log/pods /var/log/containers -mindepth 1 -maxdepth 1 -newer $claim -ex
 
 # An interface that is new since the claim may be another program's bridge, which needs forwarding.
 keep=
-for link in /sys/class/net/*; do was link "${link##*/}" || keep=net/ipv4/ip_forward; done
+for link in /sys/class/net/*; do was link "${link##*/}" || keep=forwarding; done
 grep '^sysctl ' $claim | while read -r _ key value; do
-  [ "$key" = "$keep" ] || [ "$(cat "/proc/sys/$key")" = "$value" ] || echo "$value" >"/proc/sys/$key"
+  case "$keep $key" in 'forwarding '*forward* | 'forwarding '*/accept_ra) continue ;; esac
+  [ "$(cat "/proc/sys/$key")" = "$value" ] || echo "$value" >"/proc/sys/$key"
 done 2>/dev/null
 
 rmdir $units/dozekube.target.wants 2>/dev/null

@@ -48,6 +48,7 @@ func addMinikubeFlags(cmd *cobra.Command) {
 	flags.String("listen-address", "", i18n.T("Address of this machine on which to publish the API server and --ports"))
 	flags.String("service-cluster-ip-range", layout.ServiceCIDR, i18n.T("Range of the Services' addresses, or one of each family"))
 	flags.String("dns-domain", layout.DNSDomain, i18n.T("Domain of the Services' names"))
+	flags.StringSlice("dns-search", nil, i18n.T("Search domains for nodes and pods in place of this machine's, or . for none"))
 	flags.String("cni", "auto", i18n.T("auto for the built-in pod network, or false to install your own"))
 	flags.String("wait", "", i18n.T("all to wait for every pod in kube-system too, or none to wait for no pod"))
 	flags.Bool("force", false, i18n.T("Lower --cpus and --memory to what the machine has"))
@@ -77,6 +78,7 @@ func minikubeParsers() map[string]configParse {
 		podRangeFlag:               canonical(spec.ParsePodRange),
 		"ip-family":                canonical(spec.ParseIPFamily),
 		"dns-domain":               canonical(spec.ParseDomain),
+		"dns-search":               listOf(spec.ParseSearchDomain),
 		"cni":                      asTyped(notEmpty(parseOwnCNI)),
 		"wait":                     asTyped(notEmpty(parseWaitFor)),
 		"force":                    canonical(value.ParseBool),
@@ -94,6 +96,7 @@ func readMinikubeFlags(r *settingReader, request *spec.Start) {
 		APIServerNames:     readList(r, "apiserver-names", spec.ParseCertificateName),
 		ExtraConfig:        readExtraConfig(r),
 		FeatureGates:       readOrdered(r, "feature-gates", spec.ParseFeatureGate),
+		DNSSearch:          readOrdered(r, "dns-search", spec.ParseSearchDomain),
 		InsecureRegistries: readList(r, "insecure-registry", spec.ParseInsecureRegistry),
 		RegistryMirrors:    readOrdered(r, "registry-mirror", spec.ParseRegistryMirror),
 		ImageRepository:    readSetting(r, "image-repository", spec.ParseImageRepository),

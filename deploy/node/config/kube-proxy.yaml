@@ -7,6 +7,7 @@ healthzBindAddress: 127.0.0.1:10256
 clusterCIDR: {{.PodCIDR}}
 mode: iptables
 iptables: {minSyncPeriod: 100ms, syncPeriod: 5m}
+nftables: {minSyncPeriod: 100ms, syncPeriod: 5m}
 # The connection table belongs to the host, and is left as it is.
 conntrack: {maxPerCore: 0, tcpEstablishedTimeout: 0s, tcpCloseWaitTimeout: 0s}
 {{- if .Host.Restricted}}

@@ -82,7 +82,7 @@ func TestLongWrongFlags(t *testing.T) {
 	}{
 		{80, "--extra-config=kubelet.max-pods=many", "kubelet.service", `invalid argument \"many\"`},
 		{100, "--extra-config=controller-manager.no-such-flag=1", "kube-controller-manager.service", "unknown flag: --no-such-flag"},
-		{80, "--extra-config=kube-proxy.mode=none", "kube-proxy.service", "none"},
+		{80, "--extra-config=kube-proxy.mode=userspace", "kube-proxy.service", "userspace"},
 		{100, "--extra-config=etcd.no-such-flag=1", "etcd.service", "not defined: -no-such-flag"},
 		{100, "--extra-config=apiserver.feature-gates=NoSuchGate=true", "kube-apiserver.service", "unrecognized feature gate: NoSuchGate"},
 	} {

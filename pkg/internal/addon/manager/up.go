@@ -17,6 +17,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/node/image"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
 
 // job is one addon being brought up.
@@ -224,7 +225,10 @@ func (j *job) awaitObjects(ctx context.Context, set *apply.Set) error {
 	for _, family := range j.profile.Network().Families() {
 		scripts = append(scripts, family.Iptables()+" -w -t nat -S")
 	}
-	err := set.WaitRoutes(ctx, func(ctx context.Context) ([]string, error) { return j.outputs(ctx, strings.Join(scripts, " && ")) })
+	var err error
+	if spec.ProxyMode(j.cluster.Profile.Tuning) == spec.ProxyIPTables { // No other mode names Services in its rules in a way that lasts.
+		err = set.WaitRoutes(ctx, func(ctx context.Context) ([]string, error) { return j.outputs(ctx, strings.Join(scripts, " && ")) })
+	}
 	if err == nil && !j.starting {
 		set.WaitReplaced(ctx)
 	}

@@ -19,6 +19,10 @@ const (
 	SetsDir = ConfigDir + "/sets"
 	// RegistriesDir is containerd's config_path, which it rereads on every pull.
 	RegistriesDir = ConfigDir + "/certs.d"
+	// ContainerdConfig is the configuration that containerd runs with.
+	ContainerdConfig = ConfigDir + "/containerd.toml"
+	// UsersRegistriesDir is where other clusters have RegistriesDir. On a container node it is the user's, and comes first.
+	UsersRegistriesDir = "/etc/containerd/certs.d"
 	// ResolvConf names the upstream name servers that pods can reach.
 	ResolvConf = ConfigDir + "/resolv.conf"
 	// PodRangesFile has the pods' ranges, unless they are PodCIDR.

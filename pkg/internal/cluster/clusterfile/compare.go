@@ -73,7 +73,7 @@ func (e *Exporter) facts(ctx context.Context, concerns func(*addon.Addon) bool) 
 	}
 	e.nodeFacts(facts)
 	e.imageFacts(facts)
-	shown := spec.MaskExtras(e.Profile.Tuning.ExtraConfig, func(text string) bool { return spec.JudgeExtra(e.Profile, text).Parts != nil })
+	shown := spec.MaskExtras(spec.ExtrasByPlace(e.Profile), func(text string) bool { return spec.JudgeExtra(e.Profile, text).Parts != nil })
 	facts["extraConfig"] = fact{shown: strings.Join(shown, ", "), exact: facts["extraConfig"].exact}
 	for name, chosen := range e.Profile.Addons {
 		if chosen.Enabled != nil && *chosen.Enabled { // It may be broken.

@@ -49,7 +49,7 @@ func (e Exporter) Export(ctx context.Context) (text []byte, variables []string, 
 	c.Images = e.images()
 	for i, extra := range c.ExtraConfig {
 		if name, value, _ := strings.Cut(extra.text, "="); spec.JudgeExtra(e.Profile, extra.text).Parts != nil {
-			c.ExtraConfig[i].shown = map[string]any{name: e.reference(e.Profile.Listed.ExtraConfig[name], name, value)}
+			c.ExtraConfig[i].shown = map[string]any{name: e.reference(spec.ExtraReference(e.Profile, extra.text), name, value)}
 		}
 	}
 	if !e.Profile.Driver.Can().OwnMachines && len(e.Profile.Nodes) > 1 {
@@ -93,10 +93,10 @@ func (e *Exporter) settings() Cluster {
 		PodNetworkCIDR: unlessZero(p.PodCIDR), ServiceClusterIPRange: unlessZero(p.ServiceCIDR), DNSDomain: Text(p.DNSDomain),
 		ListenAddress: unlessZero(tuning.ListenAddress), APIServerPort: unlessZero(tuning.APIPort),
 		APIServerIPs: convert[Text](tuning.APIServerIPs), APIServerNames: convert[Text](tuning.APIServerNames),
-		FeatureGates:       convert[Text](tuning.FeatureGates),
+		FeatureGates: convert[Text](tuning.FeatureGates), DNSSearch: convert[Text](tuning.DNSSearch),
 		InsecureRegistries: convert[Text](tuning.InsecureRegistries), RegistryMirrors: convert[Text](tuning.RegistryMirrors), ImageRepository: Text(tuning.ImageRepository),
 	}
-	for _, text := range tuning.ExtraConfig {
+	for _, text := range spec.ExtrasByPlace(p) {
 		c.ExtraConfig = append(c.ExtraConfig, Extra{text: text})
 	}
 	if p.MemoryMiB > 0 {

@@ -1,8 +1,6 @@
 package clusterfile
 
 import (
-	"strings"
-
 	"go.yaml.in/yaml/v3"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
@@ -62,8 +60,7 @@ func (f *File) Listed(addons map[string]profile.ListedAddon) profile.Listed {
 	listed := profile.Listed{Flags: f.Flags(), Images: f.images, Addons: addons, ExtraConfig: map[string]profile.Reference{}}
 	for _, e := range f.ExtraConfig {
 		if extra, err := spec.ParseExtra(e.text); err == nil && e.reference.IsSet() {
-			name, _, _ := strings.Cut(extra.String(), "=")
-			listed.ExtraConfig[name] = e.reference
+			listed.ExtraConfig[extra.Name()] = e.reference
 		}
 	}
 	return listed

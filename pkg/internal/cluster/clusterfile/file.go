@@ -47,6 +47,7 @@ type Cluster struct {
 	PodNetworkCIDR        Text    `yaml:"podNetworkCIDR,omitempty" flag:"pod-network-cidr"`
 	ServiceClusterIPRange Text    `yaml:"serviceClusterIPRange,omitempty" flag:"service-cluster-ip-range"`
 	DNSDomain             Text    `yaml:"dnsDomain,omitempty" flag:"dns-domain"`
+	DNSSearch             []Text  `yaml:"dnsSearch,omitempty" flag:"dns-search"`
 	CNI                   Text    `yaml:"cni,omitempty" flag:"cni"`
 	ListenAddress         Text    `yaml:"listenAddress,omitempty" flag:"listen-address"`
 	APIServerPort         Text    `yaml:"apiServerPort,omitempty" flag:"apiserver-port"`

@@ -30,7 +30,7 @@ func (c *run) passTrial(ctx context.Context) error {
 }
 
 func (c *run) probeComponents(ctx context.Context, n *session.Node, conn driver.Conn) error {
-	probes, err := setup.Probes(c.Profile.Tuning, n.Role)
+	probes, err := setup.Probes(c.Profile, *n.Node)
 	for _, p := range probes {
 		if err := awaitProbe(ctx, conn, p); err != nil {
 			return fault.ControlPlane.Wrap(err, "%s", p.Unit)

@@ -16,8 +16,13 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
 
-// findPodNetwork gives up the waits that cannot end until the user has installed a CNI plugin.
+// findPodNetwork gives up the waits that cannot end until the user has installed a CNI plugin, or something in place of kube-proxy.
 func (c *run) findPodNetwork(ctx context.Context) error {
+	if spec.ProxyMode(c.Profile.Tuning) == spec.ProxyNone && (c.Wait == spec.WaitUsable || c.occasion == Creation) {
+		if c.Wait = spec.WaitLeast; c.occasion != Routine {
+			c.UI.Info("Services do not answer until you install something in place of kube-proxy.")
+		}
+	}
 	if !c.Profile.OwnCNI {
 		return nil
 	}

@@ -30,6 +30,8 @@ type File struct {
 	Source, Digest string
 	// KeepOther leaves another version of a Source file in place, if the node has one.
 	KeepOther bool
+	// Optional leaves the file out if its place is taken.
+	Optional bool
 	// Restart names the units to restart when the file changes or goes. One
 	// that is not among the set's Units is restarted only if it is running.
 	Restart []string

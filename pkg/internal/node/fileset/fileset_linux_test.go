@@ -193,6 +193,7 @@ func TestOwnership(t *testing.T) {
 		if _, err := n.sync(t.Context(), n, Set{Name: "b", Files: []File{{Path: path}}}); !fault.Is(err, fault.FileTaken) {
 			t.Errorf("%s: got %v", path, err)
 		}
+		equal(t, n.mustSync(Set{Name: "b", Files: []File{{Path: path, Optional: true}}}), Result{})
 	}
 	// The last set to leave a folder removes it, whichever made it.
 	n.mustSync(Set{Name: "b", Files: []File{{Path: n.root + "/shared/b"}}})

@@ -55,7 +55,9 @@ func (pl places) survey(ctx context.Context, r remote.Runner, set Set) (*work, e
 
 func (w *work) compareFiles() error {
 	for _, f := range w.set.Files {
-		if err := w.checkOwner(f); err != nil {
+		if err := w.checkOwner(f); err != nil && f.Optional {
+			continue
+		} else if err != nil {
 			return err
 		}
 		kind, digest, size := plainFile, f.Digest, int64(len(f.Data))

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/dozekube/dozekube/pkg/internal/node/systemd"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 	"github.com/dozekube/dozekube/pkg/internal/state/spec"
@@ -21,18 +19,40 @@ var componentOf = map[string]spec.Component{
 // userFlags is what the user has set for one component. Of several values of a flag, the component takes what it would anywhere.
 type userFlags map[string][]string
 
-func flagsFor(t profile.Tuning, component spec.Component) (userFlags, error) {
+// tuning is a profile's, with the extras that hold on one node.
+type tuning struct {
+	profile.Tuning
+	extras []spec.Extra
+}
+
+func tuningOf(p *profile.Profile, n profile.Node) (tuning, error) {
+	extras, err := spec.ExtrasOn(p.Tuning, n.Index)
+	return tuning{p.Tuning, extras}, err
+}
+
+func (t tuning) flags(component spec.Component) userFlags {
 	flags := userFlags{}
-	for _, text := range t.ExtraConfig {
-		extra, err := spec.ParseExtra(text)
-		if err != nil {
-			return nil, err
-		}
-		if extra.Component == component {
-			flags[extra.Key] = append(flags[extra.Key], extra.Value)
+	for _, e := range t.extras {
+		if e.Component == component && !e.IsField() && e.Key != spec.VolumeKey {
+			flags[e.Key] = append(flags[e.Key], e.Value)
 		}
 	}
-	return flags, nil
+	return flags
+}
+
+// fields are what the user has set in a component's configuration file.
+func (t tuning) fields(component spec.Component) []spec.Extra {
+	return slices.DeleteFunc(slices.Clone(t.extras), func(e spec.Extra) bool { return e.Component != component || !e.IsField() })
+}
+
+// field is the text of one, or empty.
+func (t tuning) field(component spec.Component, key string) (text string) {
+	for _, e := range t.fields(component) {
+		if e.Key == key {
+			text = strings.Join(e.Items(), ",")
+		}
+	}
+	return text
 }
 
 func (f userFlags) has(name string) bool { return len(f[name]) > 0 }
@@ -75,22 +95,19 @@ func (f userFlags) fitAPIServer() {
 }
 
 // unitFlags are the user's flags and feature gates for a unit's command.
-func unitFlags(unit string, t profile.Tuning) (userFlags, error) {
+func (t tuning) unitFlags(unit string) userFlags {
 	component, ok := componentOf[unit]
 	if !ok {
-		return nil, nil
+		return nil
 	}
-	flags, err := flagsFor(t, component)
-	if err != nil {
-		return nil, err
-	}
+	flags := t.flags(component)
 	if gates := slices.Concat(t.FeatureGates, flags["feature-gates"]); len(gates) > 0 && component != spec.Etcd {
 		flags["feature-gates"] = []string{strings.Join(gates, ",")}
 	}
 	if component == spec.APIServer {
 		flags.fitAPIServer()
 	}
-	return flags, nil
+	return flags
 }
 
 // nextFlag continues a command in a unit.
@@ -120,42 +137,4 @@ func (f userFlags) Given() (text string) {
 		}
 	}
 	return text
-}
-
-// tuneProxy sets fields of kube-proxy's configuration, beside which it ignores its flags.
-func tuneProxy(text []byte, t profile.Tuning) ([]byte, error) {
-	fields, err := flagsFor(t, spec.KubeProxy)
-	if err != nil || len(fields)+len(t.FeatureGates) == 0 {
-		return text, err
-	}
-	var config map[string]any
-	if err := yaml.Unmarshal(text, &config); err != nil {
-		return nil, err
-	}
-	for _, gate := range t.FeatureGates {
-		name, on, _ := strings.Cut(gate, "=")
-		setField(config, "featureGates."+name, on)
-	}
-	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		setField(config, key, fields.last(key))
-	}
-	return yaml.Marshal(config)
-}
-
-// setField reads text as YAML where it can, so that numbers, switches and lists keep their types.
-func setField(config map[string]any, path, text string) {
-	if name, rest, nested := strings.Cut(path, "."); nested {
-		inner, ok := config[name].(map[string]any)
-		if !ok {
-			inner = map[string]any{}
-			config[name] = inner
-		}
-		setField(inner, rest, text)
-		return
-	}
-	var v any
-	if yaml.Unmarshal([]byte(text), &v) != nil || v == nil {
-		v = text
-	}
-	config[path] = v
 }

@@ -49,9 +49,14 @@ type templateData struct {
 	Reserved resources
 	// Program is the digest of dozekube's own.
 	Program string
-	// Flags are for the unit that is being rendered.
-	Flags userFlags
+	// Flags and Volumes are for the unit that is being rendered.
+	Flags   userFlags
+	Volumes []spec.Mount
+	tuning  tuning
 }
+
+// NoProxy reports whether the user brings something in place of kube-proxy.
+func (d templateData) NoProxy() bool { return spec.ProxyMode(d.Profile.Tuning) == spec.ProxyNone }
 
 // Anchors are the instances of anchor.slice that the host needs, one in each class of pods.
 func (d templateData) Anchors() []string {
@@ -73,7 +78,12 @@ func (d templateData) Taints() (string, error) {
 
 // fileSet is all that Kubernetes needs on the node.
 func (n Node) fileSet(h host) (fileset.Set, error) {
+	t, err := tuningOf(n.Profile, n.Node)
+	if err != nil {
+		return fileset.Set{}, err
+	}
 	rendered, err := renderTemplates(templateData{
+		tuning:  t,
 		Profile: n.Profile,
 		Node:    n.Node,
 		Peers:   slices.DeleteFunc(slices.Clone(n.Profile.Nodes), func(other profile.Node) bool { return other.Name == n.Name }),
@@ -89,13 +99,17 @@ func (n Node) fileSet(h host) (fileset.Set, error) {
 	if err != nil {
 		return fileset.Set{}, err
 	}
+	kubeadms, err := n.kubeadmFiles(credentials)
+	if err != nil {
+		return fileset.Set{}, err
+	}
 	registry, err := n.registryAccessFiles()
 	if err != nil {
 		return fileset.Set{}, err
 	}
 	return fileset.Set{
 		Name:   "node",
-		Files:  slices.Concat(partFiles(n.Parts, n.Role), rendered, credentials, registry, registryFiles(n.Profile)),
+		Files:  slices.Concat(partFiles(n.Parts, n.Role), rendered, credentials, kubeadms, registry, registryFiles(n.Profile, t)),
 		Units:  startedUnits(n.Profile, n.Role),
 		NoWait: true,
 	}, nil
@@ -109,17 +123,15 @@ func renderTemplates(data templateData) ([]fileset.File, error) {
 	var files []fileset.File
 	render := func(name, dir string, mode fs.FileMode, restart []string) {
 		var text bytes.Buffer
-		if err == nil {
-			data.Flags, err = unitFlags(name, data.Profile.Tuning)
-		}
+		data.Flags, data.Volumes = data.tuning.unitFlags(name), data.tuning.volumes(componentOf[name])
 		if err == nil {
 			err = templates.ExecuteTemplate(&text, name, data)
 		}
-		content := text.Bytes()
-		if err == nil && name == "kube-proxy.yaml" {
-			content, err = tuneProxy(content, data.Profile.Tuning)
+		file := fileset.File{Path: path.Join(dir, name), Mode: mode, Data: text.Bytes(), Restart: restart}
+		if err == nil {
+			err = data.tuning.setFields(&file)
 		}
-		files = append(files, fileset.File{Path: path.Join(dir, name), Mode: mode, Data: content, Restart: restart})
+		files = append(files, file)
 	}
 	for _, unit := range append(startedUnits(data.Profile, data.Node.Role), layout.Slice) {
 		render(unit, layout.UnitDir, 0o644, nil)
@@ -142,6 +154,9 @@ func renderTemplates(data templateData) ([]fileset.File, error) {
 	}
 	for _, config := range configs {
 		render(config.template, config.dir, config.mode, config.restart)
+	}
+	if slices.Contains(startedUnits(data.Profile, data.Node.Role), dnsSearch) {
+		render("dns-search", layout.ConfigDir, 0o755, nil)
 	}
 	// crictl grumbles when it has to look beside itself, but on the user's own host /etc is not ours.
 	if !data.Profile.Driver.Can().OwnMachines {

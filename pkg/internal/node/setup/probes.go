@@ -14,27 +14,24 @@ import (
 type Probe struct{ Unit, URL string }
 
 // Probes lists those of the components that the API server's own readiness says nothing about.
-func Probes(t profile.Tuning, role profile.Role) ([]Probe, error) {
-	proxy, err := flagsFor(t, spec.KubeProxy)
+func Probes(p *profile.Profile, n profile.Node) (probes []Probe, err error) {
+	t, err := tuningOf(p, n)
 	if err != nil {
 		return nil, err
 	}
-	probes := []Probe{{kubeProxy, "http://" + local(cmp.Or(proxy.last("healthzBindAddress"), "127.0.0.1"), "10256") + "/livez"}}
-	kubelet, err := flagsFor(t, spec.Kubelet)
-	if err != nil {
-		return nil, err
+	if spec.ProxyMode(p.Tuning) != spec.ProxyNone {
+		probes = append(probes, Probe{kubeProxy, "http://" + local(t.field(spec.KubeProxy, "healthzBindAddress"), "10256") + "/livez"})
 	}
-	if port := cmp.Or(kubelet.last("healthz-port"), "10248"); port != "0" {
-		probes = append(probes, Probe{Kubelet, "http://" + local(kubelet.last("healthz-bind-address"), port) + "/healthz"})
+	kubelet := t.flags(spec.Kubelet)
+	if port := cmp.Or(kubelet.last("healthz-port"), t.field(spec.Kubelet, "healthzPort"), "10248"); port != "0" {
+		bound := cmp.Or(kubelet.last("healthz-bind-address"), t.field(spec.Kubelet, "healthzBindAddress"))
+		probes = append(probes, Probe{Kubelet, "http://" + local(bound, port) + "/healthz"})
 	}
-	if role != profile.ControlPlane {
+	if n.Role != profile.ControlPlane {
 		return probes, nil
 	}
 	for unit, port := range map[string]int{controllerManager: layout.ControllerManagerPort, scheduler: layout.SchedulerPort} {
-		flags, err := flagsFor(t, componentOf[unit])
-		if err != nil {
-			return nil, err
-		}
+		flags := t.flags(componentOf[unit])
 		if chosen := cmp.Or(flags.last("secure-port"), strconv.Itoa(port)); chosen != "0" {
 			probes = append(probes, Probe{unit, "https://" + local(flags.last("bind-address"), chosen) + "/healthz"})
 		}

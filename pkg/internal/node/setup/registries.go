@@ -15,9 +15,9 @@ import (
 )
 
 // registryFiles tell containerd where to look for each registry's images before it asks the registry in the usual way.
-func registryFiles(p *profile.Profile) []fileset.File {
+func registryFiles(p *profile.Profile, t tuning) []fileset.File {
 	insecure := insecureHosts(p)
-	hosts := map[string]string{}
+	hosts := t.mirrorHosts()
 	add := func(registry, address string) {
 		u, err := url.Parse(address)
 		if header := fmt.Sprintf("[host.%q]\n", address); err == nil && !strings.Contains(hosts[registry], header) {

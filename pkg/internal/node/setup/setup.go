@@ -55,6 +55,9 @@ func (n Node) Sync(ctx context.Context, conn remote.Runner) error {
 	if err := group.Wait(); err != nil {
 		return err
 	}
+	if err := n.prepareExtras(ctx, conn); err != nil {
+		return err
+	}
 	set, err := n.fileSet(h)
 	if err != nil {
 		return err

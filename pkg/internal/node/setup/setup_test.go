@@ -91,7 +91,7 @@ func TestWorkerGetsOnlyItsOwnSecrets(t *testing.T) {
 		}
 	}
 	slices.Sort(secrets)
-	if want := []string{"containerd.env", "kube-proxy.kubeconfig", "kubelet.key", "kubelet.kubeconfig"}; !slices.Equal(secrets, want) {
+	if want := []string{"containerd.env", "kube-proxy.kubeconfig", "kubelet.conf", "kubelet.key", "kubelet.kubeconfig"}; !slices.Equal(secrets, want) {
 		t.Errorf("got %q, want %q", secrets, want)
 	}
 	if _, ok := files["etcd"]; ok || !slices.Equal(files["kubelet"].Restart, []string{Kubelet}) {

@@ -35,7 +35,6 @@ func TestUsersFlagsTakeThePlaceOfOurs(t *testing.T) {
 }
 
 func TestEveryComponentButEtcdGetsTheFeatureGates(t *testing.T) {
-	files := filesOf(t, 0, plainHost)
 	gated := tunedFilesOf(t, 0, plainHost, profile.Tuning{FeatureGates: []string{"A=true", "B=false"}})
 	for unit := range componentOf {
 		got := gated[unit].Data
@@ -43,17 +42,17 @@ func TestEveryComponentButEtcdGetsTheFeatureGates(t *testing.T) {
 			t.Errorf("%s:\n%s", unit, got)
 		}
 	}
-	text, err := tuneProxy(files["kube-proxy.yaml"].Data, profile.Tuning{
+	text := tunedFilesOf(t, 0, plainHost, profile.Tuning{
 		FeatureGates: []string{"A=true"}, ExtraConfig: []string{"kube-proxy.metricsBindAddress=0.0.0.0:10249", "kube-proxy.conntrack.min=7"},
-	})
+	})["kube-proxy.yaml"].Data
 	var got struct {
 		FeatureGates       map[string]bool
 		MetricsBindAddress string
 		Conntrack          map[string]any
 	}
-	if err != nil || yaml.Unmarshal(text, &got) != nil || !got.FeatureGates["A"] || got.MetricsBindAddress != "0.0.0.0:10249" ||
+	if yaml.Unmarshal(text, &got) != nil || !got.FeatureGates["A"] || got.MetricsBindAddress != "0.0.0.0:10249" ||
 		got.Conntrack["min"] != 7.0 || got.Conntrack["maxPerCore"] != 0.0 {
-		t.Errorf("%v\n%s", err, text)
+		t.Errorf("%s", text)
 	}
 }
 
@@ -66,7 +65,7 @@ func TestRegistryFiles(t *testing.T) {
 			RegistryMirrors:    []string{"https://corp.test:5001", "https://b.test"},
 			ImageRepository:    "c.test/k8s",
 		},
-	}) {
+	}, tuning{}) {
 		got[filepath.Base(filepath.Dir(f.Path))] = string(f.Data)
 	}
 	for registry, want := range map[string]string{

@@ -17,6 +17,7 @@ const (
 	network           = "dozekube-network.service"
 	bridge            = "dozekube-bridge.service"
 	guest             = layout.GuestUnit
+	dnsSearch         = "dozekube-dns-search.service"
 	images            = "dozekube-images.service"
 	pullsSocket       = "dozekube-pulls.socket"
 	pulls             = "dozekube-pulls.service"
@@ -46,6 +47,9 @@ func startedUnits(p *profile.Profile, role profile.Role) []string {
 	units := slices.Concat([]string{pullsSocket}, EarlyUnits(role), []string{guest})
 	if isBridged(p) {
 		units = append(units, bridge)
+	}
+	if len(p.Tuning.DNSSearch) > 0 {
+		units = append(units, dnsSearch)
 	}
 	return units
 }

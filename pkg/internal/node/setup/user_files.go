@@ -9,10 +9,12 @@ import (
 	"strings"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/node/fileset"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
 
 // The files folder is read and compared at every start.
@@ -59,7 +61,8 @@ func readersOf(file string, t profile.Tuning) (units []string) {
 	}
 	for unit, component := range componentOf {
 		if slices.ContainsFunc(t.ExtraConfig, func(extra string) bool {
-			return strings.HasPrefix(extra, string(component)+".") && strings.HasSuffix(extra, "="+file)
+			e, _ := spec.ParseExtra(extra)
+			return e.Component == component && (e.Value == file || e.Key == spec.VolumeKey && layout.Within(file, strings.Split(e.Value, ":")[0]))
 		}) {
 			units = append(units, unit)
 		}

@@ -29,6 +29,9 @@ func Up(m machine.Machine, hostIP string) error {
 	if err := dropInstalled(m); err != nil {
 		return err
 	}
+	if err := keepContainerdFolder(m); err != nil {
+		return err
+	}
 	if err := nameHost(m, hostIP); err != nil {
 		return err
 	}
@@ -40,6 +43,9 @@ func Up(m machine.Machine, hostIP string) error {
 // Down runs at shutdown, after the pods have ended, and leaves nothing that only the container holds.
 func Down(m machine.Machine) error {
 	if kept, err := keep(m); !kept || err != nil {
+		return err
+	}
+	if err := keepContainerdFolder(m); err != nil {
 		return err
 	}
 	if err := noteInstalled(m); err != nil {

@@ -88,15 +88,19 @@ func keepRoot(m machine.Machine, root string) error {
 		}
 		return os.Symlink(target, m.At(root))
 	}
-	// The user's own mounts inside the folder stay in sight.
+	return bindFromVolume(m, layout.KeptDir, root, inner)
+}
+
+// bindFromVolume mounts a path from a mirror of the root. The user's own mounts inside it stay in sight.
+func bindFromVolume(m machine.Machine, mirror, root string, inner []machine.Mount) error {
 	for _, mount := range inner {
 		if !mount.IsKept() {
-			if err := bind(m, mount.Point, layout.KeptDir, mount.Point); err != nil {
+			if err := bind(m, mount.Point, mirror, mount.Point); err != nil {
 				return err
 			}
 		}
 	}
-	return bind(m, kept, "", root)
+	return bind(m, mirror+root, "", root)
 }
 
 // bind mounts from at base+p, which it makes first. What is in the way, as a restore may bring it, is renamed.
@@ -136,16 +140,7 @@ func moveToVolume(m machine.Machine, root string) error {
 	if err := dropMoved(m, root); err != nil {
 		return err
 	}
-	if err := emptyIncoming(m); err != nil {
-		return err
-	}
-	if err := m.Copy(root, incoming+"/copy"); err != nil {
-		return err
-	}
-	if err := Adopt(m, incoming+"/copy", layout.KeptDir, root); err != nil {
-		return err
-	}
-	if err := flush(m); err != nil {
+	if err := copyToVolume(m, layout.KeptDir, root); err != nil {
 		return err
 	}
 	switch info, err := os.Lstat(m.At(root)); {
@@ -156,6 +151,19 @@ func moveToVolume(m machine.Machine, root string) error {
 	default:
 		return err
 	}
+}
+
+func copyToVolume(m machine.Machine, mirror, root string) error {
+	if err := emptyIncoming(m); err != nil {
+		return err
+	}
+	if err := m.Copy(root, incoming+"/copy"); err != nil {
+		return err
+	}
+	if err := Adopt(m, incoming+"/copy", mirror, root); err != nil {
+		return err
+	}
+	return flush(m)
 }
 
 // flush has a copy outlast a power cut, before its original goes. It is slow, and a new node has nothing to lose.

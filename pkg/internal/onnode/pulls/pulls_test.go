@@ -140,14 +140,14 @@ func (noLeases) Delete(context.Context, leases.Lease, ...leases.DeleteOpt) error
 
 func newNode(t *testing.T, store string) *sharer {
 	blobs := &testContent{Store: must(local.NewStore(t.TempDir())), infos: map[digest.Digest]content.Info{}}
-	return &sharer{store: layerstore.At(store), content: blobs, leases: noLeases{}, hostsDir: t.TempDir(), patience: time.Minute}
+	return &sharer{store: layerstore.At(store), content: blobs, leases: noLeases{}, registries: registries{ConfigPath: t.TempDir()}, patience: time.Minute}
 }
 
 // pull fetches with containerd's own handlers.
 func pull(t *testing.T, node *sharer, ref, password string) error {
 	request := &cri.PullImageRequest{Image: &cri.ImageSpec{Image: ref}, Auth: &cri.AuthConfig{Username: "user", Password: password}}
 	return node.around(t.Context(), request, func() error {
-		top, from, err := resolve(t.Context(), node.hostsDir, must(reference.ParseDockerRef(ref)), request.Auth)
+		top, from, err := node.registries.resolve(t.Context(), must(reference.ParseDockerRef(ref)), request.Auth)
 		if err != nil {
 			return err
 		}
@@ -186,7 +186,7 @@ func TestAMirrorInAHostsFileIsAsked(t *testing.T) {
 	mirror.push(t, "private", layer)
 	for range 2 {
 		node := newNode(t, store)
-		dir := filepath.Join(node.hostsDir, "registry.invalid")
+		dir := filepath.Join(node.registries.ConfigPath, "registry.invalid")
 		if err := errors.Join(os.Mkdir(dir, 0o700), os.WriteFile(filepath.Join(dir, "hosts.toml"), []byte(`server = "http://`+mirror.host+`"`), 0o600)); err != nil {
 			t.Fatal(err)
 		}

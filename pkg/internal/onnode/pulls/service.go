@@ -43,8 +43,12 @@ func Serve() error {
 	if err != nil {
 		return err
 	}
+	settings, err := readRegistries(layout.ContainerdConfig)
+	if err != nil {
+		log.Print(err) // Pulls go on, if without the store.
+	}
 	s := &sharer{
-		store: layerstore.At(layout.LayerStore), hostsDir: layout.RegistriesDir, patience: 30 * time.Second,
+		store: layerstore.At(layout.LayerStore), registries: settings, patience: 30 * time.Second,
 		content: contentproxy.NewContentStore(containerd), leases: leasesproxy.NewLeaseManager(leasesapi.NewLeasesClient(containerd)),
 	}
 	return serve(listeners[0], containerd, s.around)

@@ -32,10 +32,10 @@ import (
 
 // sharer moves blobs between the store and containerd.
 type sharer struct {
-	store    layerstore.Store
-	content  content.Store
-	leases   leases.Manager
-	hostsDir string
+	store      layerstore.Store
+	content    content.Store
+	leases     leases.Manager
+	registries registries
 	// patience is how long a pull waits for a store or a registry that does nothing.
 	patience time.Duration
 }
@@ -123,7 +123,7 @@ func (s share) supply(ctx context.Context) error {
 	if !s.store.HasAnyFrom(reference.Domain(s.image)) {
 		return nil
 	}
-	top, registry, err := resolve(ctx, s.hostsDir, s.image, s.login)
+	top, registry, err := s.registries.resolve(ctx, s.image, s.login)
 	if err != nil {
 		return err
 	}

@@ -72,6 +72,11 @@ type Pair struct {
 // Validity is when the certificate begins and ends.
 func (p Pair) Validity() (from, until time.Time) { return p.cert.NotBefore, p.cert.NotAfter }
 
+// PublicKey is the certificate's, in PEM.
+func (p Pair) PublicKey() []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: p.cert.RawSubjectPublicKeyInfo})
+}
+
 // Store is safe for concurrent use. Each pair is one file, so a killed command
 // never leaves a certificate without its key.
 type Store struct {

@@ -19,6 +19,8 @@ type Tuning struct {
 
 	ExtraConfig  []string `json:",omitempty"`
 	FeatureGates []string `json:",omitempty"`
+	// DNSSearch takes the place of the search domains that container nodes get from the engine.
+	DNSSearch []string `json:",omitempty"`
 
 	InsecureRegistries []string `json:",omitempty"`
 	RegistryMirrors    []string `json:",omitempty"`
@@ -27,7 +29,7 @@ type Tuning struct {
 
 // clone has nil for every empty list.
 func (t Tuning) clone() Tuning {
-	for _, list := range []*[]string{&t.APIServerIPs, &t.APIServerNames, &t.ExtraConfig, &t.FeatureGates, &t.InsecureRegistries, &t.RegistryMirrors} {
+	for _, list := range []*[]string{&t.APIServerIPs, &t.APIServerNames, &t.ExtraConfig, &t.FeatureGates, &t.DNSSearch, &t.InsecureRegistries, &t.RegistryMirrors} {
 		*list = append([]string(nil), *list...)
 	}
 	return t

@@ -10,7 +10,14 @@ import (
 // JudgeExtra says what is secret about a value of --extra-config. p may be nil.
 func JudgeExtra(p *profile.Profile, text string) redact.Verdict {
 	name, value, _ := strings.Cut(text, "=")
-	return redact.Value{Keys: []string{name}, Text: value, Declared: p != nil && p.Listed.ExtraConfig[name].IsSet()}.Judge()
+	return redact.Value{Keys: []string{name}, Text: value, Declared: p != nil && ExtraReference(p, text).IsSet()}.Judge()
+}
+
+// ExtraReference is where a cluster file took the value of an extra from.
+func ExtraReference(p *profile.Profile, text string) profile.Reference {
+	name, _, _ := strings.Cut(text, "=")
+	name, _ = cutNode(name)
+	return p.Listed.ExtraConfig[name]
 }
 
 // MaskExtras returns values of --extra-config, with a mask for the value of each that hides accepts.

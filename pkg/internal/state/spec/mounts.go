@@ -39,15 +39,22 @@ func ParseMount(text string) (Mount, error) {
 			Next("Write HOST:NODE with an absolute path on the node and no other colon, such as ./src:/src.")
 	}
 	node = path.Clean(node)
-	if slices.ContainsFunc(systemPaths, func(system string) bool {
-		return strings.HasPrefix(system+"/", strings.TrimSuffix(node, "/")+"/")
-	}) {
-		return Mount{}, fault.BadValue.New("the node needs its own %s, so nothing can be mounted there", node)
+	if err := checkMountPoint(node); err != nil {
+		return Mount{}, err
 	}
 	if _, err := os.Stat(host); err != nil {
 		return Mount{}, fault.BadValue.Wrap(err, "cannot mount %s", host)
 	}
 	return Mount{Host: host, Node: node, ReadOnly: readOnly}, nil
+}
+
+func checkMountPoint(point string) error {
+	if slices.ContainsFunc(systemPaths, func(system string) bool {
+		return strings.HasPrefix(system+"/", strings.TrimSuffix(point, "/")+"/")
+	}) {
+		return fault.BadValue.New("the node needs its own %s, so nothing can be mounted there", point)
+	}
+	return nil
 }
 
 // absolute also expands a leading ~, which a shell leaves alone after --flag=.

@@ -38,6 +38,17 @@ func ParseDomain(text string) (string, error) {
 	return name, nil
 }
 
+// NoSearch is the search domain that stands for none at all, as for Docker.
+const NoSearch = "."
+
+// ParseSearchDomain is ParseDomain that also takes NoSearch.
+func ParseSearchDomain(text string) (string, error) {
+	if strings.TrimSpace(text) == NoSearch {
+		return NoSearch, nil
+	}
+	return ParseDomain(text)
+}
+
 func isDomain(name string) bool { return len(validation.IsDNS1123Subdomain(name)) == 0 }
 
 // ParseCertificateName reads a name that a certificate can hold: a DNS name, a wildcard or an address.

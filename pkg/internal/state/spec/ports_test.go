@@ -37,10 +37,14 @@ func TestParsePort(t *testing.T) {
 	}
 }
 
-func TestPortSpellingIsStable(t *testing.T) {
+func seed() {
 	if seed := flag.Lookup("rapid.seed"); seed.Value.String() == "0" {
 		_ = seed.Value.Set("1")
 	}
+}
+
+func TestPortSpellingIsStable(t *testing.T) {
+	seed()
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.StringMatching(`((0\.0\.0\.0|\[::\]):)?[0-9]{1,5}(-[0-9]{1,5})?(:[0-9]{1,5})?(/udp)?`).Draw(t, "text")
 		port, err := ParsePort(text)

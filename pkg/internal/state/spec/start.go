@@ -129,7 +129,7 @@ func (s Start) checkFits(driver profile.Driver) error {
 	if driver.Can().OwnMachines {
 		return s.SSH.CheckFits(driver)
 	}
-	flag := cmp.Or(s.CPUs.flag(), s.MemoryMiB.flag(), s.Ports.flag(), s.Mounts.flag(), s.Tuning.ListenAddress.flag())
+	flag := cmp.Or(s.CPUs.flag(), s.MemoryMiB.flag(), s.Ports.flag(), s.Mounts.flag(), s.Tuning.ListenAddress.flag(), s.Tuning.DNSSearch.flag())
 	if s.MountHome.Value {
 		flag = cmp.Or(flag, s.MountHome.flag())
 	}

@@ -14,6 +14,7 @@ type Tuning struct {
 	APIServerIPs, APIServerNames        Given[[]string]
 	ExtraConfig, FeatureGates           Given[[]string]
 	InsecureRegistries, RegistryMirrors Given[[]string]
+	DNSSearch                           Given[[]string]
 	ImageRepository                     Given[string]
 }
 
@@ -28,7 +29,11 @@ func (t Tuning) apply(p *profile.Profile, least Source) {
 	}
 	override(&next.APIServerIPs, t.APIServerIPs, least)
 	override(&next.APIServerNames, t.APIServerNames, least)
+	t.ExtraConfig.Value = byIndex(p, t.ExtraConfig.Value)
 	override(&next.ExtraConfig, t.ExtraConfig, least)
+	if p.Driver.Can().OwnMachines {
+		override(&next.DNSSearch, t.DNSSearch, least)
+	}
 	override(&next.FeatureGates, t.FeatureGates, least)
 	override(&next.InsecureRegistries, t.InsecureRegistries, least)
 	override(&next.RegistryMirrors, t.RegistryMirrors, least)

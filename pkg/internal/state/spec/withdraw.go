@@ -16,7 +16,7 @@ func (s *Start) Withdraw(flags []string) {
 	withdraw(flags, &t.APIPort)
 	withdraw(flags, &t.ListenAddress)
 	withdraw(flags, &t.ImageRepository)
-	withdraw(flags, &t.APIServerIPs, &t.APIServerNames, &t.ExtraConfig, &t.FeatureGates, &t.InsecureRegistries, &t.RegistryMirrors)
+	withdraw(flags, &t.APIServerIPs, &t.APIServerNames, &t.ExtraConfig, &t.FeatureGates, &t.InsecureRegistries, &t.RegistryMirrors, &t.DNSSearch)
 }
 
 func withdraw[T any](flags []string, settings ...*Given[T]) {
@@ -65,5 +65,6 @@ func Dropped(from, to profile.Tuning) (drops []Drop) {
 	compare("--apiserver-names", from.APIServerNames, to.APIServerNames)
 	compare("--insecure-registry", from.InsecureRegistries, to.InsecureRegistries)
 	compare("--registry-mirror", from.RegistryMirrors, to.RegistryMirrors)
+	compare("--dns-search", from.DNSSearch, to.DNSSearch)
 	return drops
 }

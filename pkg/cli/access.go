@@ -32,7 +32,7 @@ func newUpdateContextCmd(a *app) *cobra.Command {
 			if wasStale {
 				a.ui.Info("The context was stale, and is repaired.")
 			}
-			if own := ownKubeconfig(a.profileName); own != "" {
+			if own, _ := kubeconfigOf(a.profileName); own != "" {
 				a.ui.Success("Cluster %s is ready, and its kubeconfig is %s", a.profileName, own)
 			} else {
 				a.ui.Success("kubectl now uses %s.", a.profileName)

@@ -190,6 +190,7 @@ func (a *app) configParsers() map[string]configParse {
 		"memory":             asTyped(parseNodeMemory),
 		"wait-timeout":       canonical(parseWait),
 		"ports":              listOf(spec.ParsePort),
+		networkFlag:          asTyped(notEmpty(spec.ParseNetworkName)),
 		"mount-string":       listOf(spec.ParseMount),
 		"addons": listOf(func(name string) (string, error) {
 			_, err := catalog.Get(name)

@@ -38,7 +38,7 @@ var foreignStartFlags = []foreignFlags{
 	{names: "base-image gpus/g", instead: ownMachine},
 	{names: "extra-disks", harmless: "0", instead: ownMachine},
 	{names: "nfs-share", instead: i18n.Mark("Share a folder with --mount-string HOST:NODE.")},
-	{names: "network subnet static-ip", instead: i18n.Mark("Read the node's address with dozekube ip. It stays the same from one start to the next.")},
+	{names: "subnet static-ip", instead: i18n.Mark("Read the node's address with dozekube ip. It stays the same from one start to the next.")},
 	{names: "docker-env docker-opt", instead: i18n.Mark("Set HTTP_PROXY and HTTPS_PROXY for start itself, or use --registry-mirror and --insecure-registry.")},
 	{names: "binary-mirror", instead: i18n.Mark("Set DOZEKUBE_MIRROR to a mirror of all downloads.")},
 	{names: "namespace", harmless: "default", instead: i18n.Mark("After the start, run: kubectl config set-context --current --namespace NAME")},

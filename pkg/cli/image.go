@@ -26,7 +26,10 @@ func newImageLoadCmd(a *app) *cobra.Command {
 		Example: "  dozekube image load app:dev\n  dozekube image load app.tar\n  docker save app:dev | dozekube image load -",
 		Args:    minArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			request := images.Loading{Sources: args, Stdin: a.stdin, Remote: remote || pull, Keep: !overwrite}
+			request := images.Loading{Sources: args, Stdin: a.stdin, Keep: !overwrite}
+			if remote || pull {
+				request.From = images.Registry
+			}
 			return a.showLoaded(images.Load(cmd.Context(), a.target(), request))
 		},
 	}

@@ -19,7 +19,7 @@ func newKubeconfigCmd(a *app) *cobra.Command {
 		Example: "  dozekube kubeconfig > ci.kubeconfig",
 		Args:    noArgs,
 		RunE: func(*cobra.Command, []string) error {
-			text, err := access.Kubeconfig(a.target())
+			text, err := access.Kubeconfig(a.target(), "")
 			if err == nil {
 				_, err = a.stdout.Write(text)
 			}
@@ -28,12 +28,12 @@ func newKubeconfigCmd(a *app) *cobra.Command {
 	}
 }
 
-// ownKubeconfig is the file that a profile was given with --kubeconfig, if any.
-func ownKubeconfig(name string) string {
+// kubeconfigOf is the file that a profile was given with --kubeconfig, if any, and the name of its context.
+func kubeconfigOf(name string) (own, context string) {
 	if dirs, err := home.Locate(); err == nil {
 		if p, err := profile.Load(dirs, name); err == nil {
-			return p.Kubeconfig
+			return p.Kubeconfig, p.ContextName()
 		}
 	}
-	return ""
+	return "", name
 }

@@ -54,9 +54,10 @@ func newKubectlCmd(a *app) *cobra.Command {
 				return err
 			}
 
-			kubectl := exec.CommandContext(ctx, path, withContext(args, a.profileName)...)
+			own, context := kubeconfigOf(a.profileName)
+			kubectl := exec.CommandContext(ctx, path, withContext(args, context)...)
 			kubectl.Stdin, kubectl.Stdout, kubectl.Stderr = a.stdin, a.stdout, a.stderr
-			if own := ownKubeconfig(a.profileName); own != "" {
+			if own != "" {
 				kubectl.Env = append(os.Environ(), "KUBECONFIG="+own)
 			}
 			kubectl.Cancel = func() error { return kubectl.Process.Signal(os.Interrupt) }

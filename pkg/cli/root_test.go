@@ -131,7 +131,7 @@ func TestEveryStartFlagCanBeSaved(t *testing.T) {
 	flags := []string{"v"}
 	for _, set := range []*pflag.FlagSet{start.LocalFlags(), start.InheritedFlags()} {
 		set.VisitAll(func(f *pflag.Flag) {
-			if !slices.Contains([]string{"help", fileFlag, dryRunFlag, "from-snapshot", kubeconfigFlag}, f.Name) && !f.Hidden {
+			if !slices.Contains([]string{"help", fileFlag, dryRunFlag, "from-snapshot", kubeconfigFlag, contextNameFlag, nodePrefixFlag, apiHostPortFlag}, f.Name) && !f.Hidden {
 				flags = append(flags, f.Name)
 			}
 		})

@@ -63,7 +63,7 @@ func newRunCmd(a *app) *cobra.Command {
 	flags.Bool(keepFlag, false, i18n.T("Keep the cluster if the command fails"))
 	flags.Bool(holdFlag, false, "")
 	flags.String(keeperFlag, "", "")
-	for _, name := range []string{holdFlag, keeperFlag, kubeconfigFlag, "keep-context"} {
+	for _, name := range []string{holdFlag, keeperFlag, kubeconfigFlag, contextNameFlag, nodePrefixFlag, "keep-context"} {
 		_ = flags.MarkHidden(name)
 	}
 	return cmd
@@ -81,7 +81,7 @@ func (a *app) runCommand(cmd *cobra.Command, command []string) error {
 	if err := commandAfterDashes(cmd, command); err != nil {
 		return err
 	}
-	for _, name := range []string{"profile", kubeconfigFlag} {
+	for _, name := range []string{"profile", kubeconfigFlag, contextNameFlag, nodePrefixFlag} {
 		if cmd.Flag(name).Changed {
 			return fault.Usage.New("run names its cluster and its kubeconfig itself, so it takes no %s", "--"+name).Next("Leave the flag out, or make a cluster that stays with: dozekube start")
 		}

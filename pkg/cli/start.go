@@ -46,6 +46,7 @@ func newStartCmd(a *app) *cobra.Command {
 	addFileFlags(cmd)
 	addSSHFlags(cmd)
 	addMinikubeFlags(cmd)
+	addNameFlags(cmd)
 	addForeignFlags(flags, foreignStartFlags)
 
 	complete := func(flag string, words ...string) {
@@ -96,10 +97,10 @@ func (a *app) runStart(cmd *cobra.Command) error {
 		return err
 	}
 	a.tellOfPickedPorts()
-	if own := ownKubeconfig(a.profileName); own != "" {
+	if own, context := kubeconfigOf(a.profileName); own != "" {
 		a.ui.Success("Cluster %s is ready, and its kubeconfig is %s", a.profileName, own)
 	} else if request.KeepContext.Value {
-		a.ui.Success("Cluster %s is ready. Reach it with: kubectl --context %[1]s", a.profileName)
+		a.ui.Success("Cluster %s is ready. Reach it with: kubectl --context %s", a.profileName, context)
 	} else {
 		a.ui.Success("Cluster %s is ready, and kubectl now uses it.", a.profileName)
 	}

@@ -108,6 +108,7 @@ func readStartRequest(a *app, cmd *cobra.Command) (spec.Start, error) {
 	}
 	request.Addons.Value, request.Addons.Source = a.settingList(cmd, "addons")
 	readMinikubeFlags(r, &request)
+	readNameFlags(r, &request)
 	judgeForeignFlags(r)
 	if r.err == nil {
 		for _, note := range r.notes {

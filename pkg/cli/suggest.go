@@ -94,10 +94,11 @@ func (a *app) aim(root *cobra.Command, text string) string {
 	if profile.ValidateName(name) != nil {
 		return text
 	}
+	own, context := kubeconfigOf(name)
 	for _, m := range slices.Backward(mentions(root, text)) {
 		switch {
-		case m.cmd == nil && (kubeconfig.Files{}).CurrentContext() != name:
-			text = text[:m.end] + kubectlFlags(name) + text[m.end:]
+		case m.cmd == nil && (kubeconfig.Files{}).CurrentContext() != context:
+			text = text[:m.end] + kubectlFlags(own, context) + text[m.end:]
 		case m.cmd != nil && name != usual && m.needsProfile(text):
 			text = text[:m.flagAt(text)] + " -p " + name + text[m.flagAt(text):]
 		}
@@ -106,11 +107,11 @@ func (a *app) aim(root *cobra.Command, text string) string {
 }
 
 // kubectlFlags lead kubectl to a profile's cluster. They are for a format.
-func kubectlFlags(name string) string {
-	if own := ownKubeconfig(name); own != "" {
-		return " --kubeconfig " + strings.ReplaceAll(shellescape.Quote(own), "%", "%%") + " --context " + name
+func kubectlFlags(own, context string) string {
+	if own != "" {
+		return " --kubeconfig " + strings.ReplaceAll(shellescape.Quote(own), "%", "%%") + " --context " + context
 	}
-	return " --context " + name
+	return " --context " + context
 }
 
 // usualProfile is the one that dozekube takes when its command line names none.

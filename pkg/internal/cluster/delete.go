@@ -25,6 +25,10 @@ func Delete(ctx context.Context, t operation.Target, force bool) (existed bool, 
 		return false, err
 	}
 	defer lock.Release()
+	return deleteLocked(ctx, t, lock, force)
+}
+
+func deleteLocked(ctx context.Context, t operation.Target, lock *profile.Lock, force bool) (existed bool, err error) {
 	p, err := lock.Load()
 	existed = !fault.Is(err, fault.NoProfile) && (profile.IsOurs(t.Dirs, t.Name) || fault.Is(err, fault.LocalFile))
 	if existed && fault.Is(err, fault.NewerFormat) {

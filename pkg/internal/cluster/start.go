@@ -8,6 +8,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/addon/apply"
 	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/clusterfile"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/converge"
@@ -27,14 +28,19 @@ import (
 // Start creates the cluster, or starts and repairs it. It returns when a pod can run and resolve a Service's name.
 // What the request leaves out has its default. file is the cluster file that has gone into the request, or nil.
 func Start(ctx context.Context, t operation.Target, request spec.Start, file *clusterfile.Request) error {
-	s := &start{Target: t, request: request, file: file}
-	err := machines.Transact(ctx, t, func(tx *transaction.Transaction) error {
-		s.tx = tx
-		return step.Run(ctx, t.UI, s.steps()...)
+	return (&start{Target: t, request: request, file: file}).run(ctx)
+}
+
+func (s *start) run(ctx context.Context) error {
+	err := machines.Transact(ctx, s.Target, func(tx *transaction.Transaction) error {
+		if s.tx = tx; s.mustBeNew && tx.Profile != nil {
+			return fault.Immutable.New("cluster %s exists already", s.Name).Next("Choose another name.")
+		}
+		return step.Run(ctx, s.UI, s.steps()...)
 	})
 	s.images.Close()
 	if s.next != nil {
-		status.Explain(ctx, t, s.next.Driver, err)
+		status.Explain(ctx, s.Target, s.next.Driver, err)
 	}
 	return err
 }
@@ -81,6 +87,8 @@ type start struct {
 	request spec.Start
 	file    *clusterfile.Request
 	tx      *transaction.Transaction
+	// mustBeNew refuses a profile that exists.
+	mustBeNew bool
 
 	// next is what the cluster is to be, and catalog has the addons as they will be.
 	next    *profile.Profile

@@ -49,7 +49,7 @@ func (s *start) lowerLimits(ctx context.Context) error {
 // checkThisMachine refuses, before anything changes, what would fail halfway through a start.
 func (s *start) checkThisMachine(ctx context.Context) error {
 	// New limits or ports take a new container, which would end a pause by hand.
-	reshared := s.tx.Profile != nil && !s.next.Sharing().Equal(s.tx.Profile.Sharing())
+	reshared := s.tx.Profile != nil && (!s.next.Sharing().Equal(s.tx.Profile.Sharing()) || s.next.Tuning.APIHostPort != s.tx.Profile.Tuning.APIHostPort)
 	if reshared {
 		if err := container.CheckSharing(ctx, s.next); err != nil {
 			return err

@@ -3,6 +3,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path/filepath"
@@ -31,7 +32,7 @@ type Env struct {
 
 // KubeconfigsOf are the files that are to know a profile's cluster.
 func (e Env) KubeconfigsOf(p *profile.Profile) kubeconfig.Files {
-	return kubeconfig.Files{Path: p.Kubeconfig, Home: e.Dirs.Home}
+	return kubeconfig.Files{Path: p.Kubeconfig, Home: e.Dirs.Home, Context: p.Names.Context}
 }
 
 // Kubeconfigs are the files that are to know the cluster.
@@ -83,7 +84,7 @@ func (c *Session) ControlPlane() *Node { return c.Nodes[0] }
 // Node finds a node by its name or its suffix, such as "m02". No name means the first node.
 func (c *Session) Node(name string) (*Node, error) {
 	for _, n := range c.Nodes {
-		if name == "" || n.Name == name || n.MachineName() == name || n.MachineName() == c.Profile.Name+"-"+name {
+		if name == "" || n.Name == name || n.MachineName() == name || n.MachineName() == cmp.Or(c.Profile.Names.NodePrefix, c.Profile.Name)+"-"+name {
 			return n, nil
 		}
 	}

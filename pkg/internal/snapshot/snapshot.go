@@ -134,8 +134,9 @@ func (s *Snapshot) Over(have *profile.Profile) (p *profile.Profile, surplus []pr
 	p, have = s.Profile.Clone(), have.Clone()
 	p.Name, p.ID, p.Driver, p.Subnet, p.Published = have.Name, have.ID, have.Driver, have.Subnet, have.Published
 	p.CPUs, p.MemoryMiB, p.Isolated, p.Kubeconfig = have.CPUs, have.MemoryMiB, have.Isolated, have.Kubeconfig
+	p.Names, p.SharedNetwork = have.Names, have.SharedNetwork
 	p.Share(have.Sharing())
-	p.Tuning.APIPort, p.Tuning.ListenAddress = have.Tuning.APIPort, have.Tuning.ListenAddress
+	p.Tuning.APIPort, p.Tuning.APIHostPort, p.Tuning.ListenAddress = have.Tuning.APIPort, have.Tuning.APIHostPort, have.Tuning.ListenAddress
 	p.Tuning.APIServerIPs, p.Tuning.APIServerNames = have.Tuning.APIServerIPs, have.Tuning.APIServerNames
 
 	surplus = have.Nodes

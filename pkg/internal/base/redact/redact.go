@@ -96,17 +96,16 @@ func (r Redactor) Copy(to io.Writer, from io.Reader) error {
 	var held string
 	for lines := bufio.NewReader(from); ; {
 		line, err := lines.ReadString('\n')
-		if err != nil {
-			return err
-		}
 		// A key is known only by its first line, so the others wait for its last.
-		if held += line; strings.Count(held, "PRIVATE KEY-----")%2 == 1 && len(held) < longestKey {
+		if held += line; strings.Count(held, "PRIVATE KEY-----")%2 == 1 && len(held) < longestKey && err == nil {
 			continue
 		}
 		if _, err := io.WriteString(to, r.Text(held)); err != nil {
 			return err
 		}
-		held = ""
+		if held = ""; err != nil {
+			return err
+		}
 	}
 }
 

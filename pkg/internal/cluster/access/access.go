@@ -20,6 +20,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
 	"github.com/dozekube/dozekube/pkg/internal/session"
+	"github.com/dozekube/dozekube/pkg/internal/state/kubeconfig"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
@@ -39,19 +40,38 @@ func UpdateContext(ctx context.Context, t operation.Target) (wasStale bool, err 
 	return wasStale, err
 }
 
-// Kubeconfig is a file that leads to this cluster alone. It wakes nothing.
-func Kubeconfig(t operation.Target) (text []byte, err error) {
-	err = t.Read(func(o *operation.Operation) error {
+// Kubeconfig is a file that leads to this cluster alone, at address if that is not empty. It wakes nothing.
+func Kubeconfig(t operation.Target, address string) (text []byte, err error) {
+	err = withAdmin(t, address, func(o *operation.Operation, admin kubeconfig.Entry) (err error) {
+		text, err = admin.Alone(o.Profile.ContextName())
+		return err
+	})
+	return text, err
+}
+
+// ExportKubeconfig is Kubeconfig for the file at path, or else the user's own, in which the cluster becomes the current one.
+func ExportKubeconfig(t operation.Target, address, path string) error {
+	return withAdmin(t, address, func(o *operation.Operation, admin kubeconfig.Entry) error {
+		files := o.Kubeconfigs()
+		files.Path = path
+		return files.Merge(admin, true)
+	})
+}
+
+func withAdmin(t operation.Target, address string, do func(*operation.Operation, kubeconfig.Entry) error) error {
+	return t.Read(func(o *operation.Operation) error {
 		if o.ControlPlane().IP == "" {
 			return fault.NotRunning.New("node %s is not running", o.ControlPlane().Name)
 		}
 		admin, err := o.Admin()
-		if err == nil {
-			text, err = admin.Alone()
+		if err != nil {
+			return err
 		}
-		return err
+		if address != "" {
+			admin.Server = "https://" + address
+		}
+		return do(o, admin)
 	})
-	return text, err
 }
 
 // SSHKey is the path of the private key that logs in to a node.

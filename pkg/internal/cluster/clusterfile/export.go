@@ -89,6 +89,7 @@ func (e *Exporter) settings() Cluster {
 	p, tuning := e.Profile, e.Profile.Tuning
 	c := Cluster{
 		APIVersion: APIVersion, Name: Text(p.Name), KubernetesVersion: Text(p.KubernetesVersion), Driver: Text(p.Driver),
+		ContextName: Text(p.Names.Context), NodePrefix: Text(p.Names.NodePrefix), Network: Text(p.SharedNetwork), APIServerHostPort: unlessZero(tuning.APIHostPort),
 		CPUs: unlessZero(p.CPUs), Isolated: unlessZero(p.Isolated), Ports: convert[Text](p.Ports),
 		PodNetworkCIDR: unlessZero(p.PodCIDR), ServiceClusterIPRange: unlessZero(p.ServiceCIDR), DNSDomain: Text(p.DNSDomain),
 		ListenAddress: unlessZero(tuning.ListenAddress), APIServerPort: unlessZero(tuning.APIPort),

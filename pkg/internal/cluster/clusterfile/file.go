@@ -29,6 +29,8 @@ const APIVersion = "dozekube.io/v1"
 type Cluster struct {
 	APIVersion        string `yaml:"apiVersion"`
 	Name              Text   `yaml:"name,omitempty" flag:"profile"`
+	ContextName       Text   `yaml:"contextName,omitempty" flag:"context-name"`
+	NodePrefix        Text   `yaml:"nodePrefix,omitempty" flag:"node-prefix"`
 	KubernetesVersion Text   `yaml:"kubernetesVersion,omitempty" flag:"kubernetes-version"`
 	Driver            Text   `yaml:"driver,omitempty" flag:"driver"`
 	Nodes             Nodes  `yaml:"nodes,omitempty" flag:"nodes"`
@@ -49,8 +51,10 @@ type Cluster struct {
 	DNSDomain             Text    `yaml:"dnsDomain,omitempty" flag:"dns-domain"`
 	DNSSearch             []Text  `yaml:"dnsSearch,omitempty" flag:"dns-search"`
 	CNI                   Text    `yaml:"cni,omitempty" flag:"cni"`
+	Network               Text    `yaml:"network,omitempty" flag:"network"`
 	ListenAddress         Text    `yaml:"listenAddress,omitempty" flag:"listen-address"`
 	APIServerPort         Text    `yaml:"apiServerPort,omitempty" flag:"apiserver-port"`
+	APIServerHostPort     Text    `yaml:"apiServerHostPort,omitempty" flag:"apiserver-host-port"`
 	APIServerIPs          []Text  `yaml:"apiServerIPs,omitempty" flag:"apiserver-ips"`
 	APIServerNames        []Text  `yaml:"apiServerNames,omitempty" flag:"apiserver-names"`
 	ExtraConfig           []Extra `yaml:"extraConfig,omitempty" flag:"extra-config"`

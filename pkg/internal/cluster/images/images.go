@@ -22,17 +22,36 @@ import (
 type Loading struct {
 	// Sources are archives, or names for the local engine or a registry. "-" stands for Stdin.
 	Sources []string
+	From    Origin
 	Stdin   io.Reader
-	// Remote leaves out the local engine, and Keep the names that every node has already.
-	Remote, Keep bool
+	// Nodes name those that are to get the images. None stands for all.
+	Nodes []string
+	// Keep leaves out the names that every node has already.
+	Keep bool
 }
+
+// Origin says where the sources of a Loading are looked for.
+type Origin int
+
+// The origins.
+const (
+	// Anywhere takes a source for an archive if it looks like one, and else asks the engines, the cache and the registry.
+	Anywhere Origin = iota
+	// Registry is Anywhere without the engines and the cache.
+	Registry
+	Engine
+	Archive
+)
 
 // Load puts images on the nodes, and returns their names.
 func Load(ctx context.Context, t operation.Target, request Loading) ([]string, error) {
 	return load(ctx, t, func(ctx context.Context, l *imageLoad) error {
+		if err := l.narrow(request.Nodes); err != nil {
+			return err
+		}
 		for _, source := range request.Sources {
 			// Under docker-env, the image that the user has just built is the node's.
-			if request.Keep || dockerenv.Active() == t.Name && !request.Remote {
+			if request.Keep || dockerenv.Active() == t.Name && request.From != Registry {
 				if full, conns, err := holders(ctx, l.Operation, source); err == nil && len(conns) == len(l.Nodes) {
 					l.names = append(l.names, full)
 					continue
@@ -88,16 +107,36 @@ func (l *imageLoad) source() image.Source {
 	return source
 }
 
-// find takes source for a file if there is one or it looks like one, and else for a name.
+// narrow leaves out the nodes that are not named, if any are.
+func (l *imageLoad) narrow(names []string) error {
+	var chosen []*session.Node
+	for _, name := range names {
+		if at := slices.IndexFunc(l.Down, func(d session.Down) bool { return d.Node == name }); at >= 0 {
+			return l.Down[at].Err
+		}
+		n, err := l.Node(name)
+		if err != nil {
+			return err
+		}
+		if !slices.Contains(chosen, n) {
+			chosen = append(chosen, n)
+		}
+	}
+	if chosen != nil {
+		l.Nodes, l.Down = chosen, nil
+	}
+	return nil
+}
+
 func (l *imageLoad) find(ctx context.Context, source string, request Loading) (*image.Archive, error) {
 	if source == "-" {
 		return image.Read(l.Dirs, i18n.T("standard input"), request.Stdin)
 	}
-	if image.IsArchive(source, source) {
+	if request.From == Archive || request.From != Engine && image.IsArchive(source, source) {
 		return image.Open(l.Dirs, source)
 	}
 	finder := l.source()
-	finder.Remote = request.Remote
+	finder.Remote, finder.EngineOnly = request.From == Registry, request.From == Engine
 	return finder.Find(ctx, source)
 }
 

@@ -52,6 +52,7 @@ func Kubeconfig(t operation.Target) string {
 func (r Request) For(t operation.Target) spec.Start {
 	start := r.Start
 	start.Kubeconfig, start.KeepContext = spec.Given[string]{Value: Kubeconfig(t), Source: spec.FromFlag}, spec.Given[bool]{}
+	start.Names = spec.Names{} // Like the profile's name, those in a cluster file are for the one cluster that start makes.
 	return start
 }
 

@@ -32,8 +32,8 @@ type Source struct {
 	Driver profile.Driver
 	// Arch is the architecture to get from the cache or a registry.
 	Arch string
-	// Remote goes straight to the registry.
-	Remote bool
+	// Remote goes straight to the registry, and EngineOnly looks no further than the engines.
+	Remote, EngineOnly bool
 	// Lazy leaves an engine's image there until Archive.For. Such an archive cannot be written out.
 	Lazy bool
 	// LazyPull does the same with a registry's image.
@@ -104,6 +104,9 @@ func (s Source) Find(ctx context.Context, name string) (*Archive, error) {
 		if ctx.Err() != nil || driver == s.Driver && !engine.IsNotFound(err) {
 			return nil, err
 		}
+	}
+	if s.EngineOnly {
+		return nil, fault.NoImage.New("no container engine on this machine has the image %s", name).Next("Build or pull the image first.")
 	}
 	cached := append(bundle.CachedImages(s.Dirs, s.Arch, []string{full}), bundle.Image{})[0]
 	switch {

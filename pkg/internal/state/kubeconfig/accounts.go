@@ -28,6 +28,8 @@ type Files struct {
 	Path string
 	// Home is the folder of the profiles.
 	Home string
+	// Context is what the profile's entries are called, if not by its name.
+	Context string
 }
 
 // self is the account that this program runs as.

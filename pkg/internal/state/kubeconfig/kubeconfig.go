@@ -25,13 +25,13 @@ type Entry struct {
 	CA, Cert, Key []byte
 }
 
-// Alone is a kubeconfig with this entry and no other.
-func (e Entry) Alone() ([]byte, error) {
+// Alone is a kubeconfig with this entry, under this name, and no other.
+func (e Entry) Alone(name string) ([]byte, error) {
 	return clientcmd.Write(api.Config{
-		Clusters:       map[string]*api.Cluster{e.Name: {Server: e.Server, CertificateAuthorityData: e.CA}},
-		AuthInfos:      map[string]*api.AuthInfo{e.Name: {ClientCertificateData: e.Cert, ClientKeyData: e.Key}},
-		Contexts:       map[string]*api.Context{e.Name: {Cluster: e.Name, AuthInfo: e.Name}},
-		CurrentContext: e.Name,
+		Clusters:       map[string]*api.Cluster{name: {Server: e.Server, CertificateAuthorityData: e.CA}},
+		AuthInfos:      map[string]*api.AuthInfo{name: {ClientCertificateData: e.Cert, ClientKeyData: e.Key}},
+		Contexts:       map[string]*api.Context{name: {Cluster: name, AuthInfo: name}},
+		CurrentContext: name,
 	})
 }
 
@@ -75,10 +75,11 @@ func (k Files) Merge(e Entry, setCurrent bool) error {
 // Use makes the profile's context the current one, and reports whether it has one.
 func (k Files) Use(name, id string) (found bool, err error) {
 	err = k.update(func(files chain, loadErr error) error {
-		f, context := files.find(contexts, name)
-		owned := context != nil && k.owner(name, id).owns(context)
+		me := k.owner(name, id)
+		f, context := files.find(contexts, me.context)
+		owned := context != nil && me.owns(context)
 		if owned && loadErr == nil {
-			files.use(name, f)
+			files.use(me.context, f)
 		}
 		found = found || owned
 		return loadErr
@@ -109,7 +110,7 @@ func (k Files) Current(e Entry) bool {
 		return false
 	}
 	merged := files.merged()
-	context := merged.Contexts[e.Name]
+	context := merged.Contexts[cmp.Or(k.Context, e.Name)]
 	if context == nil {
 		return false
 	}
@@ -125,12 +126,14 @@ type owner struct {
 	// Home is a digest of the machine's name and the home folder. A home has one
 	// profile of each name, so this finds the entries of one whose ID is lost.
 	Home string `yaml:"home"`
+	// context is the name of the entries, and is not stored.
+	context string
 }
 
 func (k Files) owner(name, id string) owner {
 	host, _ := os.Hostname()
 	sum := sha256.Sum256([]byte(host + "\x00" + k.Home))
-	return owner{ID: id, Profile: name, Home: hex.EncodeToString(sum[:8])}
+	return owner{ID: id, Profile: name, Home: hex.EncodeToString(sum[:8]), context: cmp.Or(k.Context, name)}
 }
 
 func (o owner) owns(it *item) bool {
@@ -140,9 +143,9 @@ func (o owner) owns(it *item) bool {
 
 func (c chain) merge(me owner, e Entry, setCurrent bool) error {
 	target := c.defaultFile()
-	if f, context := c.find(contexts, e.Name); context != nil {
+	if f, context := c.find(contexts, me.context); context != nil {
 		if !me.owns(context) {
-			return fault.ContextTaken.New("%s already has a context named %q that does not belong to this profile", f.path, e.Name)
+			return fault.ContextTaken.New("%s already has a context named %q that does not belong to this profile", f.path, me.context)
 		}
 		target = f
 	}
@@ -165,7 +168,7 @@ func (c chain) merge(me owner, e Entry, setCurrent bool) error {
 		return err
 	}
 	if setCurrent {
-		c.use(e.Name, target)
+		c.use(me.context, target)
 	}
 	return nil
 }
@@ -181,10 +184,10 @@ func (c chain) use(name string, own *file) {
 	}
 }
 
-// put updates or adds one entry and returns its name. That is the profile's,
+// put updates or adds one entry and returns its name. That is the context's,
 // with a suffix if someone else's cluster or user has that name.
 func (c chain) put(target *file, s section, me owner, fields []field) (string, error) {
-	for _, name := range []string{me.Profile, me.Profile + "-" + me.ID} {
+	for _, name := range []string{me.context, me.context + "-" + me.ID} {
 		f, it := c.find(s, name)
 		if it == nil {
 			f, it = target, target.add(s, name)
@@ -196,7 +199,7 @@ func (c chain) put(target *file, s section, me owner, fields []field) (string, e
 		}
 		return name, nil
 	}
-	return "", fault.ContextTaken.New("%s already has a context named %q that does not belong to this profile", target.path, me.Profile)
+	return "", fault.ContextTaken.New("%s already has a context named %q that does not belong to this profile", target.path, me.context)
 }
 
 func (c chain) remove(me owner) {

@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 
@@ -167,10 +166,14 @@ func (p *Profile) validate(name string) error {
 		return bad("MemoryMiB")
 	case slices.ContainsFunc(p.PodCIDR.All(), func(pods netip.Prefix) bool { return layout.NodeBits(pods) >= pods.Addr().BitLen() }):
 		return bad("PodCIDR")
-	case slices.ContainsFunc(strings.Split(p.Network().DNSDomain, "."), func(part string) bool { return !isLabel(part) }):
+	case !isDomain(p.Network().DNSDomain):
 		return bad("DNSDomain")
 	case !isPort(p.Tuning.APIPort):
 		return bad("Tuning.APIPort")
+	case !isPort(p.Tuning.APIHostPort):
+		return bad("Tuning.APIHostPort")
+	case !isDomain(p.NodeName(1)):
+		return bad("Names.NodePrefix")
 	case len(p.Nodes) == 0:
 		return bad("Nodes")
 	}
@@ -195,9 +198,9 @@ func (p *Profile) validate(name string) error {
 	for i, n := range p.Nodes {
 		earlier := p.Nodes[:i]
 		switch {
-		case !isLabel(n.Name) || slices.ContainsFunc(earlier, func(o Node) bool { return o.Name == n.Name }):
+		case !isDomain(n.Name) || slices.ContainsFunc(earlier, func(o Node) bool { return o.Name == n.Name }):
 			return bad("Nodes.Name")
-		case !isLabel(n.MachineName()):
+		case !isDomain(n.MachineName()):
 			return bad("Nodes.Machine")
 		case i == 0 && n.Role != ControlPlane, i > 0 && n.Role != Worker:
 			return bad("Nodes.Role")

@@ -3,7 +3,6 @@ package profile
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -57,6 +56,9 @@ type Profile struct {
 	Tuning Tuning `json:",omitzero"`
 	// Kubeconfig is the one file that is to know the cluster. Without it, the user's own do.
 	Kubeconfig string `json:",omitempty"`
+	Names      Names  `json:",omitzero"`
+	// SharedNetwork is the engine's network that the nodes join. Without it, they have one of their own.
+	SharedNetwork string `json:",omitempty"`
 	// Subnet is the container nodes' network, as a CIDR. One with IPv6 has a second, after a comma.
 	Subnet string `json:",omitempty"`
 	// Published maps a port of the first container node, such as the API
@@ -140,11 +142,3 @@ type Addon struct {
 
 // MachineName is what the driver calls the node's machine.
 func (n Node) MachineName() string { return cmp.Or(n.Machine, n.Name) }
-
-// NodeName is the name of the node with the given index.
-func (p *Profile) NodeName(index int) string {
-	if index == 0 {
-		return p.Name
-	}
-	return fmt.Sprintf("%s-m%02d", p.Name, index+1)
-}

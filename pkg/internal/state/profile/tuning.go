@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"cmp"
 	"net/netip"
 	"reflect"
 
@@ -11,6 +12,8 @@ import (
 type Tuning struct {
 	// APIPort is zero for the default.
 	APIPort int `json:",omitempty"`
+	// APIHostPort is the host's port for the API server, or zero for a free one.
+	APIHostPort int `json:",omitempty"`
 	// ListenAddress is where the host publishes the API server, besides on loopback.
 	ListenAddress netip.Addr `json:",omitzero"`
 	// APIServerIPs and APIServerNames are added to the API server's certificate.
@@ -49,6 +52,6 @@ func (p *Profile) Retune(t Tuning) {
 	p.Tuning = t
 	if host, ok := p.Published[old]; ok {
 		delete(p.Published, old)
-		p.Published[p.Network().APIPort] = host
+		p.Published[p.Network().APIPort] = cmp.Or(t.APIHostPort, host)
 	}
 }

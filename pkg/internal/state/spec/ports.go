@@ -33,6 +33,15 @@ func ParsePort(text string) (Port, error) { return parsePortOn(Loopback, text) }
 // ParseAskedPort is ParsePort for a request. It leaves a missing address to the cluster's listen address.
 func ParseAskedPort(text string) (Port, error) { return parsePortOn(netip.Addr{}, text) }
 
+// ParseHostPort reads one port of this machine, or 0 for a free one.
+func ParseHostPort(text string) (int, error) {
+	port, err := strconv.ParseUint(strings.TrimSpace(text), 10, 16)
+	if err != nil {
+		return 0, fault.BadValue.New("%q is not a port", text)
+	}
+	return int(port), nil
+}
+
 // onListenAddress completes the ports of a request. It leaves what is wrong with one for Mappings to say.
 func onListenAddress(p *profile.Profile, asked []string) (ports []string) {
 	for _, text := range asked {

@@ -42,6 +42,9 @@ type Start struct {
 
 	// Kubeconfig is the absolute path of the one file that is to know the cluster, or empty for the user's own.
 	Kubeconfig Given[string]
+	Names      Names
+	// SharedNetwork is the engine's network for the nodes to join.
+	SharedNetwork Given[string]
 	// FromSnapshot is the name or the file of the snapshot that a new cluster is a copy of.
 	FromSnapshot Given[string]
 
@@ -63,8 +66,9 @@ func (s Start) NewProfile(name string) (*profile.Profile, error) {
 	p := &profile.Profile{
 		Name: name, ID: strings.ToLower(rand.Text()), Driver: s.Driver.Value,
 		KubernetesVersion: s.KubernetesVersion.Value, ContainerRuntime: ContainerRuntime,
-		Nodes: []profile.Node{{Name: name, Role: profile.ControlPlane}},
+		Names: profile.Names{Context: s.Names.Context.Value, NodePrefix: s.Names.NodePrefix.Value},
 	}
+	p.Nodes = []profile.Node{{Name: p.NodeName(0), Role: profile.ControlPlane}}
 	if !s.Driver.Source.Explicit() && s.SSH.Address.Source.IsForThisCluster() {
 		p.Driver = profile.SSH
 	}
@@ -85,6 +89,7 @@ func (s Start) NewProfile(name string) (*profile.Profile, error) {
 		return p, s.applyToNodes(p, FromDefault)
 	}
 	p.CPUs, p.MemoryMiB, p.Isolated = s.CPUs.Value, s.MemoryMiB.Value, s.Isolated.Value
+	p.SharedNetwork = s.SharedNetwork.Value
 	if err := CheckRoom(p, s.Nodes.Value); err != nil {
 		return nil, err
 	}
@@ -97,7 +102,7 @@ func (s Start) NewProfile(name string) (*profile.Profile, error) {
 // Update takes over what may change on an existing cluster, and refuses the rest. The version is left to an upgrade.
 func (s Start) Update(p *profile.Profile) error {
 	s.uncountHosts(p.Driver)
-	errs := []error{fixed(s.Driver, p.Driver)}
+	errs := []error{fixed(s.Driver, p.Driver), fixed(s.Names.Context, p.ContextName()), fixed(s.Names.NodePrefix, p.Names.NodePrefix)}
 	errs = append(errs, s.keepsRanges(p.Network()), fixed(s.DNSDomain, p.Network().DNSDomain),
 		fixed(Given[bool]{!s.OwnCNI.Value, s.OwnCNI.Name, s.OwnCNI.Source}, !p.OwnCNI))
 	s.Tuning.apply(p, FromConfig+1)
@@ -112,7 +117,7 @@ func (s Start) Update(p *profile.Profile) error {
 	} else {
 		override(&p.CPUs, s.CPUs, FromConfig+1)
 		override(&p.MemoryMiB, s.MemoryMiB, FromConfig+1)
-		errs = append(errs, fixed(s.Isolated, p.Isolated))
+		errs = append(errs, fixed(s.Isolated, p.Isolated), fixed(s.SharedNetwork, p.SharedNetwork))
 	}
 	return cmp.Or(errors.Join(errs...), s.checkFits(p.Driver), s.applyToNodes(p, FromConfig+1))
 }
@@ -129,7 +134,8 @@ func (s Start) checkFits(driver profile.Driver) error {
 	if driver.Can().OwnMachines {
 		return s.SSH.CheckFits(driver)
 	}
-	flag := cmp.Or(s.CPUs.flag(), s.MemoryMiB.flag(), s.Ports.flag(), s.Mounts.flag(), s.Tuning.ListenAddress.flag(), s.Tuning.DNSSearch.flag())
+	flag := cmp.Or(s.CPUs.flag(), s.MemoryMiB.flag(), s.Ports.flag(), s.Mounts.flag(), s.Tuning.ListenAddress.flag(), s.Tuning.DNSSearch.flag(),
+		s.Tuning.APIHostPort.flag(), s.SharedNetwork.flag())
 	if s.MountHome.Value {
 		flag = cmp.Or(flag, s.MountHome.flag())
 	}
@@ -147,7 +153,7 @@ func (s Start) checkFits(driver profile.Driver) error {
 
 func fixed[T any](want Given[T], have T) error {
 	if wanted, had := fmt.Sprint(want.Value), fmt.Sprint(have); want.Source.Explicit() && wanted != had {
-		return fault.Immutable.New("%s cannot change on an existing cluster, from %s to %s", want.Label(), had, wanted)
+		return fault.Immutable.New("%s cannot change on an existing cluster, from %s to %s", want.Label(), cmp.Or(had, `""`), cmp.Or(wanted, `""`))
 	}
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 
 // Tuning is the settings that fill a profile.Tuning. A list that is given replaces the saved one.
 type Tuning struct {
-	APIPort                             Given[int]
+	APIPort, APIHostPort                Given[int]
 	ListenAddress                       Given[netip.Addr]
 	APIServerIPs, APIServerNames        Given[[]string]
 	ExtraConfig, FeatureGates           Given[[]string]
@@ -25,6 +25,7 @@ func (t Tuning) apply(p *profile.Profile, least Source) {
 		next.APIPort = 0
 	}
 	if p.Driver.Can().PublishPorts {
+		override(&next.APIHostPort, t.APIHostPort, least)
 		override(&next.ListenAddress, t.ListenAddress, least)
 	}
 	override(&next.APIServerIPs, t.APIServerIPs, least)

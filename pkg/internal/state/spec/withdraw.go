@@ -13,7 +13,7 @@ func (s *Start) Withdraw(flags []string) {
 	t := &s.Tuning
 	withdraw(flags, &s.Ports, &s.Mounts)
 	withdraw(flags, &s.ByNode)
-	withdraw(flags, &t.APIPort)
+	withdraw(flags, &t.APIPort, &t.APIHostPort)
 	withdraw(flags, &t.ListenAddress)
 	withdraw(flags, &t.ImageRepository)
 	withdraw(flags, &t.APIServerIPs, &t.APIServerNames, &t.ExtraConfig, &t.FeatureGates, &t.InsecureRegistries, &t.RegistryMirrors, &t.DNSSearch)

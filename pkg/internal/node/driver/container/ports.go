@@ -100,7 +100,9 @@ func (d *containerDriver) assignPorts(node *profile.Node, isNew bool, held []spe
 	}
 	published := map[int]int{}
 	for _, port := range slices.Compact(slices.Sorted(slices.Values(wanted))) {
-		if published[port], err = renew(single(p.Published[port], port)); err != nil {
+		if host := p.Tuning.APIHostPort; host != 0 && port == p.Network().APIPort {
+			published[port] = host
+		} else if published[port], err = renew(single(p.Published[port], port)); err != nil {
 			return err
 		}
 	}
@@ -130,11 +132,26 @@ func ownPorts(p *profile.Profile) (ports []spec.Port) {
 	for node, host := range p.Published {
 		ports = append(ports, mappings(p, host, node)...)
 	}
-	return ports
+	return append(ports, namedAPIPorts(p)...)
+}
+
+// namedAPIPorts lead to the API server, if the user has named its port of the host.
+func namedAPIPorts(p *profile.Profile) []spec.Port {
+	if p.Tuning.APIHostPort == 0 {
+		return nil
+	}
+	return mappings(p, p.Tuning.APIHostPort, p.Network().APIPort)
 }
 
 // checkPorts fails if the node could not have a port that the user has named.
 func checkPorts(p *profile.Profile, node *profile.Node, held []spec.Port) error {
+	if node.Index == 0 {
+		for _, port := range namedAPIPorts(p) {
+			if err := bindable(port, held); err != nil {
+				return err
+			}
+		}
+	}
 	asked, err := spec.Mappings(p, node.Index)
 	own := ownPorts(p)
 	for _, m := range asked {

@@ -20,8 +20,8 @@ type app struct {
 	// interrupted is closed by Ctrl-C or SIGTERM.
 	interrupted <-chan struct{}
 
-	// asMinikube is set when the program is called by that name.
-	asMinikube bool
+	// calledAs is the name of the link or the copy through which the program was called.
+	calledAs string
 
 	terminal terminalPrompter
 	// prompts, if set, answers in place of the terminal.

@@ -89,7 +89,7 @@ func helpText(cmd *cobra.Command, columns int) string {
 	})
 	section(i18n.T("Flags:"), flagRows(common))
 	section(i18n.T("Global flags:"), flagRows(cmd.InheritedFlags()))
-	section(i18n.T("Further flags, as minikube spells them:"), flagRows(further))
+	section(i18n.T("Further flags:"), flagRows(further))
 	if cmd.HasAvailableSubCommands() {
 		fmt.Fprintf(&text, "\n%s\n", i18n.T("For more about a command, run: %s COMMAND --help", cmd.CommandPath()))
 	}

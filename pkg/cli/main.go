@@ -9,11 +9,16 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 
+	"github.com/dozekube/dozekube/pkg/internal/addon/helm"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/host/dockerenv"
+	"github.com/dozekube/dozekube/pkg/internal/kind"
 	"github.com/dozekube/dozekube/translations"
 )
 
@@ -26,14 +31,21 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	dockerenv.Leave()
 	i18n.Select(translations.Files, os.Getenv)
 	a := newApp(stdin, stdout, stderr)
-	a.asMinikube = isMinikube(os.Args[0])
+	a.calledAs = programName(os.Args[0])
 	return a.run(ctx, args)
+}
+
+func programName(path string) string {
+	return strings.TrimSuffix(strings.ToLower(filepath.Base(path)), ".exe")
 }
 
 // run is the one place where errors become messages and exit codes.
 func (a *app) run(ctx context.Context, args []string) int {
 	a.args, a.interrupted = args, ctx.Done()
-	if len(args) > 0 && args[0] == "--version" {
+	// Helm calls back whatever file this is, with a command of dozekube's own.
+	if a.calledAs == kind.Name && !slices.Equal(args, []string{"addons", helm.PostRenderCommand}) {
+		args = append([]string{kind.Name}, args...)
+	} else if len(args) > 0 && args[0] == "--version" {
 		args = append([]string{"version"}, args[1:]...)
 	}
 	root := newRootCmd(a)

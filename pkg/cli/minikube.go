@@ -1,9 +1,6 @@
 package cli
 
 import (
-	"path/filepath"
-	"strings"
-
 	"github.com/spf13/cobra"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
@@ -13,14 +10,9 @@ import (
 
 const minikubeName = "minikube"
 
-// isMinikube reports whether the program was called through a link or a copy named minikube.
-func isMinikube(program string) bool {
-	return strings.TrimSuffix(strings.ToLower(filepath.Base(program)), ".exe") == minikubeName
-}
-
 // defaultProfile is the profile that commands use when none is chosen.
 func (a *app) defaultProfile() string {
-	if a.asMinikube {
+	if a.calledAs == minikubeName {
 		return minikubeName
 	}
 	return profile.DefaultName

@@ -14,7 +14,7 @@ func TestTheProgramsNameChoosesTheDefaultProfile(t *testing.T) {
 	for program, want := range map[string]string{"/bin/minikube": "minikube", "Minikube.EXE": "minikube", "minikube/dozekube": "dozekube"} {
 		var out bytes.Buffer
 		a := newApp(nil, &out, &out)
-		a.asMinikube = isMinikube(program)
+		a.calledAs = programName(program)
 		if a.run(t.Context(), []string{"profile"}); strings.TrimSpace(out.String()) != want {
 			t.Errorf("%s: got %q, want %s", program, &out, want)
 		}

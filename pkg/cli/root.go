@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"io"
 	"strings"
 
@@ -64,6 +65,7 @@ func newRootCmd(a *app) *cobra.Command {
 	root.AddCommand(nodeCommands(a)...)
 	root.AddCommand(newSnapshotCmd(a), newUsageCmd(a), newPruneCmd(a))
 	root.AddCommand(minikubeCommands(a)...)
+	root.AddCommand(newKindCmd(a))
 	root.AddCommand(newProfileCmd(a), newConfigCmd(a), newVersionCmd(a), newCompletionCmd(a))
 	_ = root.RegisterFlagCompletionFunc("profile", a.completeProfiles)
 	a.addForeignCommandFlags(root)
@@ -133,12 +135,32 @@ func (a *app) prepare(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	cluster.Tidy(cmd.Context(), a.env())
-	throwaway.Tidy(cmd.Context(), a.env())
+	a.tidy(cmd.Context())
 	return a.refuseSpare(cmd)
 }
 
+// tidy clears away what commands that were killed have left.
+func (a *app) tidy(ctx context.Context) {
+	cluster.Tidy(ctx, a.env())
+	throwaway.Tidy(ctx, a.env())
+}
+
 func (a *app) resolveGlobals(cmd *cobra.Command) (err error) {
+	if err := a.resolveHomeWide(cmd); err != nil {
+		return err
+	}
+	var selectedBy spec.Source
+	if a.profileName, selectedBy, err = parseSetting(a, cmd, "profile", parseProfileName); err != nil {
+		return err
+	}
+	_, ignores := cmd.Annotations[ignoresDefaults]
+	a.profileKnown = !ignores
+	a.followFileBeside(cmd, selectedBy)
+	return nil
+}
+
+// resolveHomeWide resolves the global flags but for the profile.
+func (a *app) resolveHomeWide(cmd *cobra.Command) (err error) {
 	if a.dirs, err = home.Locate(); err != nil {
 		return err
 	}
@@ -146,12 +168,6 @@ func (a *app) resolveGlobals(cmd *cobra.Command) (err error) {
 	if err := a.loadSettings(!ignores); err != nil {
 		return err
 	}
-	var selectedBy spec.Source
-	if a.profileName, selectedBy, err = parseSetting(a, cmd, "profile", parseProfileName); err != nil {
-		return err
-	}
-	a.profileKnown = !ignores
-	a.followFileBeside(cmd, selectedBy)
 	if a.ui.Verbose, _, err = parseSetting(a, cmd, "verbose", value.ParseBool); err != nil {
 		return err
 	}

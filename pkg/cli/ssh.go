@@ -21,7 +21,7 @@ func newSSHCmd(a *app) *cobra.Command {
 	node := nodeFlag(a, cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		// As with ssh itself, the node's shell reads the words joined by spaces.
-		code, err := access.Shell(cmd.Context(), a.target(), *node, strings.Join(args, " "), a.asMinikube, access.Streams{Stdin: a.stdin, Stdout: a.stdout, Stderr: a.stderr})
+		code, err := access.Shell(cmd.Context(), a.target(), *node, strings.Join(args, " "), a.calledAs == minikubeName, access.Streams{Stdin: a.stdin, Stdout: a.stdout, Stderr: a.stderr})
 		if code != 0 {
 			return exitCode(code)
 		}

@@ -22,7 +22,7 @@ import (
 // homeWide are the commands that do the same whichever profile is chosen.
 var homeWide = []string{
 	"addons add", "addons lint", "addons new", "addons remove", "cache delete", "cache list", "cache reload", "completion",
-	"config get", "config set", "config unset", "config view", "profile", "profile list", "run", "update-check", "version",
+	"config get", "config set", "config unset", "config view", "kind", "profile", "profile list", "run", "update-check", "version",
 }
 
 const (

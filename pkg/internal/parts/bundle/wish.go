@@ -46,6 +46,9 @@ func knownMinors() (oldest, newest uint) {
 	return slices.Min(numbers), slices.Max(numbers)
 }
 
+// OldestVersion is a release of the oldest minor that CheckVersion accepts.
+func OldestVersion() string { return patchOf(oldestMinor) }
+
 // SupportedVersions is the range of the known minor versions, for people to read.
 func SupportedVersions() string {
 	oldest, newest := knownMinors()

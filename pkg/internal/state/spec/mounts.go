@@ -15,6 +15,8 @@ import (
 type Mount struct {
 	Host, Node string
 	ReadOnly   bool
+	// Follows shows the node what is mounted under the host's path later.
+	Follows bool
 }
 
 // systemPaths cannot be covered by a mount, nor can their parents: the node
@@ -25,12 +27,9 @@ var systemPaths = []string{
 	layout.BinDir, layout.CNIDir, layout.ImagesDir, layout.PKIDir, layout.DataDir, layout.KubeletDir,
 }
 
-// ParseMount reads HOST:NODE[:ro|:rw]. The host's path must exist, and is made absolute.
+// ParseMount reads HOST:NODE[:OPTIONS], where those are ro or rw, rslave, or both with a comma. The host's path must exist, and is made absolute.
 func ParseMount(text string) (Mount, error) {
-	rest, readOnly := strings.CutSuffix(text, ":ro")
-	if !readOnly {
-		rest = strings.TrimSuffix(text, ":rw")
-	}
+	rest, options := cutOptions(text)
 	drive := filepath.VolumeName(rest)
 	host, node, _ := strings.Cut(rest[len(drive):], ":")
 	host, err := absolute(drive + host)
@@ -45,7 +44,16 @@ func ParseMount(text string) (Mount, error) {
 	if _, err := os.Stat(host); err != nil {
 		return Mount{}, fault.BadValue.Wrap(err, "cannot mount %s", host)
 	}
-	return Mount{Host: host, Node: node, ReadOnly: readOnly}, nil
+	return Mount{Host: host, Node: node, ReadOnly: slices.Contains(options, "ro"), Follows: slices.Contains(options, "rslave")}, nil
+}
+
+func cutOptions(text string) (rest string, options []string) {
+	for _, known := range []string{"ro", "rw", "rslave", "ro,rslave", "rw,rslave"} {
+		if rest, found := strings.CutSuffix(text, ":"+known); found {
+			return rest, strings.Split(known, ",")
+		}
+	}
+	return text, nil
 }
 
 func checkMountPoint(point string) error {
@@ -74,16 +82,23 @@ func absolute(name string) (string, error) {
 
 // String is the canonical spelling, which both ParseMount and the engines read.
 func (m Mount) String() string {
+	var options []string
 	if m.ReadOnly {
-		return m.Host + ":" + m.Node + ":ro"
+		options = append(options, "ro")
 	}
-	return m.Host + ":" + m.Node
+	if m.Follows {
+		options = append(options, "rslave")
+	}
+	if options == nil {
+		return m.Host + ":" + m.Node
+	}
+	return m.Host + ":" + m.Node + ":" + strings.Join(options, ",")
 }
 
 // MountPoints are the node's paths of mounts in their canonical spelling.
 func MountPoints(mounts []string) (paths []string) {
 	for _, mount := range mounts {
-		mount = strings.TrimSuffix(mount, ":ro")
+		mount, _ = cutOptions(mount)
 		paths = append(paths, mount[strings.LastIndex(mount, ":")+1:])
 	}
 	return paths

@@ -7,11 +7,13 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/base/textfile"
 	"github.com/dozekube/dozekube/pkg/internal/kind/patches"
 	"github.com/dozekube/dozekube/pkg/internal/state/spec"
@@ -71,18 +73,21 @@ func (c *config) place(key string) string {
 	return c.file + ": " + key
 }
 
-// apply fills the request with all but the nodes' image.
-func (c *config) apply(request *spec.Start) error {
+// apply fills the request with all but the nodes' image, and returns what the user should know of the result.
+func (c *config) apply(request *spec.Start) (notes []i18n.Message, err error) {
 	// An IPv6 cluster's API is published on IPv4's loopback like any other.
 	c.Networking.APIServerAddress = cmp.Or(c.Networking.APIServerAddress, spec.Loopback.String())
 	v1alpha4.SetDefaultsCluster(&c.Cluster)
 	if err := cmp.Or(c.applyNetworking(request), c.applyNodes(request)); err != nil {
-		return err
+		return nil, err
 	}
-	if err := patches.Apply(&c.Cluster, request); err != nil {
-		return fault.BadFile.Wrap(err, "%s", c.file)
+	if notes, err = patches.Apply(&c.Cluster, request); err != nil {
+		return nil, fault.BadFile.Wrap(err, "%s", c.file)
 	}
-	return nil
+	if open := c.openAddresses(); len(open) > 0 {
+		notes = append(notes, i18n.M("Other machines can reach what is published on %s.", strings.Join(open, ", ")))
+	}
+	return notes, nil
 }
 
 func (c *config) applyNetworking(request *spec.Start) error {

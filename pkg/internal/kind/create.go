@@ -104,13 +104,11 @@ func (p *program) request(ctx context.Context, c creation, name string, file *co
 	if snapshotter := os.Getenv(snapshotterVariable); snapshotter != "" && snapshotter != "overlayfs" {
 		return request, fault.BadValue.New("%s is not supported", snapshotterVariable+"="+snapshotter).Next("Unset it. Nodes keep their images in overlays, also under a rootless engine.")
 	}
-	if err := file.apply(&request); err != nil {
-		return request, err
+	notes, err := file.apply(&request)
+	for _, note := range notes {
+		p.env.UI.Info("%s", note)
 	}
-	if open := file.openAddresses(); len(open) > 0 {
-		p.env.UI.Info("Other machines can reach what is published on %s.", strings.Join(open, ", "))
-	}
-	return request, nil
+	return request, err
 }
 
 const snapshotterVariable = "KIND_EXPERIMENTAL_CONTAINERD_SNAPSHOTTER"

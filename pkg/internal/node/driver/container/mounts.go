@@ -29,6 +29,9 @@ func (d *containerDriver) bindFlag(m spec.Mount) []string {
 	if m.ReadOnly {
 		fields = append(fields, "readonly")
 	}
+	if m.Follows {
+		fields = append(fields, "bind-propagation=rslave")
+	}
 	var record strings.Builder
 	_ = csv.NewWriter(&record).WriteAll([][]string{fields}) // A builder never fails.
 	return []string{"--mount", strings.TrimSuffix(record.String(), "\n")}

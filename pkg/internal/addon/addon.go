@@ -24,9 +24,11 @@ type Addon struct {
 	// DefaultForNew turns it on in a profile that is being created, and leaves older ones alone.
 	DefaultForNew bool `yaml:"defaultForNew"`
 	// BuiltInNetwork keeps either default from a cluster whose CNI plugin is the user's own.
-	BuiltInNetwork bool     `yaml:"builtInNetwork"`
-	Requires       []string `yaml:"requires"`
-	Conflicts      []string `yaml:"conflicts"`
+	BuiltInNetwork bool `yaml:"builtInNetwork"`
+	// OwnNetwork keeps either default from a cluster whose nodes share their network with other containers.
+	OwnNetwork bool     `yaml:"ownNetwork"`
+	Requires   []string `yaml:"requires"`
+	Conflicts  []string `yaml:"conflicts"`
 	// Namespace is for the manifests' objects that name none. It is made if it does not exist.
 	Namespace string `yaml:"namespace"`
 	// Images maps each image key to its default reference.
@@ -102,7 +104,9 @@ func (a *Addon) OnInNewClusters() bool { return a.Default || a.DefaultForNew }
 // ComesWith is OnInNewClusters for a profile like p.
 func (a *Addon) ComesWith(p *profile.Profile) bool { return a.OnInNewClusters() && a.suits(p) }
 
-func (a *Addon) suits(p *profile.Profile) bool { return !a.BuiltInNetwork || p == nil || !p.OwnCNI }
+func (a *Addon) suits(p *profile.Profile) bool {
+	return p == nil || (!a.BuiltInNetwork || !p.OwnCNI) && (!a.OwnNetwork || p.SharedNetwork == "")
+}
 
 // Enabled reports whether the profile wants the addon. p may be nil.
 func (a *Addon) Enabled(p *profile.Profile) bool {

@@ -31,10 +31,10 @@ type scope struct {
 }
 
 type profileFacts struct {
-	Name, Driver, KubernetesVersion string
-	Isolated, OwnCNI                bool
-	Published                       map[int]int
-	Nodes                           []nodeFacts
+	Name, Driver, KubernetesVersion, Network string
+	Isolated, OwnCNI                         bool
+	Published                                map[int]int
+	Nodes                                    []nodeFacts
 }
 
 type nodeFacts struct {
@@ -77,7 +77,7 @@ func (a *Addon) scope(p *profile.Profile, node profile.Node) (*scope, error) {
 	sc := &scope{
 		used:   &budget{},
 		Values: map[string]any{}, Images: refs, Node: factsOf(p, node), Cluster: clusterFacts(p),
-		Profile: profileFacts{Name: p.Name, Driver: string(p.Driver), KubernetesVersion: p.KubernetesVersion, Isolated: p.Isolated, OwnCNI: p.OwnCNI, Published: p.Published},
+		Profile: profileFacts{Name: p.Name, Driver: string(p.Driver), KubernetesVersion: p.KubernetesVersion, Network: p.SharedNetwork, Isolated: p.Isolated, OwnCNI: p.OwnCNI, Published: p.Published},
 	}
 	for _, n := range p.Nodes {
 		sc.Profile.Nodes = append(sc.Profile.Nodes, factsOf(p, n))

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"os/exec"
@@ -33,7 +34,7 @@ func (h *H) KubectlPath() string {
 // KubectlCommand is plain kubectl on the scratch kubeconfig, not yet started.
 func (h *H) KubectlCommand(args ...string) *exec.Cmd {
 	h.T.Helper()
-	cmd := exec.Command(h.KubectlPath(), append([]string{"--context", h.Profile}, args...)...)
+	cmd := exec.Command(h.KubectlPath(), append([]string{"--context", cmp.Or(h.Context, h.Profile)}, args...)...)
 	cmd.Env, cmd.Dir = h.Environ(), h.Dir
 	return cmd
 }

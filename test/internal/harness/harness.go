@@ -62,6 +62,8 @@ func Main(m *testing.M) {
 type H struct {
 	T       testing.TB
 	Profile string
+	// Context is the cluster's in the kubeconfig, if that is not Profile.
+	Context string
 	// Home is DOZEKUBE_HOME. It and Kubeconfig are inside Dir, a scratch folder.
 	Dir, Home, Kubeconfig string
 	// Binary is the dozekube to run.

@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"encoding/binary"
 	"errors"
 	"math/big"
 	"net/netip"
@@ -111,6 +112,11 @@ func (r *Ranges) UnmarshalText(text []byte) error {
 // Nth is the address that lies n after the start of a range.
 func Nth(within netip.Prefix, n uint8) netip.Addr {
 	return Block(within, within.Addr().BitLen(), int(n)).Addr()
+}
+
+// Offset is how far an IPv4 address lies after the start of its range.
+func Offset(within netip.Prefix, address netip.Addr) int {
+	return int(binary.BigEndian.Uint32(address.AsSlice()) - binary.BigEndian.Uint32(within.Masked().Addr().AsSlice()))
 }
 
 // Block is the range of the given length that has this index among those of a wider one.

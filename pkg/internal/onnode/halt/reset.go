@@ -111,7 +111,7 @@ var bootsNetwork = []struct {
 	line    *regexp.Regexp
 }{
 	{"ip -o link", regexp.MustCompile(`^\d+: (lo|eth\d+@\w+|\w+0@NONE):`)},
-	{"ip -o address", regexp.MustCompile(`^\d+: (lo +inet6? (127\.0\.0\.1/8|::1/128)|eth\d+ +inet6? [\da-f.:]+/(24|64)) `)},
+	{"ip -o address", regexp.MustCompile(`^\d+: (lo +inet6? (127\.0\.0\.1/8|::1/128)|eth\d+ +inet6? [\da-f.:]+/([12]?\d|64)) `)},
 	{"ip -4 route show table all", regexp.MustCompile(`^default |^[\d.]+ via [\d.]+\.1 dev eth0| proto kernel `)},
 	{"ip -6 route show table all", regexp.MustCompile(`^default |ff00::/8 | proto kernel `)},
 	{"ip rule", regexp.MustCompile(`from all lookup (local|main|default)`)},
@@ -120,7 +120,7 @@ var bootsNetwork = []struct {
 	{"nft list tables", regexp.MustCompile(`^table ip6? (filter|nat|mangle|raw|security|docker-dns)$`)},
 }
 
-var bootsRule = regexp.MustCompile(`^([#*]|COMMIT|:\w+ ACCEPT |:DOCKER_)|127\.0\.0\.11`)
+var bootsRule = regexp.MustCompile(`^([#*]|COMMIT|:\w+ ACCEPT |:DOCKER_)|127\.0\.0\.11|--comment isolated`)
 
 func strayNetwork(m machine.Machine) (stray []string) {
 	for _, look := range bootsNetwork {

@@ -2,7 +2,7 @@
 //
 // A node is a privileged container that boots systemd. Its /var is a volume, and
 // all else can be made again, so a container that no longer fits its profile is
-// simply replaced. The nodes of a profile share a network with fixed addresses.
+// simply replaced. The nodes of a profile have fixed addresses in one network.
 package container
 
 import (
@@ -38,7 +38,7 @@ type containerDriver struct {
 	info  memo[engine.Info]
 	image memo[string]
 
-	// mu guards seen, and the ports in the profile.
+	// mu guards seen, and the ports and addresses in the profile.
 	mu sync.Mutex
 	// seen is what Prepare found under each node's name, nil for nothing. It spares the first Up a call.
 	seen map[string]*instance

@@ -30,20 +30,23 @@ var subnetBases = [][2]byte{{192, 168}, {10, 213}, {172, 29}}
 
 func gateway(subnet netip.Prefix) netip.Addr { return layout.Nth(subnet, 1) }
 
-// nodeAddress stays below .254, where a node's entry point puts Docker's resolver, for any cluster that the CLI allows.
-func nodeAddress(subnet netip.Prefix, index int) netip.Addr {
-	return layout.Nth(subnet, uint8(2+index))
-}
-
 func needsIPv6(p *profile.Profile) bool { return p.Network().Family().Includes(layout.IPv6) }
 
 // giveAddresses gives a node its place in the network. A container has IPv4 in any cluster, for its published ports and its pulls.
-func (d *containerDriver) giveAddresses(node *profile.Node, subnets layout.Ranges, info engine.Info) {
+// With taken, the engine has refused the place that it had.
+func (d *containerDriver) giveAddresses(node *profile.Node, info engine.Info, taken bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	subnets := d.Profile.Subnets()
 	had, four, six := node.IP, subnets.Of(layout.IPv4), subnets.Of(layout.IPv6)
 	if !needsIPv6(d.Profile) {
 		six = netip.Prefix{}
 	}
-	if d.Profile.SetAddresses(node, nodeAddress(four, node.Index), nodeAddress(six, node.Index)); node.IP != had {
+	place := 2 + node.Index // It stays below .254, where a node's entry point puts Docker's resolver.
+	if d.Profile.SharedNetwork != "" {
+		place = sharedPlace(d.Profile, node, four, taken)
+	}
+	if d.Profile.SetAddresses(node, layout.Block(four, 32, place).Addr(), layout.Block(six, 128, place).Addr()); node.IP != had {
 		node.HostIP, node.HostIPv6 = gateway(four).String(), ""
 		if six.IsValid() && d.hostName(info) == "" { // Otherwise the gateway is not the user's machine.
 			node.HostIPv6 = gateway(six).String()
@@ -61,15 +64,15 @@ func addressArgs(node *profile.Node) []string {
 }
 
 // checkIPv6 refuses an engine whose kernel is this machine's, at root, if that gives its bridges no IPv6.
-func checkIPv6(p *profile.Profile, info engine.Info, root fs.FS) error {
-	if _, noProc := fs.Stat(root, "proc/sys/net/ipv4"); !needsIPv6(p) || info.InVM || noProc != nil {
+func checkIPv6(driver profile.Driver, info engine.Info, root fs.FS) error {
+	if _, noProc := fs.Stat(root, "proc/sys/net/ipv4"); info.InVM || noProc != nil {
 		return nil
 	}
 	const setting = "net.ipv6.conf.default.disable_ipv6"
 	switch off, err := fs.ReadFile(root, "proc/sys/"+strings.ReplaceAll(setting, ".", "/")); {
 	case err != nil:
 		return fault.NoEngine.New("this machine's kernel has no IPv6").Next("Take ipv6.disable=1 off the kernel's command line and reboot, or use --ip-family=ipv4.")
-	case p.Driver == profile.Podman && !info.Rootless && strings.TrimSpace(string(off)) != "0": // Docker turns it on for its own.
+	case driver == profile.Podman && !info.Rootless && strings.TrimSpace(string(off)) != "0": // Docker turns it on for its own.
 		return fault.NoEngine.New("IPv6 is turned off on this machine").Next("Use --ip-family=ipv4, or run:\n  %s", "sudo sysctl "+setting+"=0")
 	}
 	return nil
@@ -79,17 +82,13 @@ func checkIPv6(p *profile.Profile, info engine.Info, root fs.FS) error {
 // it has given out, which settles a race between two starts: the loser goes on
 // to its next candidate.
 func (d *containerDriver) createNetwork(ctx context.Context, info engine.Info) (layout.Ranges, error) {
-	args := append([]string{"network", "create", "--driver", "bridge"}, d.labels()...)
-	mtuOption := "com.docker.network.driver.mtu"
+	if d.Profile.SharedNetwork != "" {
+		return d.createSharedNetwork(ctx, info)
+	}
+	args := slices.Concat([]string{"network", "create", "--driver", "bridge"}, d.labels(), d.mtuFlags(info, needsIPv6(d.Profile)))
 	if d.engine.Name == profile.Podman {
 		// Nodes know each other by address, and without Podman's resolver they get the host's servers.
-		args, mtuOption = append(args, "--disable-dns"), "mtu"
-	}
-	if mtu := uplinkMTU(); !info.InVM && mtu > 0 && mtu < 1500 {
-		if needsIPv6(d.Profile) {
-			mtu = max(mtu, leastIPv6MTU)
-		}
-		args = append(args, "--opt", fmt.Sprintf("%s=%d", mtuOption, mtu))
+		args = append(args, "--disable-dns")
 	}
 	if needsIPv6(d.Profile) {
 		args = append(args, "--ipv6")
@@ -107,14 +106,36 @@ func (d *containerDriver) createNetwork(ctx context.Context, info engine.Info) (
 			}
 		}
 		if !engine.Said(err, "overlap", "already used", "being used") {
-			if needsIPv6(d.Profile) && engine.Said(err, "ipv6", "ip6tables") {
-				err = fault.NoEngine.Wrap(err, "%s cannot make a network with IPv6", d.engine.Name).Next("Turn IPv6 on in the engine, or use --ip-family=ipv4.")
+			if needsIPv6(d.Profile) {
+				err = withIPv6Advice(d.engine, err)
 			}
 			return subnets, err
 		}
 	}
 	return layout.Ranges{}, fault.Driver.New("no subnet is free for the cluster's network").
 		Next("Delete a cluster, or remove unused networks from the container engine.")
+}
+
+// mtuFlags fit a new network to the host's way out.
+func (d *containerDriver) mtuFlags(info engine.Info, withIPv6 bool) []string {
+	mtu, option := uplinkMTU(), "com.docker.network.driver.mtu"
+	if info.InVM || mtu == 0 || mtu >= 1500 {
+		return nil
+	}
+	if withIPv6 {
+		mtu = max(mtu, leastIPv6MTU)
+	}
+	if d.engine.Name == profile.Podman {
+		option = "mtu"
+	}
+	return []string{"--opt", fmt.Sprintf("%s=%d", option, mtu)}
+}
+
+func withIPv6Advice(e *engine.Engine, err error) error {
+	if !engine.Said(err, "ipv6", "ip6tables") {
+		return err
+	}
+	return fault.NoEngine.Wrap(err, "%s cannot make a network with IPv6", e.Name).Next("Turn IPv6 on in the engine, or use --ip-family=ipv4.")
 }
 
 // networkSubnet has IPv4 first. It is empty if the profile has no network.

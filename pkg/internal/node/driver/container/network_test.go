@@ -50,10 +50,9 @@ func TestAMachineWithoutIPv6IsRefused(t *testing.T) {
 		"turned off":             {dual, engine.Info{}, "1", "turned off"},
 		"not in the kernel":      {dual, engine.Info{}, "", "has no IPv6"},
 		"another kernel":         {dual, engine.Info{InVM: true}, "", ""},
-		"a cluster with IPv4":    {&profile.Profile{}, engine.Info{}, "", ""},
 		"a namespace of its own": {dual, engine.Info{Rootless: true}, "1", ""},
 	} {
-		if err := checkIPv6(c.profile, c.info, kernel(c.disabled)); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+		if err := checkIPv6(c.profile.Driver, c.info, kernel(c.disabled)); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}

@@ -2,6 +2,7 @@ package container
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -40,8 +41,10 @@ func (d *containerDriver) labels() []string {
 	}
 }
 
-// The names of volumes and networks derive from the profile's ID, so they have no namesakes.
-func (d *containerDriver) networkName() string { return d.Profile.Name + "-" + digest(d.Profile.ID) }
+// The names of volumes and of a network of its own derive from the profile's ID, so they have no namesakes.
+func (d *containerDriver) networkName() string {
+	return cmp.Or(d.Profile.SharedNetwork, d.Profile.Name+"-"+digest(d.Profile.ID))
+}
 
 func (d *containerDriver) volumeName(node *profile.Node) string {
 	return node.MachineName() + "-" + digest(d.Profile.ID)

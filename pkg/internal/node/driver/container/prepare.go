@@ -68,9 +68,14 @@ func (d *containerDriver) Prepare(ctx context.Context) error {
 			return err
 		}
 	}
+	if d.Profile.SharedNetwork != "" {
+		if err := checkSharedNetwork(d.Profile, subnet); err != nil {
+			return err
+		}
+	}
 	d.Profile.Subnet = subnet.String()
 	for i := range nodes {
-		d.giveAddresses(&nodes[i], subnet, info)
+		d.giveAddresses(&nodes[i], info, false)
 		nodes[i].Arch = info.Arch
 	}
 	return nil
@@ -106,7 +111,7 @@ func (d *containerDriver) survey(ctx context.Context) (subnet layout.Ranges, err
 
 // CheckEngine refuses an engine on which the profile's nodes cannot run.
 func CheckEngine(p *profile.Profile, info engine.Info) error {
-	if err := checkIPv6(p, info, os.DirFS("/")); err != nil {
+	if err := checkIPv6(p.Driver, info, os.DirFS("/")); err != nil && needsIPv6(p) {
 		return err
 	}
 	name := p.Driver

@@ -16,7 +16,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
 
-// Up may also change the profile's published ports, if one was taken since Prepare.
+// Up may also change the profile's published ports and the node's address, if one was taken since Prepare.
 func (d *containerDriver) Up(ctx context.Context, node *profile.Node) (driver.Conn, error) {
 	signer, err := d.ensureKey()
 	if err != nil {
@@ -134,7 +134,7 @@ func (d *containerDriver) replace(ctx context.Context, old *instance, node *prof
 	if old != nil {
 		d.UI.Info("Node %s gets a new container. It keeps its data, and its pods start again.", node.MachineName())
 	}
-	const tries = 3
+	const tries = 8
 	for try := 1; ; try++ {
 		if old != nil {
 			retire := d.retire
@@ -165,7 +165,8 @@ func (d *containerDriver) replace(ctx context.Context, old *instance, node *prof
 			}
 			continue
 		}
-		if try == tries || !engine.Said(err, "address already in use", "port is already allocated", "ports are not available") {
+		addressTaken := d.isAddressTaken(err)
+		if try == tries || !addressTaken && !engine.Said(err, "address already in use", "port is already allocated", "ports are not available") {
 			if err != nil {
 				d.removeUnstarted(ctx, node)
 			}
@@ -177,6 +178,7 @@ func (d *containerDriver) replace(ctx context.Context, old *instance, node *prof
 		if err := d.assignPorts(node, true, nil); err != nil {
 			return err
 		}
+		d.giveAddresses(node, info, addressTaken)
 	}
 }
 
@@ -188,16 +190,16 @@ func (d *containerDriver) removeUnstarted(ctx context.Context, node *profile.Nod
 	}
 }
 
-func (d *containerDriver) runArgs(node *profile.Node, info engine.Info, spec []string, image string) []string {
+func (d *containerDriver) runArgs(node *profile.Node, info engine.Info, fixed []string, image string) []string {
 	args := slices.Concat(d.engine.RuntimeFlags(info), []string{
 		"run", "--detach", "--pull=never", "--name", node.MachineName(), "--hostname", node.Name,
-		"--label", labelSpec + "=" + digest(spec...),
+		"--label", labelSpec + "=" + digest(fixed...),
 		// systemd must be process 1, and reports its own failures only to a terminal.
 		"--init=false", "--tty",
 		"--privileged", "--cgroupns=private", "--pids-limit=-1",
 		"--tmpfs", "/run:exec,mode=755", "--tmpfs", "/tmp:exec,mode=1777",
 		"--env", "container=" + string(d.engine.Name),
-	}, d.labels(), d.withBindFlags(spec), d.engine.LimitFlags(info))
+	}, d.labels(), d.withBindFlags(fixed), d.neighbourFlags(), d.engine.LimitFlags(info))
 
 	// The node's host key is read from its log, so the user's default log driver must not apply.
 	if d.engine.Name == profile.Podman {
@@ -210,7 +212,7 @@ func (d *containerDriver) runArgs(node *profile.Node, info engine.Info, spec []s
 	if name := d.hostName(info); name != "" {
 		args = append(args, "--env", "DOZEKUBE_HOST_NAME="+name)
 	}
-	if hasModules(info) {
+	if hasModules(info) && !slices.Contains(spec.MountPoints(d.Profile.MountsOf(node.Index)), "/lib/modules") {
 		args = append(args, "--volume", "/lib/modules:/lib/modules:ro")
 	}
 	return append(args, image)

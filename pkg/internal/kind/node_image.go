@@ -51,26 +51,16 @@ func versionOf(image string) (string, error) {
 	if !strings.HasSuffix(named.Name(), "/"+officialImage) || !hasTag || !isRelease(tagged.Tag()) {
 		return "", ownImage(fault.BadValue.New("%s is not %s, and dozekube cannot run a node image of your own", image, officialImage+":vX.Y.Z"), bundle.DefaultKubernetesVersion)
 	}
-	version, err := bundle.CheckVersion(tagged.Tag())
-	if err != nil {
-		return "", fault.From(err).Next("The nearest that works is %s.", officialImage+":"+nearest(tagged.Tag()))
+	if !bundle.IsRelease(tagged.Tag()) {
+		return "", fault.BadValue.New("Kubernetes version %q is not supported", tagged.Tag()).
+			Next("The nearest that works is %s.", officialImage+":"+bundle.NearestRelease(tagged.Tag()))
 	}
-	return version, nil
+	return tagged.Tag(), nil
 }
 
 // isRelease holds for a tag such as v1.34.3, and not for a build between releases.
 func isRelease(tag string) bool {
 	return semver.Canonical(tag) == tag && semver.IsValid(tag) && semver.Prerelease(tag) == ""
-}
-
-// nearest is the release itself, if dozekube runs it.
-func nearest(release string) string {
-	if _, err := bundle.CheckVersion(release); err == nil {
-		return release
-	} else if semver.Compare(release, bundle.DefaultKubernetesVersion) < 0 {
-		return bundle.OldestVersion()
-	}
-	return bundle.DefaultKubernetesVersion
 }
 
 func ownImage(err *fault.Error, version string) error {
@@ -84,7 +74,7 @@ func newBuildCmd() *cobra.Command {
 		RunE: func(_ *cobra.Command, args []string) error {
 			version := bundle.DefaultKubernetesVersion
 			if len(args) > 0 && isRelease(args[0]) {
-				version = nearest(args[0])
+				version = bundle.NearestRelease(args[0])
 			}
 			return ownImage(fault.Usage.New("dozekube builds no node images: it runs the official programs of each release"), version)
 		},

@@ -46,8 +46,14 @@ func knownMinors() (oldest, newest uint) {
 	return slices.Min(numbers), slices.Max(numbers)
 }
 
-// OldestVersion is a release of the oldest minor that CheckVersion accepts.
-func OldestVersion() string { return patchOf(oldestMinor) }
+// NearestRelease is the release itself if a cluster can run it, and else the known one that is nearest.
+func NearestRelease(release string) string {
+	if IsRelease(release) {
+		return release
+	}
+	oldest, newest := knownMinors()
+	return pinnedPatches()[minorWish(min(max(Wish(release).number(), oldest), newest))]
+}
 
 // SupportedVersions is the range of the known minor versions, for people to read.
 func SupportedVersions() string {

@@ -1,7 +1,6 @@
 package profile
 
 import (
-	"hash/crc32"
 	"net/netip"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
@@ -45,21 +44,16 @@ func (p *Profile) Subnets() (subnets layout.Ranges) {
 	return subnets
 }
 
-// FreeRanges has addresses of each family that no node and no pod gets. On the nodes' network they are far from
-// the first, which go to containers. An SSH host's network has none that are known, so they are of the pods' range.
+// FreeRanges has addresses of each family that no node and no pod gets. On a cluster's own network they are far from
+// the first, which go to containers. No other network has any that are known to be free, so they are of the pods' range.
 func (p *Profile) FreeRanges() (free layout.Ranges) {
-	const bits = 25
 	subnets := p.Subnets()
-	four := subnets.Of(layout.IPv4)
-	if !four.IsValid() || four.Bits() >= bits {
+	if p.Subnet == "" || p.SharedNetwork != "" {
 		return p.Network().SpareRanges()
 	}
-	// A network that is wider than a cluster's own may have other clusters on it.
-	blocks := 1 << (bits - four.Bits())
-	index := blocks - 1 - int(crc32.ChecksumIEEE([]byte(p.ID))%uint32(blocks/2))
 	for i, family := range p.Network().Families() {
-		if free[i] = layout.Block(four, bits, index); family == layout.IPv6 {
-			free[i] = layout.Block(subnets.Of(family), 120, 0x100+index)
+		if free[i] = layout.Block(subnets.Of(family), 25, 1); family == layout.IPv6 {
+			free[i] = layout.Block(subnets.Of(family), 120, 0x101)
 		}
 	}
 	return free

@@ -83,6 +83,16 @@ func TestLongDockerEnv(t *testing.T) {
 	})
 }
 
+func TestLongDockerEnvWithIPv6(t *testing.T) {
+	h := newMinikube(t)
+	h.Start("--ip-family=ipv6", "--addons=registry")
+	withDocker(t, h)
+	write(t, filepath.Join(h.Dir, "app", "Dockerfile"), "FROM "+harness.Busybox+"\nRUN echo six >/version\n")
+	image := "localhost:" + strings.TrimSpace(h.Must("service", "-n", "kube-system", "registry", "--url", "--format={{.Port}}")) + "/app:dev"
+	shell(t, h, "docker build -t "+image+" app; docker push "+image+"; docker rmi "+image)
+	equal(t, outputOf(h, "pulled", image), "six")
+}
+
 const tiltfile = `
 docker_build('site', 'site')
 k8s_yaml(blob('''

@@ -57,6 +57,15 @@ func useEverything(t *testing.T, flags ...string) {
 		}
 	})
 
+	if strings.Contains(own[0], ":") {
+		h.Step("the node passes lookups on to its name server", func(t *testing.T, h *harness.H) {
+			// The node is isolated, so ingress-dns stands for that server.
+			h.SSH("echo nameserver " + own[len(own)-1] + " >/etc/resolv.conf; systemctl restart dozekube-bridge")
+			h.Must("addons", "configure", "coredns", "--set", "upstream="+net.JoinHostPort(own[0], "10253"))
+			h.InPod("client", "nslookup -type=AAAA web.test | grep -A1 ^Name: | grep "+own[0])
+		})
+	}
+
 	h.Step("metrics and the registry", func(t *testing.T, h *harness.H) {
 		harness.Eventually(t, "metrics", func() error { return h.TryKubectl("top", "node", nodes[len(nodes)-1].Name).Err() })
 		harness.WaitForPage(t, strings.TrimSpace(h.Must("service", "-n", "kube-system", "registry", "--url"))+"/v2/", "{}")

@@ -112,9 +112,9 @@ func (d Daemon) fileSet() (fileset.Set, error) {
 			unit := fmt.Sprintf("dozekube-docker-port-%d", host)
 			for _, kind := range []string{".socket", ".service"} {
 				render("published"+kind, path.Join(layout.UnitDir, unit+kind), 0o644, struct {
-					To         netip.AddrPort
+					IP         netip.Addr // systemd takes an IPv6 address before a port without brackets.
 					Host, Node int
-				}{netip.AddrPortFrom(ip, uint16(port)), host, port})
+				}{ip, host, port})
 			}
 			set.Units = append(set.Units, unit+".socket")
 		}

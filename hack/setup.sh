@@ -77,11 +77,12 @@ case ${1:-} in
   docs) from_conda hugo hugo ;;
   # The real clients that end-to-end tests drive.
   helm) from_conda helm kubernetes-helm packaged-helm ;;
+  kustomize) from_conda kustomize kustomize ;;
   k9s) from_conda k9s k9s ;;
   tilt) from_conda tilt tilt ;;
   minikube) from_conda minikube minikube ;;
   docker) from_conda docker docker-cli ;;
-  *) echo "usage: $0 run|test|bundle|compile|dist|lint|actionlint|shellcheck|docs|helm|k9s|tilt|minikube|docker" >&2 && exit 2 ;;
+  *) echo "usage: $0 run|test|bundle|compile|dist|lint|actionlint|shellcheck|docs|helm|kustomize|k9s|tilt|minikube|docker" >&2 && exit 2 ;;
 esac
 install_packages
 

@@ -5,12 +5,16 @@ for setting in kernel/panic=10 kernel/panic_on_oops=1 vm/overcommit_memory=1 vm/
 	echo "${setting#*=}" >"/run/${setting#*/}"
 	mount --bind "/run/${setting#*/}" "/proc/sys/${setting%=*}"
 done
-# kind wants a default route and a name server. These lead nowhere.
+# kind's nodes find each other by name. The engine's resolver gets no other question.
+gateway=$(ip -4 route show default | cut -d ' ' -f 3)
+iptables -t raw -A OUTPUT -d "$gateway" -p udp --dport 53 -m string ! --hex-string '|03|dns|06|podman|00|' --algo bm -j DROP
+iptables -t raw -A PREROUTING -d "$gateway" -p udp --dport 53 -j DROP
+printf 'search dns.podman\nnameserver %s\n' "$gateway" >/etc/resolv.conf
+# kind wants a default route. This one leads nowhere.
 ip link add dead-end type veth peer name dead-end-peer
 ip address add 198.51.100.2/24 dev dead-end
 ip link set dead-end up
 ip link set dead-end-peer up
 ip route flush exact 0.0.0.0/0
 ip route add default via 198.51.100.1
-echo 'nameserver 198.51.100.1' >/etc/resolv.conf
 exec /usr/local/bin/entrypoint "$@"

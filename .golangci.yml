@@ -35,6 +35,11 @@ linters:
             - {pkg: github.com/dozekube/dozekube/pkg/reaper, desc: an import points down}
             - {pkg: github.com/dozekube/dozekube/pkg/controller, desc: an import points down}
             - {pkg: github.com/dozekube/dozekube/pkg/node, desc: an import points down}
+        core:
+          files: ["**/pkg/**", "!**/pkg/cli/**", "!**/pkg/internal/kind/**"]
+          deny:
+            - {pkg: github.com/dozekube/dozekube/pkg/internal/kind, desc: the core does not know of kind}
+            - {pkg: sigs.k8s.io/kind, desc: the core does not know of kind}
         host:
           files: ["**/pkg/internal/host/**"]
           deny:

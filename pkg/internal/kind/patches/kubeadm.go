@@ -71,6 +71,9 @@ func (t *translation) applyDocuments(documents []document, reach map[string][]*n
 			err = t.clusterFields(d.origin).read(d.fields)
 		case d.kind == proxyKind:
 			err = eachLeaf(d.fields, nil, func(path []string, v any) error {
+				if mode, _ := v.(string); path[0] == "mode" {
+					return t.setProxyMode(d.origin, mode)
+				}
 				return t.shared.set(d.origin, spec.FieldExtra(spec.KubeProxy, path, v))
 			})
 		default:

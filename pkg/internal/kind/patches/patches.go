@@ -113,19 +113,21 @@ func (t *translation) runtimeConfig() error {
 
 func (t *translation) proxyMode() error {
 	const place = "networking.kubeProxyMode"
-	modes := []string{spec.ProxyIPTables, spec.ProxyIPVS, string(v1alpha4.NFTablesProxyMode), spec.ProxyNone}
-	switch mode := string(t.cluster.Networking.KubeProxyMode); {
-	case !slices.Contains(modes, mode):
-		return at(place, fault.BadFile.New("%q is not valid", mode).Next("Use one of: %s", strings.Join(modes, ", ")))
-	case mode != spec.ProxyIPTables:
-		return t.setProxyMode(origin{place: place}, mode)
-	}
-	return nil
+	return at(place, t.setProxyMode(origin{place: place}, string(t.cluster.Networking.KubeProxyMode)))
 }
 
 func (t *translation) setProxyMode(from origin, mode string) error {
-	t.noProxy = mode == spec.ProxyNone
-	return t.shared.set(from, spec.Extra{Component: spec.KubeProxy, Key: "mode", Value: mode})
+	e := spec.Extra{Component: spec.KubeProxy, Key: "mode", Value: mode}
+	switch t.noProxy = mode == spec.ProxyNone; mode {
+	case spec.ProxyIPTables, "":
+		t.shared.take(e.Name())
+		return nil
+	case spec.ProxyNFTables, spec.ProxyNone:
+		return t.shared.set(from, e)
+	case spec.ProxyIPVS:
+		return fault.BadFile.New("a container node lacks the program ipset, which the mode ipvs needs").Next("Use %s instead.", spec.ProxyNFTables)
+	}
+	return fault.BadFile.New("%q is not valid", mode).Next("Use one of: %s", "iptables, nftables, none")
 }
 
 func (t *translation) dnsSearch() error {

@@ -403,6 +403,8 @@ func TestRefusalsNameThePlaceAndAWayOn(t *testing.T) {
 		`kubeadmConfigPatchesJSON6902: [{patch: "[{op: move, path: /a, from: /b}]"}]`: {"move", "by its name"},
 		`kubeadmConfigPatchesJSON6902: [{patch: "[{op: add}]"}]`:                      {"cannot apply", "by its name"},
 		"networking: {kubeProxyMode: userspace}":                                      {"networking.kubeProxyMode", "nftables"},
+		"networking: {kubeProxyMode: ipvs}":                                           {"ipset", "Use nftables"},
+		patch("KubeProxy", "mode: ipvs"):                                              {first, "Use nftables"},
 		"networking: {dnsSearch: [a_b]}":                                              {"networking.dnsSearch", ""},
 		"nodes: [{extraMounts: [{containerPath: /etc/kubernetes/pki/ca.key}]}]":       {"nodes[0].extraMounts[0]", "other names"},
 		"nodes: [{extraMounts: [{containerPath: /etc/kubernetes/pki/}]}]":             {"nodes[0].extraMounts[0]", "one by one"},

@@ -34,7 +34,7 @@ func (n Node) prepareExtras(ctx context.Context, conn remote.Runner) error {
 	}
 	if spec.ProxyMode(t.Tuning) == spec.ProxyIPVS {
 		if err := conn.Run(ctx, remote.Cmd{Script: "PATH=$PATH:/usr/sbin:/sbin; ipset list -n >/dev/null"}); err != nil {
-			return fault.Node.Wrap(err, "node %s cannot run kube-proxy in the mode ipvs", n.Name).Next("Use %s instead.", "nftables")
+			return fault.Node.Wrap(err, "node %s cannot run kube-proxy in the mode ipvs", n.Name).Next("Use %s instead.", spec.ProxyNFTables)
 		}
 	}
 	var script string

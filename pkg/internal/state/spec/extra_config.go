@@ -101,6 +101,7 @@ func ParseExtra(text string) (Extra, error) {
 const (
 	// ProxyIPTables is the default.
 	ProxyIPTables = "iptables"
+	ProxyNFTables = "nftables"
 	ProxyIPVS     = "ipvs"
 	// ProxyNone runs no kube-proxy, and leaves Services to what the user installs.
 	ProxyNone = "none"

@@ -8,6 +8,8 @@ step cert_manager --group long --needs go \
 # that need a service on the internet (ACME, Vault and Venafi).
 make_cert_manager() {
 	local version=${pin[cert-manager]} module=github.com/cert-manager/cert-manager root part
+	# It needs a later Go than this project does.
+	export GOTOOLCHAIN=go${pin[newer-go]}+auto
 	# Go lets only a module below cert-manager's own path import its internal packages.
 	go_module_like_node "$module/cmd/parts" "$module@$version"
 	cp "$here/stand-ins/cert_manager.go" "$tmp/module/main.go"

@@ -6,7 +6,7 @@ step programs --group node --needs go
 make_programs() {
 	local name root
 	go_module go.etcd.io/etcd/server/v3@${pin[etcd]} \
-		github.com/containerd/containerd/v2/cmd/{containerd,containerd-shim-runc-v2,ctr}@${pin[containerd]} \
+		github.com/containerd/containerd/v2/cmd/{containerd,containerd-shim-runc-v2,ctr}@${pin[compiled-containerd]} \
 		sigs.k8s.io/cri-tools/cmd/crictl@${pin[compiled-crictl]} \
 		github.com/rancher/local-path-provisioner@${pin[local-path-provisioner]}
 
@@ -50,7 +50,7 @@ go_module_like_node() (
 	mkdir -p "$tmp/module"
 	cd "$tmp/module" || exit
 	go mod init "$1"
-	printf -- '-require=%s\n' go.etcd.io/etcd/server/v3@${pin[etcd]} github.com/containerd/containerd/v2@${pin[containerd]} \
+	printf -- '-require=%s\n' go.etcd.io/etcd/server/v3@${pin[etcd]} github.com/containerd/containerd/v2@${pin[compiled-containerd]} \
 		sigs.k8s.io/cri-tools@${pin[compiled-crictl]} github.com/rancher/local-path-provisioner@${pin[local-path-provisioner]} github.com/coredns/coredns@${pin[coredns]} | xargs go mod edit
 	versions >node-versions
 	printf -- '-require=%s\n' "${@:2}" | xargs go mod edit

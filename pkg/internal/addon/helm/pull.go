@@ -11,11 +11,13 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 
 	"sigs.k8s.io/yaml"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon/chart"
+	"github.com/dozekube/dozekube/pkg/internal/addon/trust"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
 	"github.com/dozekube/dozekube/pkg/internal/parts/cache"
@@ -97,7 +99,11 @@ func (p *Program) Pull(ctx context.Context, a Address, digest string) (*chart.Ar
 		return nil, err
 	}
 	step := p.options.UI.Step("Fetching %s", a)
-	archive, err := p.pull(ctx, a)
+	var archive *chart.Archive
+	err := trust.Retry(p.options.Dirs, func(authorities trust.File) (err error) {
+		archive, err = p.pull(ctx, a, authorities)
+		return err
+	})
 	switch {
 	case err != nil:
 		err = fault.ChartFetch.Wrap(err, "cannot fetch %s", a)
@@ -128,23 +134,20 @@ func (p *Program) keep(ctx context.Context, a Address, archive *chart.Archive) e
 	})
 }
 
-func (p *Program) pull(ctx context.Context, a Address) (*chart.Archive, error) {
+func (p *Program) pull(ctx context.Context, a Address, authorities trust.File) (*chart.Archive, error) {
 	dir, err := scratch()
 	if err != nil {
 		return nil, err
 	}
 	defer dir.remove()
 	env := []string{"HELM_CONTENT_CACHE=" + dir.path("content"), "HELM_REPOSITORY_CACHE=" + dir.path("indexes")}
-	if os.Getenv("SSL_CERT_DIR") == "" {
-		env = append(env, "SSL_CERT_DIR="+p.options.Dirs.Certs()+string(os.PathListSeparator)+"/etc/ssl/certs")
-	}
 	ref := a.Chart
 	switch {
 	case strings.HasPrefix(a.Repo, "oci://"):
 		ref = a.String()
 	case a.Repo != "":
 		// Helm's own --repo would not use the login of a repository that the user has added.
-		name, err := describeRepository(dir, a.Repo)
+		name, err := describeRepository(dir, a.Repo, authorities)
 		if err != nil {
 			return nil, err
 		}
@@ -153,7 +156,7 @@ func (p *Program) pull(ctx context.Context, a Address) (*chart.Archive, error) {
 			return nil, err
 		}
 	}
-	args := []string{"pull", "--destination=" + string(dir), "--version=" + a.Version}
+	args := []string{"pull", "--destination=" + string(dir), "--version=" + a.Version, "--ca-file=" + string(authorities)}
 	_, err = p.run(ctx, call{args: append(args, "--", ref), env: env})
 	if Says(err, "server gave HTTP response to HTTPS client") && isLoopback(ref) {
 		_, err = p.run(ctx, call{args: append(args, "--plain-http", "--", ref), env: env})
@@ -218,7 +221,7 @@ func RepositoryURL(name string) (string, error) {
 }
 
 // describeRepository writes a list of one repository, and returns its name there.
-func describeRepository(dir folder, address string) (string, error) {
+func describeRepository(dir folder, address string, authorities trust.File) (string, error) {
 	list, err := userRepositories()
 	if err != nil {
 		return "", err
@@ -233,11 +236,44 @@ func describeRepository(dir folder, address string) (string, error) {
 	takeLogin(entry, address)
 	const name = "repository"
 	entry["name"], entry["url"] = name, WithoutLogin(address)
-	data, err := json.Marshal(repositories{[]map[string]any{entry}})
-	if err != nil {
-		return "", err
+	return name, repositories{[]map[string]any{entry}}.write(dir, authorities)
+}
+
+// write gives the authorities to each entry that has none of its own, since Helm's flag does not reach a repository's index.
+func (list repositories) write(dir folder, authorities trust.File) error {
+	for _, entry := range list.Entries {
+		if own, _ := entry["caFile"].(string); own == "" && entry != nil {
+			entry["caFile"] = authorities
+		}
 	}
-	return name, dir.write(repositoriesFile, data)
+	data, err := json.Marshal(list)
+	if err != nil {
+		return err
+	}
+	return dir.write(repositoriesFile, data)
+}
+
+// describeDependencies writes the user's list of repositories, with those that a chart's folder names.
+func describeDependencies(dir folder, path string, authorities trust.File) error {
+	list, err := userRepositories()
+	if err != nil {
+		return err
+	}
+	for _, name := range []string{"Chart.yaml", "requirements.yaml"} {
+		var file struct{ Dependencies []struct{ Repository string } }
+		data, _ := os.ReadFile(filepath.Join(path, name))
+		_ = yaml.Unmarshal(data, &file) // Helm has read it already.
+		for _, d := range file.Dependencies {
+			listed := func(entry map[string]any) bool {
+				at, _ := entry["url"].(string)
+				return WithoutLogin(at) == WithoutLogin(d.Repository)
+			}
+			if strings.HasPrefix(d.Repository, "https://") && !slices.ContainsFunc(list.Entries, listed) {
+				list.Entries = append(list.Entries, map[string]any{"name": "dependency-" + strconv.Itoa(len(list.Entries)), "url": d.Repository})
+			}
+		}
+	}
+	return list.write(dir, authorities)
 }
 
 // takeLogin moves a login out of a URL, which Helm would print.
@@ -265,7 +301,17 @@ func (p *Program) Package(ctx context.Context, path string, fetch bool) (*chart.
 		if !fetch || p.options.Offline {
 			return nil, fault.BadFile.Wrap(err, "the chart lacks its dependencies").Next("Fetch them with: helm dependency update")
 		}
-		_, err = p.run(ctx, call{args: append(args, "--dependency-update", "--", path)})
+		err = trust.Retry(p.options.Dirs, func(authorities trust.File) error {
+			c := call{args: append(args, "--dependency-update", "--ca-file="+string(authorities), "--", path)}
+			if authorities != "" {
+				c.env = []string{"HELM_REPOSITORY_CONFIG=" + dir.path(repositoriesFile), "HELM_REPOSITORY_CACHE=" + dir.path("indexes")}
+				if err := describeDependencies(dir, path, authorities); err != nil {
+					return err
+				}
+			}
+			_, err := p.run(ctx, c)
+			return err
+		})
 	}
 	if err != nil {
 		return nil, err

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
+	"github.com/dozekube/dozekube/pkg/internal/addon/trust"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 )
 
@@ -136,7 +137,11 @@ func fetchRepository(ctx context.Context, r *reading) error {
 	}
 	// A spinner would draw over git's question for a password.
 	r.UI.Info("Fetching %s", r.label)
-	commit, err := repository.fetch(ctx, r.tree, r.Prompt)
+	var commit string
+	err := trust.Retry(r.Dirs, func(authorities trust.File) (err error) {
+		commit, err = repository.fetch(ctx, r.tree, append(gitEnvironment(r.Prompt), authorities.Env()...))
+		return err
+	})
 	if err != nil {
 		return fault.AddonFetch.Wrap(err, "cannot fetch %s", repository)
 	}
@@ -144,8 +149,8 @@ func fetchRepository(ctx context.Context, r *reading) error {
 	return nil
 }
 
-// fetch checks out one commit and returns its hash. With prompt, git may ask for a password on the terminal.
-func (r Repository) fetch(ctx context.Context, dir string, prompt bool) (commit string, err error) {
+// fetch checks out one commit and returns its hash.
+func (r Repository) fetch(ctx context.Context, dir string, env []string) (commit string, err error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	go watchSize(ctx, dir, stop)
@@ -153,7 +158,7 @@ func (r Repository) fetch(ctx context.Context, dir string, prompt bool) (commit 
 	git := func(args ...string) (err error) {
 		options := []string{"-C", dir, "-c", "core.autocrlf=false", "-c", "core.hooksPath=" + os.DevNull, "-c", "gc.auto=0"}
 		cmd := exec.CommandContext(ctx, "git", append(options, args...)...)
-		cmd.Env, cmd.WaitDelay = gitEnvironment(prompt), time.Second
+		cmd.Env, cmd.WaitDelay = env, time.Second
 		out, err = cmd.CombinedOutput()
 		if err != nil && ctx.Err() == nil && len(out) > 0 {
 			return errors.New(r.redact(string(out)))
@@ -187,6 +192,7 @@ func (r Repository) redact(output string) string {
 	return strings.Join(strings.Fields(output), " ")
 }
 
+// gitEnvironment lets git ask for a password on the terminal only with prompt.
 func gitEnvironment(prompt bool) []string {
 	// Inside a git hook, these would aim the commands at the user's own repository.
 	env := slices.DeleteFunc(os.Environ(), func(v string) bool {

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
+	"github.com/dozekube/dozekube/pkg/internal/addon/trust"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/textfile"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
@@ -61,17 +62,23 @@ func (r *reading) kustomize(ctx context.Context, dir string) ([]byte, error) {
 		return nil, err
 	}
 	built := filepath.Join(r.scratch, "built.yaml")
-	var stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, kubectl, "kustomize", dir, "--output", built)
-	// The user's preferences for kubectl could give the command other flags.
-	cmd.Env, cmd.Stderr, cmd.WaitDelay = append(gitEnvironment(r.Prompt), "KUBERC=off"), &stderr, time.Second
-	switch err := cmd.Run(); {
-	case ctx.Err() != nil:
-		return nil, ctx.Err()
-	case err != nil && stderr.Len() == 0:
-		return nil, fault.LocalFile.Wrap(err, "cannot run %s", kubectl)
-	case err != nil:
-		return nil, r.kustomizeError(stderr.String())
+	err = trust.Retry(r.Dirs, func(authorities trust.File) error {
+		var stderr bytes.Buffer
+		cmd := exec.CommandContext(ctx, kubectl, "kustomize", dir, "--output", built)
+		// The user's preferences for kubectl could give the command other flags.
+		cmd.Env, cmd.Stderr, cmd.WaitDelay = slices.Concat(gitEnvironment(r.Prompt), authorities.Env(), []string{"KUBERC=off"}), &stderr, time.Second
+		switch err := cmd.Run(); {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case err != nil && stderr.Len() == 0:
+			return fault.LocalFile.Wrap(err, "cannot run %s", kubectl)
+		case err != nil:
+			return r.kustomizeError(stderr.String())
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
 	file, err := os.Open(built)
 	if err != nil {

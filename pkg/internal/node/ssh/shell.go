@@ -28,6 +28,8 @@ func (c *Client) Shell(ctx context.Context, command string, stdin io.Reader, std
 			return c.lost(ctx)
 		}
 		defer restore()
+		defer rawScreen(screen)()
+		stdin = rawKeys(stdin)
 		// A terminal has one stream, which needs one marker.
 		start = "printf " + marker + "; " + setPath
 	}

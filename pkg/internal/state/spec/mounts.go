@@ -30,6 +30,9 @@ var systemPaths = []string{
 // ParseMount reads HOST:NODE[:OPTIONS], where those are ro or rw, rslave, or both with a comma. The host's path must exist, and is made absolute.
 func ParseMount(text string) (Mount, error) {
 	rest, options := cutOptions(text)
+	if os.Getenv("MSYSTEM") != "" && strings.Contains(rest, ";") && strings.Contains(rest, `:\`) {
+		return Mount{}, fault.BadValue.New("%q is not a mount", text).Next("Git Bash has rewritten it as a list of Windows paths. Set MSYS_NO_PATHCONV=1, and run the command again.")
+	}
 	drive := filepath.VolumeName(rest)
 	host, node, _ := strings.Cut(rest[len(drive):], ":")
 	host, err := absolute(drive + host)

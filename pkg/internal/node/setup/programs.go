@@ -44,7 +44,7 @@ func daemonSet(part bundle.Part) fileset.Set {
 
 // RunsProgram reports whether the node's daemons are this version of the program.
 func RunsProgram(ctx context.Context, conn remote.Runner, part bundle.Part) (bool, error) {
-	out, err := remote.Output(ctx, conn, "cd "+layout.BinDir+" && head -qc 200 "+strings.Join(daemons, " ")+" 2>/dev/null; :")
+	out, err := remote.Output(ctx, conn, "[ -x "+layout.Program+" ] && cd "+layout.BinDir+" && head -qc 200 "+strings.Join(daemons, " ")+" 2>/dev/null; :")
 	return string(out) == strings.Repeat(daemonScript(part), len(daemons)), err
 }
 

@@ -109,7 +109,13 @@ func removeContainers(ctx context.Context, e *engine.Engine, ids ...string) erro
 	if e.Name == profile.Podman {
 		args = append(args, "--time=0")
 	}
-	return remove(ctx, e, append(args, ids...)...)
+	// Podman waits only 5 s for the processes to end, which is too little for a busy machine.
+	const tries = 12
+	for try := 1; ; try++ {
+		if err := remove(ctx, e, append(args, ids...)...); try == tries || !engine.Said(err, "did not die within timeout") {
+			return err
+		}
+	}
 }
 
 func remove(ctx context.Context, e *engine.Engine, args ...string) error {

@@ -28,7 +28,7 @@ echo '127.0.0.1 localhost' >/etc/hosts
 
 echo 'dev ALL = NOPASSWD: /usr/bin/date' >/etc/sudoers.d/clock
 # Debian 12 would give rootless Podman the vfs driver, which works, but takes ten minutes more in an emulator.
-install -d -o dev -g dev /data/home/.config{,/containers}
+install -d -o dev -g dev /data/home/.config{,/containers} /data/home/site
 printf '[storage]\ndriver = "overlay"\n' >/data/home/.config/containers/storage.conf
 
 session=/run/user/$(id -u dev)
@@ -60,8 +60,13 @@ give_prerequisites() {
 	[[ $engine == rootless-podman && ! -d /sys/module/nf_tables ]] || return 0
 	printf 'blacklist %s\n' nf_tables ip_tables >/etc/modprobe.d/not-by-itself.conf
 	# The main job goes on with this profile, as a user would.
-	as_dev mkdir /data/home/site
 	follow_advice 'modules for iptables' --ports 8080:30080 --mount-string /data/home/site:/site
+}
+
+# With little of the user's inotify instances left, start says so, and its command lets the main job go on with this profile.
+run_short_of_inotify() {
+	sysctl fs.inotify.max_user_instances=20
+	follow_advice 'KERNEL_LIMIT' --ports 8080:30080 --mount-string /data/home/site:/site
 }
 
 read -ra engines </opt/kit/engines
@@ -77,7 +82,9 @@ for engine in "${engines[@]}"; do
 	rootless-podman)
 		give_prerequisites
 		echo 'nameserver 198.51.100.2' >/etc/resolv.conf
-		as_dev main-job.sh rootless-podman
+		run_short_of_inotify
+		# Like a desktop terminal's, this scope lacks the cpu controller that the user has.
+		as_dev systemd-run --user --scope --slice terminal.slice main-job.sh rootless-podman
 		;;
 	rootless-docker)
 		give_prerequisites

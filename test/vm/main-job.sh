@@ -55,6 +55,7 @@ step "the machine"
 (($(id -u) != 0))
 is cgroup2fs stat -f -c %T /sys/fs/cgroup
 $engine --version
+[[ $engine != podman ]] || is "[memory pids]" podman info --format '{{.Host.CgroupControllers}}'
 dozekube doctor
 settings=$(kernel_settings)
 

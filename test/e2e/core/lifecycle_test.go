@@ -127,6 +127,7 @@ func TestLifecycle(t *testing.T) {
 		h.Start()
 		servesKept(t, h)
 	})
+	h.Step("start names a limit that is used up, and puts back a deleted program", namesALimitAndRestoresTheProgram)
 	h.Step("workloads and data survive stop and start", func(t *testing.T, h *harness.H) {
 		h.Apply(partners)
 		h.Kubectl("wait", "--for=condition=Ready", "--timeout=5m", "pod/partners")

@@ -7,6 +7,7 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/step"
 	"github.com/dozekube/dozekube/pkg/internal/node/driver"
 	"github.com/dozekube/dozekube/pkg/internal/node/setup"
 	"github.com/dozekube/dozekube/pkg/internal/session"
@@ -36,7 +37,7 @@ func (c *run) bootNodes(ctx context.Context) error {
 		progress := c.UI.Step("Starting node %s", n.MachineName())
 		_, err := n.Up(ctx)
 		if err == nil {
-			err = n.KeepAwake(ctx)
+			err = keepAwake(ctx, c.Operation, n)
 		}
 		return progress.End(err)
 	})
@@ -62,9 +63,20 @@ func (c *run) startKubernetes(ctx context.Context) error {
 	progress := c.UI.Step("Starting Kubernetes %s", c.Profile.KubernetesVersion)
 	err := c.Each(ctx, c.syncNode)
 	if err == nil {
-		err = c.waitForAPI(ctx)
+		err = step.Together(ctx, c.UI, step.Look("check the kernel's limits", c.checkLimits), step.Look("wait for the API", c.waitForAPI))
 	}
 	return progress.End(err)
+}
+
+// checkLimits comes as soon as the nodes have the program that can tell. Without it, some component would crash with no word of the cause.
+func (c *run) checkLimits(ctx context.Context) error {
+	for _, s := range c.Shortages(ctx) {
+		if s.Fatal {
+			return s.Error
+		}
+		c.UI.Warn("%s. %s", s.Error, s.Advice())
+	}
+	return nil
 }
 
 func (c *run) syncNode(ctx context.Context, n *session.Node, conn driver.Conn) error {

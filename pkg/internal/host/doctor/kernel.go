@@ -8,30 +8,31 @@ import (
 	"strings"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
+	"github.com/dozekube/dozekube/pkg/internal/node/kernel"
 )
 
 // Kernel checks the Linux kernel that container nodes would share. root is its file system.
 func Kernel(root fs.FS) []Finding {
 	findings := []Finding{cgroups(root)}
 	for _, limit := range []struct {
-		key    string
+		ample  kernel.Setting
 		needed int
 	}{
 		// All nodes and their pods draw on these.
-		{"fs.inotify.max_user_instances", 512},
-		{"fs.inotify.max_user_watches", 65536},
-		{"kernel.keys.root_maxkeys", 1000},
+		{kernel.InotifyInstances, 512},
+		{kernel.InotifyWatches, 65536},
+		{kernel.Setting{Key: "kernel.keys.root_maxkeys", Value: 2000}, 1000},
 	} {
-		text, _ := fs.ReadFile(root, "proc/sys/"+strings.ReplaceAll(limit.key, ".", "/"))
+		text, _ := fs.ReadFile(root, "proc/sys/"+strings.ReplaceAll(limit.ample.Key, ".", "/"))
 		have, err := strconv.Atoi(strings.TrimSpace(string(text)))
 		switch {
 		case err != nil: // The kernel lacks the feature, and so the limit.
 		case have < limit.needed:
 			findings = append(findings, Finding{"limits", Warning,
-				i18n.T("%s is %d, which a few nodes can use up", limit.key, have),
-				i18n.M("Raise it with: %s", fmt.Sprintf("sudo sysctl %s=%d", limit.key, 2*limit.needed))})
+				i18n.T("%s is %d, which a few nodes can use up", limit.ample.Key, have),
+				i18n.M("Raise it with: %s", limit.ample.Command())})
 		default:
-			findings = append(findings, fine("limits", fmt.Sprintf("%s = %d", limit.key, have)))
+			findings = append(findings, fine("limits", fmt.Sprintf("%s = %d", limit.ample.Key, have)))
 		}
 	}
 	return findings

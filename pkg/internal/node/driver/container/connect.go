@@ -14,6 +14,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/node/driver"
 	"github.com/dozekube/dozekube/pkg/internal/node/engine"
+	"github.com/dozekube/dozekube/pkg/internal/node/kernel"
 	"github.com/dozekube/dozekube/pkg/internal/node/ssh"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
@@ -103,7 +104,7 @@ func (d *containerDriver) await(ctx context.Context, node *profile.Node, signer 
 			unpublished = d.checkPortIsPublished(ctx, node, err)
 		}
 		if time.Since(started) > bootTimeout {
-			return nil, d.bootFailure(node, err)
+			return nil, d.bootFailure(ctx, node, err)
 		}
 		if err := pause(ctx, started); err != nil {
 			return nil, err
@@ -137,14 +138,14 @@ func (d *containerDriver) checkAlive(ctx context.Context, node *profile.Node, lo
 		return err
 	}
 	info, _ := d.engineInfo(ctx) // Without it the failure only lacks a piece of advice.
-	return withModuleAdvice(info, d.bootFailure(node, errors.New(engine.Tail(log))))
+	return withModuleAdvice(info, d.bootFailure(ctx, node, errors.New(engine.Tail(log))))
 }
 
-func (d *containerDriver) bootFailure(node *profile.Node, cause error) error {
+func (d *containerDriver) bootFailure(ctx context.Context, node *profile.Node, cause error) error {
 	err := fault.Driver.Wrap(cause, "node %s did not boot", node.Name).WithKind(fault.Driver)
 	// All nodes share the host's inotify instances, of which a user has only 128 by default.
 	if strings.Contains(cause.Error(), "Too many open files") {
-		return err.Next("Stop another cluster, or raise the host's limit with: sudo sysctl fs.inotify.max_user_instances=1024")
+		return err.Next("%s", kernel.InotifyInstances.Advice(ctx, d.engine.Name))
 	}
 	return err.Next("See its output with: %s logs %s", d.engine.Name, node.MachineName())
 }

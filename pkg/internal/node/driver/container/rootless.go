@@ -8,6 +8,7 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/node/engine"
+	"github.com/dozekube/dozekube/pkg/internal/node/kernel"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
@@ -36,9 +37,9 @@ func checkRootless(p *profile.Profile, info engine.Info, firstPort int) error {
 	ports, err := usersPorts(p, p.Nodes)
 	for _, port := range ports {
 		if port.Host != 0 && port.Host < firstPort {
-			setting := "net.ipv4.ip_unprivileged_port_start=" + strconv.Itoa(port.Host)
+			setting := kernel.Setting{Key: "net.ipv4.ip_unprivileged_port_start", Value: port.Host}
 			return fault.RootlessEngine.New("%s runs rootless, and may not publish port %d", p.Driver, port.Host).
-				Next("Choose a port from %d up, or run:\n  %s", firstPort, "echo "+setting+" | sudo tee /etc/sysctl.d/dozekube.conf && sudo sysctl "+setting)
+				Next("Choose a port from %d up, or run:\n  %s", firstPort, setting.Command())
 		}
 	}
 	return err

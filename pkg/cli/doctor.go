@@ -54,8 +54,8 @@ func (a *app) showFindings(findings []shownFinding) {
 	var rows [][]string
 	for _, f := range findings {
 		rows = append(rows, []string{f.Check, string(f.Level), strings.Join(strings.Fields(f.Detail), " ")})
-		if f.Fix != "" {
-			rows = append(rows, []string{"", "", f.Fix})
+		for line := range strings.Lines(f.Fix) {
+			rows = append(rows, []string{"", "", strings.TrimSuffix(line, "\n")})
 		}
 	}
 	a.ui.Table(nil, rows)

@@ -13,9 +13,11 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/onnode/bridge"
 	"github.com/dozekube/dozekube/pkg/internal/onnode/guest"
 	"github.com/dozekube/dozekube/pkg/internal/onnode/halt"
+	"github.com/dozekube/dozekube/pkg/internal/onnode/inotify"
 	"github.com/dozekube/dozekube/pkg/internal/onnode/layers"
 	"github.com/dozekube/dozekube/pkg/internal/onnode/machine"
 	"github.com/dozekube/dozekube/pkg/internal/onnode/pulls"
+	"github.com/dozekube/dozekube/pkg/internal/onnode/rules"
 	"github.com/dozekube/dozekube/pkg/reaper"
 )
 
@@ -26,6 +28,8 @@ const (
   dozekube-node pulls                                        serve images, with the layers that other clusters have pulled
   dozekube-node bridge IPV4 IPV6 [PORTS/PROTOCOL]...         carry published ports and name lookups between the families
   dozekube-node attach-layers                                mount the store of those layers in a running container
+  dozekube-node inotify INSTANCES WATCHES                    say whether the kernel has so many left
+  dozekube-node keep-rules                                   put an SSH host's packet rules back when they are flushed
   dozekube-node stop                                         stop Kubernetes, and give pods time to save their data
   dozekube-node halt                                         end Kubernetes and the pods at once
   dozekube-node leave                                        halt, and take mounts and networking back from an SSH host
@@ -55,6 +59,10 @@ func Main(command []string) int {
 		err = bridge.Run(m, args)
 	case name == "attach-layers" && len(args) == 0:
 		err = pulls.Attach()
+	case name == "inotify" && len(args) == 2:
+		err = inotify.Report(os.Stdout, args[0], args[1])
+	case name == "keep-rules" && len(args) == 0:
+		err = rules.Keep(m)
 	case name == "stop" && len(args) == 0:
 		err = halt.Stop(m)
 	case name == "halt" && len(args) == 0:

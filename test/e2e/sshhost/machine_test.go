@@ -81,14 +81,16 @@ func mustEngine(t testing.TB, args ...string) string {
 	return strings.TrimSpace(r.Stdout)
 }
 
-// image is built once from the bundle's Debian, or else from Docker Hub's. Like the cache, it is kept for the next run.
-var image = sync.OnceValues(func() (string, error) {
+var image = sync.OnceValues(func() (string, error) { return buildImage("base.tar", "localhost/dozekube-base", recipe) })
+
+// buildImage starts from a stand-in, or else from Docker Hub's Debian. Like the cache, the image is kept for the next run.
+func buildImage(standIn, repository, recipe string) (string, error) {
 	base := "docker.io/library/debian:bookworm-slim"
-	archive := filepath.Join(harness.Cache(), "stand-in", "linux-"+runtime.GOARCH, "base.tar")
+	archive := filepath.Join(harness.Cache(), "stand-in", "linux-"+runtime.GOARCH, standIn)
 	info, err := os.Stat(archive)
 	version := ""
 	if err == nil {
-		base, version = "localhost/dozekube-base:stand-in-"+runtime.GOARCH, info.ModTime().String()
+		base, version = repository+":stand-in-"+runtime.GOARCH, info.ModTime().String()
 	}
 	name := fmt.Sprintf("localhost/dozekube-test-host:%.6x", sha256.Sum256([]byte(base+version+recipe)))
 	if tryEngine("image", "inspect", name).Code == 0 {
@@ -112,7 +114,7 @@ var image = sync.OnceValues(func() (string, error) {
 		args = append(args, "--network=none")
 	}
 	return name, tryEngine(append(args, dir)...).Err()
-})
+}
 
 // limits asks for no more than a root without CAP_SYS_RESOURCE can have.
 func limits() []string { return []string{"--ulimit=nofile=20000:20000", "--ulimit=nproc=20000:20000"} }
@@ -197,7 +199,9 @@ func authorized(key ed25519.PrivateKey) string {
 // machine is a host. The tests' own look at it goes through the engine, and not through SSH.
 type machine struct{ name, ip string }
 
-func (l *lab) newMachine() machine {
+func (l *lab) newMachine() machine { return l.machineFrom(image) }
+
+func (l *lab) machineFrom(image func() (string, error)) machine {
 	l.T.Helper()
 	ref, err := image()
 	if err != nil {

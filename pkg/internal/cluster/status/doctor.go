@@ -19,6 +19,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/host/doctor"
 	"github.com/dozekube/dozekube/pkg/internal/node/driver"
 	"github.com/dozekube/dozekube/pkg/internal/node/driver/container"
+	"github.com/dozekube/dozekube/pkg/internal/node/driver/sshhost"
 	"github.com/dozekube/dozekube/pkg/internal/node/engine"
 	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 	"github.com/dozekube/dozekube/pkg/internal/session"
@@ -36,7 +37,8 @@ func Doctor(ctx context.Context, t operation.Target, wanted profile.Driver) ([]d
 	if e.checkProfile(); e.cluster != nil {
 		defer e.cluster.Close()
 	}
-	err := step.Together(limited, t.UI, step.Look("check the engine", e.checkEngine), step.Look("check the nodes' clocks", e.checkClocks))
+	err := step.Together(limited, t.UI, step.Look("check the engine", e.checkEngine), step.Look("check the nodes' clocks", e.checkClocks),
+		step.Look("check the nodes' limits", e.checkLimits), step.Look("check the hosts' firewalls", func(context.Context) error { return e.checkFirewalls(ctx) }))
 	e.checkMachine()
 	slices.SortStableFunc(e.findings, func(a, b doctor.Finding) int { return strings.Compare(a.Check, b.Check) })
 	return e.findings, cmp.Or(err, ctx.Err())
@@ -120,6 +122,39 @@ func (e *examination) checkClocks(ctx context.Context) error {
 	return nil
 }
 
+// checkLimits sees what is left of them, also in a virtual machine or on an SSH host.
+func (e *examination) checkLimits(ctx context.Context) error {
+	if e.cluster == nil {
+		return nil
+	}
+	for _, s := range e.cluster.Shortages(ctx) {
+		level := doctor.Warning
+		if s.Fatal {
+			level = doctor.Blocking
+		}
+		e.add(doctor.FromError("limits", level, s.Error))
+	}
+	return nil
+}
+
+// checkFirewalls has more patience than the other checks, since firewalld's client is slow to start.
+func (e *examination) checkFirewalls(ctx context.Context) error {
+	if e.cluster == nil || e.profile.Driver != profile.SSH {
+		return nil
+	}
+	reach, cancel := context.WithTimeout(ctx, doctorPatience)
+	defer cancel()
+	ctx, cancel = context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	_ = e.cluster.Each(reach, func(_ context.Context, n *session.Node, conn driver.Conn) error {
+		if err := sshhost.CheckFirewall(ctx, e.profile, n.Node, conn); err != nil {
+			e.add(doctor.FromError("firewall", doctor.Warning, err))
+		}
+		return nil
+	})
+	return nil
+}
+
 func (e *examination) checkMachine() {
 	e.add(
 		doctor.Disk(e.Dirs.Cache),
@@ -133,6 +168,9 @@ func Explain(ctx context.Context, t operation.Target, wanted profile.Driver, fai
 	exits := []int{fault.ExitDownload, fault.ExitDriver, fault.ExitNode, fault.ExitControlPlane}
 	if failure == nil || ctx.Err() != nil || !slices.Contains(exits, fault.From(failure).Kind.Exit) {
 		return
+	}
+	if fault.Is(failure, fault.KernelLimit) || fault.Is(failure, fault.HostUnfit) {
+		return // The doctor would only say it again.
 	}
 	t.Passphrase = nil // It has been asked for already.
 	findings, _ := Doctor(ctx, t, wanted)

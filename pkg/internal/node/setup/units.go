@@ -16,6 +16,7 @@ import (
 const (
 	network           = "dozekube-network.service"
 	bridge            = "dozekube-bridge.service"
+	keepRules         = "dozekube-rules.service"
 	guest             = layout.GuestUnit
 	dnsSearch         = "dozekube-dns-search.service"
 	images            = "dozekube-images.service"
@@ -39,10 +40,10 @@ func EarlyUnits(role profile.Role) []string {
 	return all
 }
 
-// startedUnits adds to EarlyUnits what is only for a machine that is ours.
+// startedUnits adds to EarlyUnits what is only for a machine that is ours, or only for one that is not.
 func startedUnits(p *profile.Profile, role profile.Role) []string {
 	if !p.Driver.Can().OwnMachines {
-		return EarlyUnits(role)
+		return append(EarlyUnits(role), keepRules)
 	}
 	units := slices.Concat([]string{pullsSocket}, EarlyUnits(role), []string{guest})
 	if isBridged(p) {

@@ -14,6 +14,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
+	"github.com/dozekube/dozekube/pkg/internal/node/firewall"
 	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 	"github.com/dozekube/dozekube/pkg/internal/node/ssh"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
@@ -22,8 +23,8 @@ import (
 // Ports that a node's programs listen on: the kubelet and kube-proxy everywhere,
 // and on the control plane etcd, auto-pause, the controller manager and the scheduler.
 var (
-	nodePorts         = []int{10248, 10249, 10250, 10256}
-	controlPlanePorts = []int{2379, 2380, 8444, layout.ControllerManagerPort, layout.SchedulerPort}
+	nodePorts         = []int{10248, 10249, kubeletPort, 10256}
+	controlPlanePorts = []int{2379, 2380, autoPausePort, layout.ControllerManagerPort, layout.SchedulerPort}
 )
 
 // neededDiskMiB holds the programs, the images that come with them, and etcd's data.
@@ -48,6 +49,7 @@ type facts struct {
 	// client and server are the two ends of the SSH connection, as the host sees them.
 	client, server netip.Addr
 
+	firewall     firewall.Rules
 	sudo         error
 	noForwarding bool
 }
@@ -55,7 +57,12 @@ type facts struct {
 // inspect looks at a host as the login user, so that it can report the rest even when sudo fails.
 func inspect(ctx context.Context, client *ssh.Client) (facts, error) {
 	sudo, forwarding := make(chan error, 1), make(chan bool, 1)
-	go func() { sudo <- client.Run(ctx, remote.Cmd{Script: ":"}) }()
+	var rules firewall.Rules
+	go func() {
+		var err error
+		rules, err = readFirewall(ctx, client)
+		sudo <- err
+	}()
 	go func() { forwarding <- forwards(ctx, client) }()
 	var out strings.Builder
 	if err := client.RunAsUser(ctx, remote.Cmd{Script: commonScript + inspectScript, Stdout: &out}); err != nil {
@@ -63,6 +70,7 @@ func inspect(ctx context.Context, client *ssh.Client) (facts, error) {
 	}
 	f := parseFacts(out.String())
 	f.sudo, f.noForwarding = <-sudo, !<-forwarding
+	f.firewall = rules
 	if f.sudo != nil && !fault.Is(f.sudo, fault.SSHSudo) {
 		return facts{}, f.sudo
 	}

@@ -91,6 +91,7 @@ func (d *Driver) Prepare(ctx context.Context) error {
 	wg.Wait()
 
 	var errs []error
+	growing := slices.ContainsFunc(nodes, func(n profile.Node) bool { return n.Arch == "" })
 	for i, v := range visits {
 		node := &nodes[i]
 		if v.err == nil {
@@ -98,6 +99,12 @@ func (d *Driver) Prepare(ctx context.Context) error {
 		}
 		if v.err != nil && (node.Role == profile.ControlPlane || node.Arch == "") {
 			errs = append(errs, v.err)
+		}
+	}
+	// Of several errors only the first gives advice, and this one's holds the commands.
+	if len(errs) == 0 || fault.Is(errs[0], fault.HostUnfit) {
+		if err := d.checkFirewalls(visits, growing); err != nil {
+			errs = slices.Insert(errs, 0, err)
 		}
 	}
 	d.mu.Lock()

@@ -14,6 +14,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/node/engine"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
 
 // A profile's network is 192.168.N.0/24, with N from a range that home routers,
@@ -76,6 +77,12 @@ func checkIPv6(driver profile.Driver, info engine.Info, root fs.FS) error {
 		return fault.NoEngine.New("IPv6 is turned off on this machine").Next("Use --ip-family=ipv4, or run:\n  %s", "sudo sysctl "+setting+"=0")
 	}
 	return nil
+}
+
+// publishesOnIPv6Loopback reports whether the user has asked for a port on ::1.
+func publishesOnIPv6Loopback(p *profile.Profile) bool {
+	ports, _ := usersPorts(p, p.Nodes) // Assigning the ports reports one that is not valid.
+	return slices.ContainsFunc(append(ports, ownPorts(p)...), func(port spec.Port) bool { return port.Address == netip.IPv6Loopback() })
 }
 
 // createNetwork returns the new network's subnets. The engine refuses a subnet that

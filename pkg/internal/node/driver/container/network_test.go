@@ -7,6 +7,7 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/node/engine"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
@@ -54,6 +55,20 @@ func TestAMachineWithoutIPv6IsRefused(t *testing.T) {
 	} {
 		if err := checkIPv6(c.profile.Driver, c.info, kernel(c.disabled)); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
+func TestOnlyAnEngineWithAProxyPublishesOnIPv6Loopback(t *testing.T) {
+	t.Setenv("DOCKER_HOST", "")
+	for driver, refused := range map[profile.Driver]bool{profile.Podman: true, profile.Docker: false} {
+		p := &profile.Profile{Name: "six", Driver: driver, ServiceCIDR: layout.DefaultServices, Ports: []string{"[::1]:80:80"}, Nodes: []profile.Node{{}}}
+		err := CheckEngine(p, engine.Info{OS: "linux", Arch: "amd64"})
+		if fault.Is(err, fault.NoEngine) {
+			t.Skip(err)
+		}
+		if fault.Is(err, fault.BadValue) != refused {
+			t.Errorf("%s: got %v", driver, err)
 		}
 	}
 }

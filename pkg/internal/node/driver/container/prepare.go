@@ -123,6 +123,8 @@ func CheckEngine(p *profile.Profile, info engine.Info) error {
 			Next("Unset DOCKER_HOST, or use that machine with --driver=ssh.")
 	case name == profile.Docker && len(p.Name) < 2:
 		return fault.BadValue.New("with Docker, a profile's name needs at least two characters")
+	case name == profile.Podman && !info.Rootless && !info.InVM && needsIPv6(p) && publishesOnIPv6Loopback(p): // Connections would hang.
+		return fault.BadValue.New("Podman as root cannot publish a port on ::1").Next("Publish it on 127.0.0.1, or use the node's own address.")
 	case p.CPUs > info.CPUs:
 		return fault.BadValue.New("--cpus is %d, but %s has only %d", p.CPUs, name, info.CPUs).Next("Ask for less, or add --force to take what there is.")
 	case p.MemoryMiB > info.MemoryMiB:

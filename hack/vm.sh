@@ -74,7 +74,7 @@ echo "Booting the guest (${accel[1]}) ..."
 nice timeout --foreground "${VM_TIMEOUT:-3h}" qemu-system-x86_64 "${accel[@]}" -smp 2 -m 4G \
 	-nodefaults -nic none -display none -no-reboot -device virtio-rng-pci \
 	-kernel "$guest"/vmlinuz-* -initrd "$guest"/initrd.img-* \
-	-append "root=/dev/vda rootfstype=ext4 rw console=ttyS0 quiet panic=-1 mitigations=off $masks ${VM_KEEP:+systemd.debug_shell=ttyS1 systemd.setenv=VM_KEEP=1}" \
+	-append "root=/dev/vda rootfstype=ext4 rw console=ttyS0 quiet panic=-1 no_timer_check mitigations=off $masks ${VM_KEEP:+systemd.debug_shell=ttyS1 systemd.setenv=VM_KEEP=1}" \
 	-drive "file=$guest/root.ext2,format=raw,if=virtio,snapshot=on" \
 	-drive "file=$run/data,format=raw,if=virtio,cache=unsafe" \
 	-drive "file=$run/kit,format=raw,if=virtio,readonly=on" \

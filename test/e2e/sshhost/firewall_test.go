@@ -121,11 +121,8 @@ func testFirewalls(l *lab, ofFirst, ofSecond firewall, flags ...string) {
 			}
 			return nil
 		})
-		r := h.Run("start")
-		if r.Code != 0 || !strings.Contains(r.Stderr, named) {
-			t.Fatal(r)
-		}
-		follow(t, r.Stderr, second)
+		follow(t, h.Fails(80, []string{"start"}, named).Stderr, second)
+		h.Must("start")
 		works(t, h)
 	})
 }

@@ -148,7 +148,7 @@ func (e *examination) checkFirewalls(ctx context.Context) error {
 	defer cancel()
 	_ = e.cluster.Each(reach, func(_ context.Context, n *session.Node, conn driver.Conn) error {
 		if err := sshhost.CheckFirewall(ctx, e.profile, n.Node, conn); err != nil {
-			e.add(doctor.FromError("firewall", doctor.Warning, err))
+			e.add(doctor.FromError("firewall", doctor.Blocking, err))
 		}
 		return nil
 	})

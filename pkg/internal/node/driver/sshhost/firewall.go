@@ -32,23 +32,16 @@ func CheckFirewall(ctx context.Context, p *profile.Profile, node *profile.Node, 
 	return found.err()
 }
 
-// checkFirewalls only warns of a host on which the cluster runs and is to stay as it is: its owner may have opened it in a way that we cannot read.
-func (d *Driver) checkFirewalls(visits []*visit, growing bool) error {
-	var refused, doubted obstacles
+// checkFirewalls is for members too: behind a firewall that has closed since, a start would only wait in vain.
+func (d *Driver) checkFirewalls(visits []*visit) error {
+	var found obstacles
 	for i, v := range visits {
-		node, found := &d.opts.Profile.Nodes[i], &refused
-		if v.facts.running && !growing {
-			found = &doubted
-		}
 		// A member's other trouble keeps no other node from starting, and another profile's host is not ours to open.
-		if v.err == nil || node.Arch == "" && v.facts.owner == "" {
+		if node := &d.opts.Profile.Nodes[i]; v.err == nil || node.Arch == "" && v.facts.owner == "" {
 			found.add(node, v.facts.firewall.Obstacles(trafficTo(d.opts.Profile, node, v.facts.client)))
 		}
 	}
-	if err := doubted.err(); err != nil {
-		d.opts.UI.Warn("%s. %s", err, fault.From(err).Advice())
-	}
-	return refused.err()
+	return found.err()
 }
 
 // trafficTo lists the pods and the other nodes. A node's own packets go on to pods too, as when the API server calls a webhook.

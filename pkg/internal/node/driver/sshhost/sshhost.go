@@ -91,7 +91,6 @@ func (d *Driver) Prepare(ctx context.Context) error {
 	wg.Wait()
 
 	var errs []error
-	growing := slices.ContainsFunc(nodes, func(n profile.Node) bool { return n.Arch == "" })
 	for i, v := range visits {
 		node := &nodes[i]
 		if v.err == nil {
@@ -103,7 +102,7 @@ func (d *Driver) Prepare(ctx context.Context) error {
 	}
 	// Of several errors only the first gives advice, and this one's holds the commands.
 	if len(errs) == 0 || fault.Is(errs[0], fault.HostUnfit) {
-		if err := d.checkFirewalls(visits, growing); err != nil {
+		if err := d.checkFirewalls(visits); err != nil {
 			errs = slices.Insert(errs, 0, err)
 		}
 	}

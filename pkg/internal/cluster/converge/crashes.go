@@ -68,7 +68,7 @@ func lastComplaint(ctx context.Context, node remote.Runner) (line string, hopele
 // lastWords prints a unit's last error, or else its last lines. The error may be followed by pages of usage, or by the next start.
 const lastWords = `
 log=$(journalctl -q -o cat -n 1000 _SYSTEMD_UNIT=$unit | cut -c 1-600)
-printf '%s\n' "$log" | grep -E '^([Ee]rror:|panic:|F[0-9]{4} |flag provided but|invalid .* for )|"command failed"|"level":"(fatal|panic)"|failed to verify flags' | tail -n 1 | grep . ||
+printf '%s\n' "$log" | grep -E '^([Ee]rror:|containerd: |panic:|F[0-9]{4} |flag provided but|invalid .* for )|"command failed"|"level":"(fatal|panic)"|failed to verify flags' | tail -n 1 | grep . ||
   printf '%s\n' "$log" | tail -n 3`
 
 func crashed(ctx context.Context, n *session.Node, conn remote.Runner, unit string) error {

@@ -5,6 +5,7 @@ package filelock
 import (
 	"context"
 	"os"
+	"time"
 
 	"github.com/gofrs/flock"
 )
@@ -15,7 +16,7 @@ type Lock struct{ file *flock.Flock }
 // Acquire takes the lock at path, whose folder must exist. Each time it finds
 // another owner it calls waiting, which may be nil.
 func Acquire(ctx context.Context, path string, waiting func()) (*Lock, error) {
-	for {
+	for refusals := 0; ; {
 		file := flock.New(path, flock.SetPermissions(0o600))
 		locked, err := file.TryLock()
 		if err == nil && !locked {
@@ -23,6 +24,11 @@ func Acquire(ctx context.Context, path string, waiting func()) (*Lock, error) {
 				waiting()
 			}
 			err = block(ctx, file)
+		}
+		if isBeingRemoved(err) && refusals < 100 {
+			refusals++
+			time.Sleep(10 * time.Millisecond)
+			continue
 		}
 		if err != nil {
 			return nil, err
@@ -63,7 +69,6 @@ func block(ctx context.Context, file *flock.Flock) error {
 // Release gives the lock up and removes its file. Calling it again does nothing.
 func (l *Lock) Release() {
 	if l.file.Locked() {
-		_ = os.Remove(l.file.Path()) // Windows keeps an open file, which does no harm.
-		_ = l.file.Unlock()
+		removeAndUnlock(l.file)
 	}
 }

@@ -160,7 +160,7 @@ func TestFilesArePrivateAndRemovedInFull(t *testing.T) {
 	}))
 	check(l.Remove())
 	l.Release()
-	if left := must(os.ReadDir(dirs.Profile(""))); len(left) > 0 && runtime.GOOS != "windows" {
+	if left := must(os.ReadDir(dirs.Profile(""))); len(left) > 0 {
 		t.Errorf("left %v", left)
 	}
 }

@@ -34,6 +34,9 @@ func ParseMount(text string) (Mount, error) {
 		return Mount{}, fault.BadValue.New("%q is not a mount", text).Next("Git Bash has rewritten it as a list of Windows paths. Set MSYS_NO_PATHCONV=1, and run the command again.")
 	}
 	drive := filepath.VolumeName(rest)
+	if !strings.Contains(rest[len(drive):], ":") {
+		drive = "" // Windows would take the ".:" of ".:/src" for one.
+	}
 	host, node, _ := strings.Cut(rest[len(drive):], ":")
 	host, err := absolute(drive + host)
 	if err != nil || !path.IsAbs(node) || strings.Contains(node+host[len(filepath.VolumeName(host)):], ":") {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/dozekube/dozekube/internal/testos"
 )
 
 func TestOptionsThatAreLeftOutLeaveRoomForVariables(t *testing.T) {
@@ -20,6 +22,7 @@ func TestOptionsThatAreLeftOutLeaveRoomForVariables(t *testing.T) {
 
 // A user's module chooses its own versions of Kubernetes' libraries, with which the rest of dozekube may not compile.
 func TestLinksNothingOfDozekubeThatNeedsThoseLibraries(t *testing.T) {
+	testos.NeedProgram(t, "go")
 	out, err := exec.Command("go", "list", "-deps", "-f", `{{.ImportPath}} {{join .Imports " "}}`, ".").Output()
 	if err != nil {
 		t.Fatal(err)
@@ -32,6 +35,7 @@ func TestLinksNothingOfDozekubeThatNeedsThoseLibraries(t *testing.T) {
 }
 
 func TestTheSourceIsFoundWithoutThePathsInTheBinary(t *testing.T) {
+	testos.NeedProgram(t, "go")
 	want, err := sourceDir(t.Context(), nil)
 	if err != nil {
 		t.Fatal(err)

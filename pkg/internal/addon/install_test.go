@@ -10,6 +10,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/dozekube/dozekube/internal/testos"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 )
 
@@ -126,6 +127,7 @@ func TestAnInstallKilledBetweenItsRenamesLosesNoAddon(t *testing.T) {
 }
 
 func TestLinksStayInsideTheFolder(t *testing.T) {
+	testos.NeedLinks(t)
 	outer := tree{"private": minimalSpec}.write(t, t.TempDir())
 	for i, c := range []struct{ link, target, want string }{
 		{"files/a", "../shared", ""},

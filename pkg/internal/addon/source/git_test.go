@@ -9,6 +9,7 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/dozekube/dozekube/internal/testos"
 	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/ui"
@@ -38,6 +39,8 @@ func TestACloneOutgrowsEitherLimit(t *testing.T) {
 }
 
 func TestLintRepository(t *testing.T) {
+	testos.NeedLinks(t)
+	testos.NeedProgram(t, "git")
 	outside, dir := t.TempDir(), t.TempDir()
 	writeSpec(t, outside, "demo")
 	writeSpec(t, dir, "first")
@@ -60,6 +63,7 @@ func TestLintRepository(t *testing.T) {
 
 	scratch := t.TempDir()
 	t.Setenv("TMPDIR", scratch)
+	t.Setenv("TMP", scratch)
 	fetch := func(suffix string) (*addon.Addon, addon.Problems, error) {
 		r, ok := ParseRepository("file://" + filepath.ToSlash(dir) + suffix)
 		if !ok || !r.IsLocal() {

@@ -13,7 +13,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -178,6 +180,10 @@ func (s *server) session(request gossh.NewChannel) {
 		if request.Type != "exec" || gossh.Unmarshal(request.Payload, &line) != nil {
 			_ = request.Reply(false, nil)
 			continue
+		}
+		// A node runs Linux. The sh of macOS is a bash from 2007, which mangles the byte 1.
+		if runtime.GOOS == "darwin" {
+			line.Text = strings.Replace(line.Text, "/bin/sh", "/bin/dash", 1)
 		}
 		cmd = exec.Command("sh", "-c", s.startup+"\n"+line.Text)
 		cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = channel, channel.Stderr(), &syscall.SysProcAttr{Setpgid: true}

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/dozekube/dozekube/internal/testos"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/ui"
 )
@@ -79,6 +80,7 @@ func TestEmbedded(t *testing.T) {
 }
 
 func TestBesideTheCLI(t *testing.T) {
+	testos.NeedProgram(t, "go")
 	s := newSupplier(t)
 	dir := t.TempDir()
 	check(t, os.CopyFS(dir, sourceTree))
@@ -96,6 +98,7 @@ func TestBesideTheCLI(t *testing.T) {
 }
 
 func TestBuiltFromTheCheckout(t *testing.T) {
+	testos.NeedProgram(t, "go")
 	s := newSupplier(t)
 	s.source.dir = t.TempDir()
 	wantNone(t, s)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/dozekube/dozekube/internal/testos"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 )
 
@@ -178,17 +180,19 @@ func TestOtherFormsKeepTheirMeaning(t *testing.T) {
 }
 
 func TestSymlinksAndModesStay(t *testing.T) {
+	testos.NeedLinks(t)
 	scratch(t, "link:real", map[string]string{"real": theirs})
 	check(os.Symlink("real", "link"))
 	check(os.Chmod("real", 0o640))
+	mode := must(os.Stat("real")).Mode()
 	check(usual().Merge(entry("dev"), true))
-	if must(os.Readlink("link")) != "real" || must(os.Stat("real")).Mode() != 0o640 {
+	if must(os.Readlink("link")) != "real" || must(os.Stat("real")).Mode() != mode {
 		t.Error("the link or the mode changed")
 	}
 	check(os.Remove("real"))
 	t.Setenv("KUBECONFIG", "link")
 	check(usual().Merge(entry("dev"), true))
-	if must(os.Readlink("link")) != "real" || must(os.Stat("real")).Mode() != 0o600 {
+	if must(os.Readlink("link")) != "real" || must(os.Stat("real")).Mode() != 0o600 && runtime.GOOS != "windows" {
 		t.Error("a dangling link did not lead to a new private file")
 	}
 }
@@ -243,7 +247,7 @@ func TestOwnership(t *testing.T) {
 func TestUnusableFilesFailEarlyAndQuietly(t *testing.T) {
 	for list, want := range map[string]string{
 		"syntax": "syntax:17 is not", "types": "types is not", "text": "text is not", "a:syntax": "syntax:17",
-		"readonly": "cannot write", "a/below": "cannot read", ".": "cannot read", os.DevNull: "cannot write", "::": "names no file",
+		"readonly": "cannot write", "a/below": "the kubeconfig a/below", ".": "cannot read", os.DevNull: "cannot write", "::": "names no file",
 	} {
 		t.Run(list, func(t *testing.T) {
 			files := map[string]string{"a": theirs, "readonly": theirs, "syntax": theirs + "x: hunter2: [", "types": "users: hunter2", "text": "hunter2"}

@@ -58,9 +58,7 @@ func write(path string, data []byte, keepMode bool) error {
 // Resolve follows symlinks to the file that a write to path would change, which need not exist.
 func Resolve(path string) (string, error) {
 	for range 40 {
-		if dir, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
-			path = filepath.Join(dir, filepath.Base(path))
-		}
+		path = filepath.Join(resolveFolder(filepath.Dir(path)), filepath.Base(path))
 		target, err := os.Readlink(path)
 		if err != nil {
 			return filepath.Abs(path)
@@ -71,6 +69,17 @@ func Resolve(path string) (string, error) {
 		path = target
 	}
 	return "", &fs.PathError{Op: "resolve", Path: path, Err: syscall.ELOOP}
+}
+
+// resolveFolder gives the same answer before and after the folder is made.
+func resolveFolder(dir string) string {
+	if target, err := filepath.EvalSymlinks(dir); err == nil {
+		return target
+	}
+	if parent := filepath.Dir(dir); parent != dir {
+		return filepath.Join(resolveFolder(parent), filepath.Base(dir))
+	}
+	return dir
 }
 
 // removeLeftovers removes the temporary files of writers that were killed.

@@ -197,6 +197,17 @@ func TestSymlinksAndModesStay(t *testing.T) {
 	}
 }
 
+func TestAFirstKubeconfigInAHomeBehindALink(t *testing.T) {
+	testos.NeedLinks(t)
+	scratch(t, "link/.kube/config", nil)
+	check(os.Mkdir("real", 0o700))
+	check(os.Symlink("real", "link"))
+	check(usual().Merge(entry("dev"), true))
+	if !strings.Contains(contentOf("real/.kube/config"), "current-context: dev") {
+		t.Error("the file lacks the context")
+	}
+}
+
 func TestNamesakesAreLeftAlone(t *testing.T) {
 	scratch(t, "empty:a", map[string]string{"empty": "", "a": theirs + "current-context: work\n"})
 	for _, err := range []error{usual().Check("work", "id1"), usual().Merge(entry("work"), true)} {

@@ -37,7 +37,11 @@ func Host(t *testing.T, files ...string) *Fake { return newFake(t, append(files,
 
 func newFake(t *testing.T, files []string) *Fake {
 	f := &Fake{t: t, Answers: map[string]string{}}
-	f.Machine = machine.Machine{Root: t.TempDir(), System: system{f}}
+	root, err := filepath.EvalSymlinks(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	f.Machine = machine.Machine{Root: root, System: system{f}}
 	f.Write(files...)
 	return f
 }

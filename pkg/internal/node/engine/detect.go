@@ -82,7 +82,7 @@ type Info struct {
 	MemoryMiB int
 	Rootless  bool
 	CgroupV2  bool
-	// UsesSystemd is set if systemd makes the containers' cgroups. A rootless engine can get them in no other way.
+	// UsesSystemd is set if systemd makes the containers' cgroups.
 	UsesSystemd bool
 	// CanLimit is set if the engine may use the cpu, memory and pids controllers. A rootless one has to be given them.
 	CanLimit bool
@@ -144,7 +144,7 @@ func parseDockerInfo(data []byte, here fs.FS) (Info, error) {
 		Rootless:    slices.Contains(raw.SecurityOptions, "name=rootless"),
 		CgroupV2:    raw.CgroupVersion == "2",
 		UsesSystemd: raw.CgroupDriver == "systemd",
-		CanLimit:    raw.CPUShares && raw.MemoryLimit && raw.PidsLimit,
+		CanLimit:    raw.CPUShares && raw.MemoryLimit && raw.PidsLimit && raw.CgroupDriver != "none",
 		Runtime:     raw.DefaultRuntime,
 		InVM:        otherKernel || strings.Contains(raw.OperatingSystem, "Docker Desktop"),
 		DataDir:     raw.DockerRootDir,

@@ -127,7 +127,7 @@ func TestCheckEngine(t *testing.T) {
 		"another machine": {dockerHost: "ssh://me@build.test", want: fault.NoEngine},
 		"Windows":         {change: func(_ *profile.Profile, i *engine.Info) { i.OS = "windows" }, want: fault.NoEngine},
 		"rootless": {change: func(_ *profile.Profile, i *engine.Info) {
-			i.Rootless, i.CgroupV2, i.UsesSystemd, i.CanLimit = true, true, true, true
+			i.Rootless, i.CgroupV2, i.CanLimit = true, true, true
 		}},
 		"rootless on cgroup v1": {change: func(_ *profile.Profile, i *engine.Info) { i.Rootless = true }, want: fault.RootlessEngine},
 		"one letter":            {change: func(p *profile.Profile, _ *engine.Info) { p.Name = "a" }, want: fault.BadValue},

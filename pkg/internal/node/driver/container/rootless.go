@@ -27,7 +27,7 @@ func checkRootless(p *profile.Profile, info engine.Info, firstPort int) error {
 	case !info.CgroupV2:
 		return fault.RootlessEngine.New("%s runs rootless, which takes cgroup v2", p.Driver).
 			Next("Add %s to the kernel's command line, and reboot.", "systemd.unified_cgroup_hierarchy=1")
-	case !info.UsesSystemd:
+	case !info.CanLimit && !info.UsesSystemd:
 		return fault.RootlessEngine.New("%s runs rootless, and does not get its cgroups from your systemd session", p.Driver).
 			Next("Log in to the engine's machine without su or sudo, and set no other cgroup manager than systemd. Debian and Ubuntu need the package dbus-user-session.")
 	case !info.CanLimit:

@@ -11,14 +11,14 @@ import (
 )
 
 func TestARootlessEngineIsToldWhatItLacks(t *testing.T) {
-	able := engine.Info{Rootless: true, CgroupV2: true, UsesSystemd: true, CanLimit: true}
+	able := engine.Info{Rootless: true, CgroupV2: true, CanLimit: true}
 	publishing := func(port string) *profile.Profile {
 		return &profile.Profile{Driver: profile.Podman, Ports: []string{port}, Nodes: make([]profile.Node, 1)}
 	}
 	for advice, err := range map[string]error{
 		"systemd.unified_cgroup_hierarchy=1":                  checkRootless(publishing("8080:80"), engine.Info{Rootless: true}, 1024),
 		"Delegate=cpu cpuset io memory pids":                  checkRootless(publishing("8080:80"), engine.Info{Rootless: true, CgroupV2: true, UsesSystemd: true}, 1024),
-		"dbus-user-session":                                   checkRootless(publishing("8080:80"), engine.Info{Rootless: true, CgroupV2: true, CanLimit: true}, 1024),
+		"dbus-user-session":                                   checkRootless(publishing("8080:80"), engine.Info{Rootless: true, CgroupV2: true}, 1024),
 		"sudo sysctl net.ipv4.ip_unprivileged_port_start=443": checkRootless(publishing("443:443"), able, 1024),
 		"sudo modprobe -a ip_tables":                          withModuleAdvice(able, errors.New("netavark: iptables: Protocol not supported")),
 	} {

@@ -1,6 +1,14 @@
 # `make help` lists the targets.
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS := -s -w -X github.com/dozekube/dozekube/pkg/internal/base/version.Version=$(VERSION)
+# The node's base image that was published for a release, as REPOSITORY@DIGEST. Without one, start builds it.
+ifdef NODE_BASE
+ifneq ($(words $(subst @sha256:, ,$(NODE_BASE))),2)
+$(error NODE_BASE must be REPOSITORY@sha256:DIGEST)
+endif
+LDFLAGS += -X github.com/dozekube/dozekube/pkg/internal/parts/bundle.PublishedBase=$(NODE_BASE)
+endif
+BINARY := bin/dozekube
 BENCH ?= .
 E2E ?= ...
 # The packages whose point is concurrency. The race detector needs its own build of all they import.
@@ -18,7 +26,7 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 .PHONY: build run test test-unit test-e2e test-long lint bench clean help node-binaries setup-run setup-test setup-lint
 
 build: node-binaries ## Build bin/dozekube, with the node's programs embedded
-	GOGC=400 go build -ldflags '$(LDFLAGS)' -o bin/dozekube ./cmd/dozekube
+	GOGC=400 go build -ldflags '$(LDFLAGS)' -o $(BINARY) ./cmd/dozekube
 
 # The build and the parts are made side by side, so that one compiles while the other downloads.
 run: setup-run ## Start a cluster, and watch it fall asleep and wake
@@ -38,7 +46,8 @@ test-long: setup-test build parts ## Run the tests that are too slow for make te
 	go test -tags long -run '^TestLong' -count 1 -p 1 -timeout 4h ./test/e2e/$(E2E)
 	$(if $(filter ... run,$(E2E)),go test -tags long -count 1 ./pkg/testcluster)
 
-lint: setup-lint ## Run go vet and golangci-lint on all code
+lint: setup-lint ## Run go vet and golangci-lint on all code, and actionlint on the workflows
+	actionlint
 	go vet -tags install,long ./...
 	golangci-lint run ./...
 	cd e2eframework && go mod tidy -diff && golangci-lint run ./...

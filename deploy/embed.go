@@ -9,6 +9,11 @@ import (
 //go:embed all:addons all:node
 var files embed.FS
 
+// Containerfile installs a node's packages in the image that its argument DEBIAN names.
+//
+//go:embed node/image/Containerfile
+var Containerfile string
+
 // Addons holds one folder for each built-in addon.
 func Addons() fs.FS { return sub("addons") }
 

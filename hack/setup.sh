@@ -61,6 +61,7 @@ case ${1:-} in
     need mmdebstrap mmdebstrap
     need newuidmap uidmap
     need setcap libcap2-bin
+    [ -s /usr/share/keyrings/debian-archive-keyring.gpg ] || packages+=(debian-archive-keyring)
     [ -s /etc/ssl/certs/ca-certificates.crt ] || packages+=(ca-certificates)
     ;;
   compile)
@@ -71,7 +72,7 @@ case ${1:-} in
     pkg-config --exists libseccomp 2>/dev/null || packages+=(libseccomp-dev)
     ;;
   dist) from_conda goreleaser goreleaser ;;
-  lint) from_conda golangci-lint golangci-lint ;;
+  lint) for tool in golangci-lint actionlint shellcheck; do from_conda $tool $tool; done ;;
   actionlint) from_conda actionlint actionlint ;;
   shellcheck) from_conda shellcheck shellcheck ;;
   docs) from_conda hugo hugo ;;

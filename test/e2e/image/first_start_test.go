@@ -29,7 +29,7 @@ func TestLongFirstStart(t *testing.T) {
 	var nodeImage string
 	t.Cleanup(func() {
 		if nodeImage != "" {
-			harness.Engine(t, "rmi", nodeImage, "localhost/dozekube-base:official-"+arch)
+			harness.Engine(t, "rmi", nodeImage)
 		}
 	})
 
@@ -38,7 +38,9 @@ func TestLongFirstStart(t *testing.T) {
 		h.Fails(40, start, "unknown authority", "certs folder")
 		check(os.MkdirAll(filepath.Join(h.Home, "certs"), 0o700))
 		check(os.WriteFile(filepath.Join(h.Home, "certs", "company.pem"), authority, 0o600))
-		h.Must(start...)
+		if r := h.Run(start...); r.Code != 0 || !strings.Contains(r.Stderr, "Building") || strings.Contains(r.Stderr, "earlier release") {
+			t.Fatal(r)
+		}
 		nodeImage = strings.TrimSpace(harness.Engine(t, "container", "inspect", "--format", "{{.Config.Image}}", h.Profile))
 		h.SSH("for tool in vi less ping nc dig curl mount.nfs; do command -v $tool || exit; done")
 		h.MainJob()

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -21,6 +22,7 @@ type suite struct {
 	*harness.H
 	t      *testing.T
 	mirror *mirror
+	cache  string
 	// driver is the engine, and hostIP this machine as the nodes see it.
 	driver, hostIP string
 }
@@ -49,24 +51,49 @@ func (s *suite) mustEngine(args ...string) string {
 	return strings.TrimSpace(r.Stdout)
 }
 
+// spy stands before both engines. Its result gives the words of their calls since it was last asked.
+func (s *suite) spy() (calls func() []string) {
+	dir := s.t.TempDir()
+	log := filepath.Join(dir, "calls")
+	for _, engine := range []string{"docker", "podman"} {
+		if path, err := exec.LookPath(engine); err == nil {
+			check(os.WriteFile(filepath.Join(dir, engine), fmt.Appendf(nil, "#!/bin/sh\necho \"$*\" >>'%s'\nexec '%s' \"$@\"\n", log, path), 0o755))
+		}
+	}
+	s.Env = append(s.Env, "PATH="+dir+":"+os.Getenv("PATH"))
+	return func() []string {
+		text, _ := os.ReadFile(log)
+		check(os.WriteFile(log, nil, 0o600))
+		return strings.Fields(string(text))
+	}
+}
+
 func (s *suite) nodes() []string { return []string{s.Profile, s.Profile + "-m02"} }
 
 func TestFromAnEmptyCache(t *testing.T) {
 	s := &suite{t: t, mirror: newMirror(t, harness.PackagedKubernetes)}
-	cache := t.TempDir()
-	var nodeImage string
+	s.cache = t.TempDir()
+	nodeImages := map[string]bool{}
 	t.Cleanup(func() { // Registered first, so that it runs after the cluster has been deleted.
-		if nodeImage != "" {
-			s.mustEngine("rmi", nodeImage)
-			s.engine("rmi", "localhost/dozekube-base:official-"+arch)
+		for image := range nodeImages {
+			s.engine("rmi", image)
 		}
 	})
+	noteImages := func() {
+		for image := range strings.FieldsSeq(s.engine(append([]string{"container", "inspect", "--format", "{{.Config.Image}}"}, s.nodes()...)...).Stdout) {
+			nodeImages[image] = true
+		}
+	}
+	release := harness.Release(t, s.mirror.base)
 	s.H = harness.New(t)
-	s.Env = []string{"DOZEKUBE_CACHE=" + cache, "DOZEKUBE_MIRROR=" + s.mirror.URL, "DOZEKUBE_KUBERNETES_VERSION=" + minorOf(harness.PackagedKubernetes)}
+	s.Binary = release
+	t.Cleanup(noteImages)
+	s.Env = []string{"DOZEKUBE_CACHE=" + s.cache, "DOZEKUBE_MIRROR=" + s.mirror.URL, "DOZEKUBE_KUBERNETES_VERSION=" + minorOf(harness.PackagedKubernetes)}
 
 	s.run("failed downloads", failedDownloads)
-	online := s.With(t)
-	online.Env = append(online.Env, "DOZEKUBE_OFFLINE=false")
+	online := &suite{H: s.With(t), t: t}
+	online.online()
+	calls := online.spy()
 	r := online.Run("start", "--isolated", "--nodes", "2")
 	var saved struct {
 		Driver string
@@ -75,10 +102,13 @@ func TestFromAnEmptyCache(t *testing.T) {
 	if config, err := os.ReadFile(filepath.Join(s.Home, "profiles", s.Profile, "config.json")); err == nil {
 		check(json.Unmarshal(config, &saved))
 		s.driver, s.hostIP = saved.Driver, saved.Nodes[0].HostIP
-		nodeImage = strings.TrimSpace(s.engine("container", "inspect", "--format", "{{.Config.Image}}", s.Profile).Stdout)
+		noteImages()
 	}
 	if r.Code != 0 || !strings.Contains(r.Stderr, "Downloading") || strings.Contains(r.Stderr, "stand-in") {
 		t.Fatal(r)
+	}
+	if words := calls(); slices.Contains(words, "build") || !slices.Contains(words, "load") {
+		t.Errorf("a release's first start had the engine do: %s", words)
 	}
 
 	s.run("newest patch", newestPatch)
@@ -91,6 +121,9 @@ func TestFromAnEmptyCache(t *testing.T) {
 	s.run("bad input", badInput)
 	s.run("usage and prune", usageAndPrune)
 	s.run("proxy and extra authority", containerdProxy)
+	s.run("another base than was published", anotherBase)
+	noteImages()
+	s.run("only an earlier release's image", earlierImage)
 }
 
 func failedDownloads(s *suite) {

@@ -29,7 +29,12 @@ import (
 	"github.com/dozekube/dozekube/test/internal/harness"
 )
 
-const arch = runtime.GOARCH
+const (
+	arch           = runtime.GOARCH
+	baseRepository = "ghcr.io/dozekube/dozekube-base"
+)
+
+var debian = pins.Get("debian")
 
 // mirror serves the real programs and images of the test cache, laid out as their publishers do.
 type mirror struct {
@@ -37,6 +42,8 @@ type mirror struct {
 	registry http.Handler
 	// files maps a URL's path to a local file or, for a small one such as a checksum file, to its text.
 	files, checksums map[string]string
+	// base is the node's base image, as a release names it.
+	base string
 
 	mu sync.Mutex
 	// trouble, if set, answers every request.
@@ -72,12 +79,13 @@ func newMirror(t *testing.T, kubernetes string) *mirror {
 		m.push(strings.NewReplacer("+", "/", "=", ":", ".tar", "").Replace(filepath.Base(file)), open(file))
 	}
 	// The extra layer gives this test a node image of its own. The stand-in base has
-	// all the packages, so with no sources the image's build needs no network.
-	if standIn, _ := filepath.Glob(filepath.Join(harness.Cache(), "stand-in", "linux-"+arch, "base.tar")); len(standIn) > 0 {
-		m.push("docker.io/library/debian:bookworm-slim", withFile(open(standIn[0]), "etc/apt/sources.list", "# "+m.URL+"\n"))
-	} else {
-		m.push("docker.io/library/debian:bookworm-slim", withFile(open(cached(t, "base/*.tar")), "mirror", m.URL))
-	}
+	// all the packages, so with no sources a build on it needs no network.
+	harness.StandIns(t, "node_base")
+	base := withFile(open(cached(t, "base/"+strings.TrimSuffix(debian.Version, "-slim")+".tar")), "etc/apt/sources.list", "# "+m.URL+"\n")
+	m.push(debian.Image(), base)
+	index := mutate.AppendManifests(empty.Index, mutate.IndexAddendum{Add: base, Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: arch}}})
+	m.push(baseRepository+":v1", index)
+	m.base = baseRepository + "@" + must(index.Digest()).String()
 	return m
 }
 
@@ -90,8 +98,8 @@ func (m *mirror) publish(address, local string) (digest string) {
 	return fmt.Sprintf("%x", sha256.Sum256(must(os.ReadFile(local))))
 }
 
-func (m *mirror) push(ref string, image v1.Image) {
-	check(remote.Write(must(name.ParseReference(m.Listener.Addr().String()+"/"+ref)), image))
+func (m *mirror) push(ref string, image remote.Taggable) {
+	check(remote.Push(must(name.ParseReference(m.Listener.Addr().String()+"/"+ref)), image))
 }
 
 func (m *mirror) setTrouble(trouble http.HandlerFunc) {

@@ -1,10 +1,9 @@
 package image_test
 
 import (
-	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -38,17 +37,14 @@ func (s *suite) mostSent(args ...string) (most int) {
 }
 
 func loadedOnce(s *suite) {
-	calls := filepath.Join(s.Dir, "engine-calls")
-	s.Save(map[string]string{"spy/" + s.driver: fmt.Sprintf("#!/bin/sh\necho \"$1\" >>'%s'\nexec '%s' \"$@\"\n", calls, must(exec.LookPath(s.driver)))})
-	check(os.Chmod(filepath.Join(s.Dir, "spy", s.driver), 0o755))
-	s.Env = append(s.Env, "PATH="+filepath.Join(s.Dir, "spy")+":"+os.Getenv("PATH"))
+	calls := s.spy()
 	load := func(source string, wantLarge, maySave bool) {
 		s.t.Helper()
-		check(os.WriteFile(calls, nil, 0o600))
+		calls()
 		if sent := s.mostSent("image", "load", source); sent > large != wantLarge || !wantLarge && sent > large/8 {
 			s.t.Errorf("loading %s sent %d bytes", source, sent)
 		}
-		if !maySave && strings.Contains(string(must(os.ReadFile(calls))), "save") {
+		if !maySave && slices.Contains(calls(), "save") {
 			s.t.Errorf("loading %s had the engine save all of it", source)
 		}
 	}

@@ -44,7 +44,7 @@ type publishers struct {
 func newPublishers(t *testing.T) *publishers {
 	harness.StandIns(t, "publishers", "newer_kubernetes")
 	p := &publishers{content: newMirror(t, harness.DefaultKubernetes), packages: cached(t, "publishers/packages"), asked: map[string]bool{}, ranges: map[string]string{}}
-	p.content.push("docker.io/library/debian:bookworm-slim", open(cached(t, "publishers/debian.tar")))
+	p.content.push(debian.Image(), open(cached(t, "publishers/debian.tar")))
 	return p
 }
 

@@ -36,6 +36,17 @@ func Released(t testing.TB, commit string) string {
 	return filepath.Join(Root(), "bin", "dozekube-"+commit)
 }
 
+// Release returns a dozekube that is linked as a release is, for a base image that was published as REPOSITORY@DIGEST.
+func Release(t testing.TB, base string) string {
+	t.Helper()
+	binary := filepath.Join(t.TempDir(), "dozekube")
+	// Other tests are using the node's programs that make build has left.
+	if out, err := exec.Command("make", "-C", Root(), "--assume-old=node-binaries", "build", "BINARY="+binary, "NODE_BASE="+base).CombinedOutput(); err != nil {
+		t.Fatalf("make build: %v\n%s", err, out)
+	}
+	return binary
+}
+
 // runScript has no time limit of its own, since a first build takes minutes.
 func runScript(t testing.TB, name string, args ...string) {
 	t.Helper()

@@ -33,7 +33,7 @@ var systemNames = map[string]string{
 	"/usr/local": "bin etc games include lib libexec man sbin share src",
 	"/var":       "lock log lost+found run",
 	"/var/cache": "apt debconf ldconfig private",
-	"/var/lib":   "apt cni containerd containers dbus docker dozekube dozekube-node dpkg kubelet misc pam private sudo systemd ucf vim",
+	"/var/lib":   "apt cni containerd containers dbus docker dozekube dozekube-node dpkg kubelet misc pam private sudo systemd ucf vim wtmpdb",
 }
 
 // HoldsSystem reports whether a folder, such as /var/lib, has system paths in it beside others.

@@ -38,7 +38,7 @@ func Open(env Env, p *profile.Profile, save Save) *Operation {
 		d = sshhost.New(sshhost.Options{Dirs: env.Dirs, UI: env.UI, Offline: env.Offline, Passphrase: env.Passphrase, Profile: p})
 	} else {
 		publish := func() []int { return append(o.Catalog.PublishedPorts(), dockerd.Port, p.Network().APIPort) }
-		d = container.New(container.Options{Dirs: env.Dirs, UI: env.UI, Profile: p, Bundle: o.Parts.bundle, Publish: publish})
+		d = container.New(container.Options{Dirs: env.Dirs, UI: env.UI, Profile: p, Content: o.Parts.content, Publish: publish})
 	}
 	o.Session = session.New(env, p, d)
 	return o

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/dozekube/dozekube/pkg/internal/node/driver/container"
 	"github.com/dozekube/dozekube/pkg/internal/node/engine"
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
 	"github.com/dozekube/dozekube/pkg/internal/parts/nodebin"
@@ -40,7 +41,7 @@ func (s *Parts) ForNode(ctx context.Context, arch string) (*NodeParts, error) {
 	b, err := bundle.Ensure(ctx, bundle.Options{
 		Dirs: o.Dirs, UI: o.UI, Offline: o.Offline, Arch: arch, HubMirror: s.hubMirror,
 		KubernetesVersion: o.Profile.KubernetesVersion, Wish: s.Wish, Parts: o.Profile.Parts,
-		Images: o.Catalog.EnabledImages(nil), ImageRepository: o.Profile.Tuning.ImageRepository, NeedBase: o.Profile.Driver.Can().OwnMachines,
+		Images: o.Catalog.EnabledImages(nil), ImageRepository: o.Profile.Tuning.ImageRepository,
 	})
 	if err != nil {
 		return nil, err
@@ -59,13 +60,18 @@ func (s *Parts) ForNode(ctx context.Context, arch string) (*NodeParts, error) {
 	return s.byArch[arch], nil
 }
 
-func (s *Parts) bundle(ctx context.Context, info engine.Info) (*bundle.Bundle, error) {
+// content is what a container node's image is made of.
+func (s *Parts) content(ctx context.Context, info engine.Info, maker bundle.BaseMaker) (container.Content, error) {
 	s.mu.Lock()
 	s.hubMirror = info.HubMirror
 	s.mu.Unlock()
 	parts, err := s.ForNode(ctx, info.Arch)
 	if err != nil {
-		return nil, err
+		return container.Content{}, err
 	}
-	return parts.Bundle, nil
+	o := s.operation
+	base, err := bundle.EnsureBase(ctx, bundle.Options{
+		Dirs: o.Dirs, UI: o.UI, Offline: o.Offline, Arch: info.Arch, HubMirror: info.HubMirror, ImageRepository: o.Profile.Tuning.ImageRepository,
+	}, parts.StandIn, maker)
+	return container.Content{Bundle: parts.Bundle, Base: base}, err
 }

@@ -66,7 +66,7 @@ func needsOf(ctx context.Context, dirs home.Dirs) (needs []need, err error) {
 		for _, n := range p.Nodes {
 			needs = append(needs, need{bundle.Options{
 				Dirs: dirs, UI: ui.New(io.Discard, io.Discard), Offline: true, Arch: n.Arch,
-				KubernetesVersion: version, Parts: parts, Images: catalog.EnabledImages(nil), NeedBase: true,
+				KubernetesVersion: version, Parts: parts, Images: catalog.EnabledImages(nil),
 			}, catalog.EnabledImages(p)})
 		}
 	}
@@ -121,13 +121,14 @@ func pruneDownloads(ctx context.Context, env operation.Env, needs []need) (int64
 	return parts + programs + manifests + built, errors.Join(partsErr, programsErr, err, builtErr)
 }
 
-// pruneNodeImages keeps what a new container would be made from, since a build installs packages.
+// pruneNodeImages keeps what a new container would be made from.
 func pruneNodeImages(ctx context.Context, needs []need) (freed int64, err error) {
-	var needed []*bundle.Bundle
+	var needed []container.Content
 	for _, n := range needs {
 		// Without its parts, a cluster cannot start offline anyway.
 		if b, err := bundle.Ensure(ctx, n.Options); err == nil {
-			needed = append(needed, b)
+			base, _ := bundle.CachedBase(n.Dirs, n.Arch, b.StandIn)
+			needed = append(needed, container.Content{Bundle: b, Base: base})
 		}
 	}
 	for _, e := range engines(ctx) {

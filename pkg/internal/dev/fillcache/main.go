@@ -39,7 +39,7 @@ func fill(offline bool) error {
 	if err != nil {
 		return err
 	}
-	o := bundle.Options{Dirs: dirs, UI: ui.New(os.Stdout, os.Stderr), Offline: offline, Arch: runtime.GOARCH, NeedBase: true, OfficialOnly: true}
+	o := bundle.Options{Dirs: dirs, UI: ui.New(os.Stdout, os.Stderr), Offline: offline, Arch: runtime.GOARCH, OfficialOnly: true}
 	for _, a := range addon.NewCatalog(deploy.Addons(), "").All() {
 		o.Images = slices.AppendSeq(o.Images, maps.Values(a.ImageRefs(nil)))
 		if err := a.Download(ctx, dirs, o.UI, offline); err != nil {
@@ -52,6 +52,9 @@ func fill(offline bool) error {
 	}
 	o.KubernetesVersion = releases[0]
 	if _, err := bundle.Ensure(ctx, o); err != nil {
+		return err
+	}
+	if _, _, err := bundle.DownloadDebian(ctx, o); err != nil {
 		return err
 	}
 	if _, err := bundle.Restic(ctx, o); err != nil {

@@ -41,8 +41,6 @@ type Options struct {
 	HubMirror string
 	// ImageRepository, if set, is where the images of registry.k8s.io are downloaded from.
 	ImageRepository string
-	// NeedBase asks for the base image too, which only container nodes use.
-	NeedBase bool
 	// OfficialOnly makes any download that fails an error, with no stand-ins to fall back on.
 	OfficialOnly bool
 }
@@ -60,16 +58,12 @@ type Part struct {
 
 // Bundle is a complete set of parts, all official or all stand-ins.
 type Bundle struct {
-	// ID changes whenever the content of a part or of the base image does.
+	// ID changes whenever the content of a part does.
 	ID      string
 	StandIn bool
 	// KubernetesVersion is set by Ensure.
 	KubernetesVersion string
 	Parts             []Part
-	// Base is the path of the base image's archive, which names the image BaseRef.
-	Base, BaseRef string
-	// BaseReady says that the base image already has the node's packages.
-	BaseReady bool
 }
 
 // Ensure returns the parts of a node, downloading what the cache lacks. With a
@@ -107,7 +101,6 @@ func ensureVersion(ctx context.Context, o Options) (*Bundle, error) {
 		releases: releases(o.KubernetesVersion, cmp.Or(o.Parts, CurrentParts), o.Arch),
 		images:   []string{SandboxImage},
 		extras:   slices.DeleteFunc(cacheable(o.Images), func(ref string) bool { return ref == SandboxImage }),
-		base:     o.NeedBase,
 	}
 	b, err := want.fill(ctx, o, "linux")
 	if err != nil {
@@ -142,7 +135,8 @@ type request struct {
 	images   []string
 	// extras are images that a node can start without.
 	extras []string
-	base   bool
+	// more are downloads that are no parts.
+	more []job
 }
 
 // cachedStandIn is nil unless the cache has the whole request, and only as stand-ins.
@@ -207,15 +201,6 @@ func (w request) collect(s partSet) (b *Bundle, missing []string) {
 		if !add(s.image(ref), layout.ImagesDir+"/"+imageFile(ref), 0o644, false) && i < len(w.images) {
 			missing = append(missing, ref)
 		}
-	}
-	if w.base {
-		b.Base, b.BaseRef = s.base()
-		b.BaseReady = s.standIn
-		digest, ok := cache.Digest(b.Base)
-		if !ok {
-			missing = append(missing, BaseImage)
-		}
-		fmt.Fprintln(id, digest)
 	}
 	b.ID = hex.EncodeToString(id.Sum(nil)[:8])
 	return b, slices.Compact(missing)

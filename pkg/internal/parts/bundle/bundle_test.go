@@ -67,7 +67,7 @@ func checkImage(t *testing.T, file, ref, arch string) {
 // addStandIns does what hack/bundle.sh does, with text for content.
 func addStandIns(t *testing.T, o Options) {
 	t.Helper()
-	for file := range strings.FieldsSeq(strings.ReplaceAll(`base.tar etcd/etcd runc/runc crictl/crictl
+	for file := range strings.FieldsSeq(strings.ReplaceAll(`etcd/etcd runc/runc crictl/crictl
 		kubernetes-VERSION/kube-apiserver kubernetes-VERSION/kube-controller-manager kubernetes-VERSION/kube-scheduler
 		kubernetes-VERSION/kubelet kubernetes-VERSION/kube-proxy kubernetes-VERSION/kubectl
 		containerd/containerd containerd/containerd-shim-runc-v2 containerd/ctr
@@ -101,12 +101,11 @@ func TestOfficialParts(t *testing.T) {
 		want := strings.Fields(`bin/kube-apiserver bin/kube-controller-manager bin/kube-scheduler bin/kubelet bin/kube-proxy bin/kubectl
 			bin/etcd bin/containerd bin/containerd-shim-runc-v2 bin/ctr bin/runc bin/crictl cni/ptp cni/host-local cni/portmap cni/loopback
 			images/registry.k8s.io+pause=3.10.1.tar images/docker.io+library+busybox=1.37.tar`)
-		if !slices.Equal(placed, want) || b.StandIn || b.BaseReady {
+		if !slices.Equal(placed, want) || b.StandIn {
 			t.Fatalf("got %+v", b)
 		}
 		checkImage(t, b.Parts[len(want)-2].Source, SandboxImage, o.Arch)
 		checkImage(t, b.Parts[len(want)-1].Source, extraImage, o.Arch)
-		checkImage(t, b.Base, b.BaseRef, o.Arch)
 
 		m.requests()
 		said.Reset()
@@ -240,7 +239,7 @@ func TestStandIns(t *testing.T) {
 
 	wantFault(t, offline, fault.PartsMissing, "lacks kubernetes "+DefaultKubernetesVersion+", etcd "+CurrentParts.Etcd)
 	addStandIns(t, o)
-	if b := ensure(t, offline); !b.StandIn || !b.BaseReady || !strings.Contains(said.String(), notice) || len(m.requests()) > 0 {
+	if b := ensure(t, offline); !b.StandIn || !strings.Contains(said.String(), notice) || len(m.requests()) > 0 {
 		t.Errorf("offline: got %+v, and it said %q", b, said)
 	}
 	other := offline

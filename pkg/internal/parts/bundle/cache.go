@@ -20,10 +20,11 @@ import (
 // partSet is one of the cache's two sets of parts for a platform:
 //
 //	official/OS-ARCH/PROJECT-VERSION/PROGRAM     downloaded by this package
-//	official/OS-ARCH/images/REF.tar, base/REF.tar
+//	official/OS-ARCH/images/REF.tar
+//	official/OS-ARCH/base/REF.tar, node=ID.tar   Debian, and bases
 //	stand-in/OS-ARCH/kubernetes-VERSION/PROGRAM  made by hack/bundle.sh
 //	stand-in/OS-ARCH/PROJECT/PROGRAM
-//	stand-in/OS-ARCH/images/REF.tar, base.tar
+//	stand-in/OS-ARCH/images/REF.tar, base/SUITE.tar
 type partSet struct {
 	dir, arch string
 	standIn   bool
@@ -43,15 +44,6 @@ func (s partSet) program(r release, name string) string {
 }
 
 func (s partSet) image(ref string) string { return filepath.Join(s.dir, "images", imageFile(ref)) }
-
-// base returns the base image's archive and the name that it gives the image,
-// which is dozekube's own so that loading it moves none of the user's tags.
-func (s partSet) base() (path, ref string) {
-	if s.standIn {
-		return filepath.Join(s.dir, "base.tar"), "localhost/dozekube-base:stand-in-" + s.arch
-	}
-	return filepath.Join(s.dir, "base", imageFile(BaseImage)), "localhost/dozekube-base:official-" + s.arch
-}
 
 // cachedVersions lists the releases of Kubernetes of which either set has all programs, the newest first. An empty arch stands for any.
 func cachedVersions(dirs home.Dirs, arch string) (versions []string) {

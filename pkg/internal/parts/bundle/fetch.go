@@ -82,19 +82,12 @@ func (w request) jobs(s partSet, repository string) []job {
 			})
 		}})
 	}
-	image := func(ref, tag, path string, optional bool) {
-		jobs = append(jobs, job{paths: []string{path}, optional: optional, run: func(ctx context.Context, c *download.Client) error {
-			return c.Image(ctx, ref, s.arch, tag, func(write func(io.Writer) error) error { return cache.Write(path, write) })
+	for i, ref := range slices.Concat(w.images, w.extras) {
+		jobs = append(jobs, job{paths: []string{s.image(ref)}, optional: i >= len(w.images), run: func(ctx context.Context, c *download.Client) error {
+			return c.Image(ctx, copyIn(repository, ref), s.arch, ref, func(write func(io.Writer) error) error { return cache.Write(s.image(ref), write) })
 		}})
 	}
-	for i, ref := range slices.Concat(w.images, w.extras) {
-		image(copyIn(repository, ref), ref, s.image(ref), i >= len(w.images))
-	}
-	if w.base {
-		path, tag := s.base()
-		image(BaseImage, tag, path, false)
-	}
-	return jobs
+	return append(jobs, w.more...)
 }
 
 // copyIn names a repository's copy of an image of registry.k8s.io. As kubeadm has it, such copies lie side by side, with no folders.

@@ -170,7 +170,7 @@ func options(t *testing.T) (Options, *bytes.Buffer) {
 	said := new(bytes.Buffer)
 	return Options{
 		Dirs: home.Dirs{Home: t.TempDir(), Cache: t.TempDir()}, UI: ui.New(io.Discard, said),
-		Arch: "amd64", Images: []string{"busybox:1.37"}, NeedBase: true,
+		Arch: "amd64", Images: []string{"busybox:1.37"},
 	}, said
 }
 

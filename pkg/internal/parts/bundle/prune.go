@@ -35,6 +35,6 @@ func Prune(dirs home.Dirs, clusters []Options) (freed int64, err error) {
 			return needed[folder]
 		}
 		// The base image, Helm, restic, Docker and charts serve any cluster.
-		return len(clusters) > 0
+		return len(clusters) > 0 && !isSpareBase(dirs, name)
 	})
 }

@@ -25,8 +25,8 @@ type Options struct {
 	Dirs    home.Dirs
 	UI      *ui.UI
 	Profile *profile.Profile
-	// Bundle supplies the node image's content. It is called only when a container has to be created.
-	Bundle func(context.Context, engine.Info) (*bundle.Bundle, error)
+	// Content is called only when a container has to be created.
+	Content func(context.Context, engine.Info, bundle.BaseMaker) (Content, error)
 	// Publish lists the ports of the first node to put on the host's loopback address when its container is created.
 	Publish func() []int
 }

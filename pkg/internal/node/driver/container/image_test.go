@@ -43,6 +43,17 @@ esac`)
 	}
 }
 
+func TestPruneKeepsTheNewestImageForAClusterWithNoBase(t *testing.T) {
+	d, log := fakeDocker(t, `case $* in
+  'image ls'*) printf '`+imageRepository+`:%s\n' 2020 2022 2021 ;;
+  'image inspect'*) echo "{\"Created\": \"${5#*:}-01-01T00:00:00Z\", \"Size\": 1}" ;;
+  *) echo "${3#*:}" >>"$log" ;;
+esac`)
+	if _, err := PruneImages(t.Context(), d.engine, []Content{{Bundle: &bundle.Bundle{}}}); err != nil || log() != "2020\n2021\n" {
+		t.Errorf("removed %q: %v", log(), err)
+	}
+}
+
 func TestANodeRunsWithoutAStoreThatCannotBeMounted(t *testing.T) {
 	d, log := fakeDocker(t, `[ $1 != run ] || echo "$*" >>"$log"
 case $* in *--mount*) echo "Mounts denied: The path /Elsewhere/layers is not shared from the host" >&2; exit 125 ;; esac`)
@@ -54,18 +65,23 @@ case $* in *--mount*) echo "Mounts denied: The path /Elsewhere/layers is not sha
 }
 
 func TestDockerInAVirtualMachineReadsNoFileAndReachesTheUsersProxy(t *testing.T) {
-	d, log := fakeDocker(t, `echo "$*"  >>"$log"; if [ $1 = load ]; then cat; else tar -t; echo "$HTTP_PROXY"; fi >>"$log"`)
+	d, log := fakeDocker(t, `echo "$*"  >>"$log"; case $1 in
+  load) cat >>"$log" ;;
+  build) { grep ^FROM; echo "$HTTP_PROXY"; } >>"$log" ;;
+  save) echo built ;;
+esac`)
 	t.Setenv("HTTP_PROXY", "http://me:secret@localhost:3128")
 	dir := t.TempDir()
 	base := filepath.Join(dir, "base.tar")
 	if err := os.WriteFile(base, []byte("the base\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if err := d.build(t.Context(), engine.Info{InVM: true}, &recipe{bundle: &bundle.Bundle{Base: base}}, "node:1", dir); err != nil {
-		t.Fatal(err)
+	var saved strings.Builder
+	if err := (baseMaker{d.engine, engine.Info{InVM: true}, "base:1"}).BuildBase(t.Context(), base, "debian:1", &saved); err != nil || saved.String() != "built\n" {
+		t.Fatalf("got %q, %v", &saved, err)
 	}
 	got := log()
-	if !strings.Contains(got, "the base\n") || !strings.HasSuffix(got, " -\nbase.tar\nhttp://me:secret@host.docker.internal:3128\n") ||
+	if !strings.Contains(got, "the base\n") || !strings.HasSuffix(got, " -\nFROM $DEBIAN\nhttp://me:secret@host.docker.internal:3128\nsave base:1\nimage rm base:1 debian:1\n") ||
 		strings.Contains(got, dir) || strings.Count(got, "secret") != 1 {
 		t.Errorf("docker saw:\n%s", got)
 	}

@@ -7,9 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
+	"slices"
 	"strings"
-	"text/template"
 	"time"
 
 	"github.com/dozekube/dozekube/deploy"
@@ -17,31 +16,35 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
 )
 
-// recipe is all that goes into a node image.
-type recipe struct {
-	bundle        *bundle.Bundle
-	containerfile string
-	entries       []entry
+const (
+	entryPoint = "/usr/local/sbin/dozekube-boot"
+	// stopSignal has systemd shut down.
+	stopSignal = "SIGRTMIN+3"
+)
+
+// Content is what the cache gives a node image.
+type Content struct {
+	*bundle.Bundle
+	Base bundle.Base
 }
 
-// entry is a file of the image, with its content in one of data, source and link.
+// recipe is all that goes into a node image.
+type recipe struct {
+	Content
+	entries []entry
+	made    time.Time
+}
+
+// entry is a folder of the image, or a file with its content in one of data, source and link.
 type entry struct {
 	path               string
 	mode               fs.FileMode
 	data, source, link string
 }
 
-func newRecipe(b *bundle.Bundle) (*recipe, error) {
-	definition, err := template.ParseFS(deploy.Node(), "image/Containerfile")
-	if err != nil {
-		return nil, err
-	}
-	var containerfile strings.Builder
-	if err := definition.Execute(&containerfile, b); err != nil {
-		return nil, err
-	}
-	r := &recipe{bundle: b, containerfile: containerfile.String()}
-	for _, part := range b.Parts {
+func newRecipe(c Content) (*recipe, error) {
+	r := &recipe{Content: c, made: time.Now()}
+	for _, part := range c.Parts {
 		// The stamp tells converging that the node has this file already.
 		stamp := path.Join(path.Dir(part.NodePath), "."+path.Base(part.NodePath)+".sha256")
 		r.entries = append(r.entries,
@@ -72,7 +75,7 @@ func (r *recipe) addFiles() error {
 	})
 }
 
-// addUnitLinks makes the links that systemctl would, so that a ready base needs no RUN step.
+// addUnitLinks makes the links that systemctl would.
 func (r *recipe) addUnitLinks() error {
 	list, err := fs.ReadFile(deploy.Node(), "image/units")
 	for line := range strings.Lines(string(list)) {
@@ -90,43 +93,41 @@ func (r *recipe) addUnitLinks() error {
 
 // tag changes with anything that would change the image.
 func (r *recipe) tag() string {
-	words := []string{r.bundle.ID, r.containerfile}
+	words := []string{r.ID, r.Base.Digest, entryPoint, stopSignal}
 	for _, e := range r.entries {
 		words = append(words, e.path, e.mode.String(), e.data, e.link)
 	}
 	return digest(words...)
 }
 
-// writeContext fills dir for the engine's build. The files go in as an archive,
-// which keeps modes and links on a host that has neither.
-func (r *recipe) writeContext(dir string) error {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return err
-	}
-	if err := os.WriteFile(filepath.Join(dir, "Containerfile"), []byte(r.containerfile), 0o644); err != nil {
-		return err
-	}
-	file, err := os.Create(filepath.Join(dir, "files.tar"))
-	if err != nil {
-		return err
-	}
-	return errors.Join(r.writeArchive(file), file.Close())
-}
-
-func (r *recipe) writeArchive(w io.Writer) error {
-	archive := tar.NewWriter(w)
+// writeLayer gives each folder an entry, since the engines differ in the mode of one that is only implied.
+func (r *recipe) writeLayer(w io.Writer) error {
+	var folders []string
 	for _, e := range r.entries {
-		if err := e.write(archive); err != nil {
+		for dir := path.Dir(e.path); dir != "/"; dir = path.Dir(dir) {
+			folders = append(folders, dir)
+		}
+	}
+	slices.Sort(folders)
+	var entries []entry
+	for _, dir := range slices.Compact(folders) {
+		entries = append(entries, entry{path: dir + "/", mode: fs.ModeDir | 0o755})
+	}
+	archive := tar.NewWriter(w)
+	for _, e := range append(entries, r.entries...) {
+		if err := e.write(archive, r.made); err != nil {
 			return err
 		}
 	}
 	return archive.Close()
 }
 
-func (e entry) write(archive *tar.Writer) error {
-	header := &tar.Header{Name: e.path[1:], Mode: int64(e.mode), Size: int64(len(e.data)), ModTime: time.Now()}
+func (e entry) write(archive *tar.Writer, made time.Time) error {
+	header := &tar.Header{Name: e.path[1:], Mode: int64(e.mode.Perm()), Size: int64(len(e.data)), ModTime: made}
 	var content io.Reader = strings.NewReader(e.data)
 	switch {
+	case e.mode.IsDir():
+		header.Typeflag = tar.TypeDir
 	case e.link != "":
 		header.Typeflag, header.Linkname, header.Mode = tar.TypeSymlink, e.link, 0o777
 	case e.source != "":

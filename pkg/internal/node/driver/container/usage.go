@@ -10,7 +10,6 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/node/engine"
-	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
@@ -57,15 +56,27 @@ func Images(ctx context.Context, e *engine.Engine) (images []Image, err error) {
 	return images, err
 }
 
-// PruneImages removes the node images that no container uses and that none of the bundles would build, and returns their size.
-func PruneImages(ctx context.Context, e *engine.Engine, needed []*bundle.Bundle) (freed int64, err error) {
+func newest(images []Image) Image {
+	return slices.MaxFunc(images, func(a, b Image) int { return a.Created.Compare(b.Created) })
+}
+
+// PruneImages removes the node images that no container uses and that have none of the needed contents, and returns their size.
+// For a content with no base the newest one stays, since it is all that could take the base's place offline.
+func PruneImages(ctx context.Context, e *engine.Engine, needed []Content) (freed int64, err error) {
 	var keep []string
-	for _, b := range needed {
-		r, err := newRecipe(b)
+	for _, c := range needed {
+		r, err := newRecipe(c)
 		if err != nil {
 			return 0, fault.Unexpected.Wrap(err, "cannot build the node image")
 		}
 		keep = append(keep, imageRepository+":"+r.tag())
+	}
+	if slices.ContainsFunc(needed, func(c Content) bool { return c.Base.Path == "" }) {
+		images, err := Images(ctx, e)
+		if len(images) == 0 {
+			return 0, err
+		}
+		keep = append(keep, newest(images).Ref)
 	}
 	return removeImages(ctx, e, keep...)
 }
@@ -74,7 +85,7 @@ func PruneImages(ctx context.Context, e *engine.Engine, needed []*bundle.Bundle)
 func removeImages(ctx context.Context, e *engine.Engine, keep ...string) (freed int64, err error) {
 	images, err := Images(ctx, e)
 	for _, image := range images {
-		// The start that built a very new one may not have run its container yet.
+		// The start that made a very new one may not have run its container yet.
 		if slices.Contains(keep, image.Ref) || time.Since(image.Created) < time.Minute {
 			continue
 		}

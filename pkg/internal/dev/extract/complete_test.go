@@ -4,9 +4,12 @@ import (
 	"errors"
 	"path/filepath"
 	"testing"
+
+	"github.com/dozekube/dozekube/internal/testos"
 )
 
 func TestTranslationsAreComplete(t *testing.T) {
+	testos.NeedProgram(t, "go")
 	root := filepath.Join("..", "..", "..", "..")
 	keys, problems, err := collect(root)
 	if err != nil {

@@ -8,10 +8,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/dozekube/dozekube/internal/testos"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 )
 
 func TestScan(t *testing.T) {
+	testos.NeedProgram(t, "go")
 	found, problems, err := scan(".", "./testdata/sample")
 	if err != nil {
 		t.Fatal(err)

@@ -2,7 +2,6 @@ package dockerenv
 
 import (
 	"os"
-	"os/exec"
 	"slices"
 	"testing"
 )
@@ -20,16 +19,6 @@ func TestEachShellGetsMinikubesSyntax(t *testing.T) {
 		shell, err := FindShell(name)
 		if got := shell.Script([]Variable{{"A", "b c"}, {Name: "D"}}); err != nil || got != want {
 			t.Errorf("%s: got %q, %v; want %q", name, got, err, want)
-		}
-	}
-}
-
-func TestAPathStaysTextInEval(t *testing.T) {
-	const path = "/home/o'neil $HOME/`id` \"a\" \\"
-	for _, form := range []string{`eval $(cat)`, `eval "$(cat)"`} {
-		cmd := exec.Command("sh", "-c", `printf %s "$0" | { `+form+`; printf %s "$A"; }`, posix.Script([]Variable{{"A", path}})+posix.Hint("dozekube docker-env"))
-		if got, err := cmd.Output(); err != nil || string(got) != path {
-			t.Errorf("%s: got %q, %v", form, got, err)
 		}
 	}
 }

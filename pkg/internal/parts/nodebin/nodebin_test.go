@@ -113,6 +113,7 @@ func TestBuiltFromTheCheckout(t *testing.T) {
 }
 
 func TestBuiltFromTheModuleVersion(t *testing.T) {
+	testos.NeedProgram(t, "go")
 	s := newSupplier(t)
 	s.source.version = "v1.2.3"
 
@@ -130,7 +131,7 @@ func TestBuiltFromTheModuleVersion(t *testing.T) {
 		module + "/@v/v1.2.3.mod":  sourceTree["go.mod"],
 		module + "/@v/v1.2.3.zip":  {Data: zipped.Bytes()},
 	}))
-	t.Setenv("GOPROXY", "file://"+filepath.ToSlash(proxy))
+	t.Setenv("GOPROXY", "file:///"+strings.TrimPrefix(filepath.ToSlash(proxy), "/"))
 	t.Setenv("GOSUMDB", "off")
 	t.Setenv("GOMODCACHE", t.TempDir())
 	t.Setenv("GOFLAGS", "-modcacherw")
@@ -142,6 +143,7 @@ func TestBuiltFromTheModuleVersion(t *testing.T) {
 }
 
 func TestOwnSourceIsTheModuleRoot(t *testing.T) {
+	testos.NeedProgram(t, "go")
 	s := ownSource()
 	data, err := os.ReadFile(filepath.Join(s.dir, "go.mod"))
 	if err != nil || !strings.HasPrefix(string(data), "module "+s.module+"\n") {

@@ -20,9 +20,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       # The Go that a release is built with, since its standard library is checked too.
-      - uses: actions/setup-go@v6
-        with:
-          go-version-file: go.mod
+      - uses: ./.github/actions/go
       - run: make ${{ matrix.target }}
         env:
           GITHUB_TOKEN: ${{ github.token }}

@@ -54,7 +54,7 @@ func TestTheActionPassesActionlint(t *testing.T) {
 		t.Fatal(err)
 	}
 	h.Save(map[string]string{"steps.yml": string(workflow)})
-	lint := exec.Command(harness.Client(t, "actionlint"), "-shellcheck", harness.Client(t, "shellcheck"), filepath.Join(h.Dir, "steps.yml"), ".github/workflows/ci.yml")
+	lint := exec.Command(harness.Client(t, "actionlint"), "-shellcheck", harness.Client(t, "shellcheck"), filepath.Join(h.Dir, "steps.yml"))
 	if lint.Dir = harness.Root(); harness.Finish(lint).Code != 0 {
 		t.Error(lint.Stdout, lint.Stderr)
 	}

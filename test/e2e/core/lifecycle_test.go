@@ -72,6 +72,13 @@ func TestLifecycle(t *testing.T) {
 		h.Kubectl("exec", "web", "--", "sh", "-c", "echo kept >/data/index.html")
 		servesKept(t, h)
 	})
+	h.Step("a pod can have users of its own", func(t *testing.T, h *harness.H) {
+		h.RunPod("own-users", "sleep 1d", "--overrides", `{"spec": {"hostUsers": false}}`)
+		if ids := strings.Fields(h.InPod("own-users", "cat /proc/self/uid_map")); len(ids) != 3 || ids[0] != "0" || ids[1] == "0" {
+			t.Errorf("the pod's users are mapped as %v", ids)
+		}
+		h.Kubectl("delete", "pod", "own-users")
+	})
 	h.Step("a second start restarts nothing", func(t *testing.T, h *harness.H) {
 		before := h.SSH(invocations)
 		h.Start()

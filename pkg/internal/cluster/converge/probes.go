@@ -44,6 +44,11 @@ func awaitProbe(ctx context.Context, node remote.Runner, p setup.Probe) error {
 	if err := setup.AwaitStart(ctx, node, p.Unit); err != nil {
 		return err
 	}
+	if p.URL == "" {
+		return kube.Retry(ctx, func(ctx context.Context) error {
+			return node.Run(ctx, remote.Cmd{Script: "systemctl is-active " + p.Unit + " >&2"})
+		})
+	}
 	client := http.Client{Transport: &http.Transport{
 		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 			return node.Dial(ctx, network, address)

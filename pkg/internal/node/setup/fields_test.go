@@ -73,11 +73,11 @@ func TestVolumesAreForTheirComponentAlone(t *testing.T) {
 	}
 }
 
-func TestNoProxyRunsAndNoneIsWaitedFor(t *testing.T) {
-	tuned := profile.Tuning{ExtraConfig: []string{"kube-proxy.mode=none", "kubelet.healthzPort=9"}}
+func TestATrialWaitsForContainerdAndForNoAbsentProxy(t *testing.T) {
+	tuned := profile.Tuning{ExtraConfig: []string{"kube-proxy.mode=none", "kubelet.healthzPort=9", "containerd.oom_score=1"}}
 	probes, err := Probes(&profile.Profile{Tuning: tuned}, profile.Node{Role: profile.Worker})
 	unit := string(tunedFilesOf(t, 0, plainHost, tuned)[kubeProxy].Data)
-	if err != nil || !slices.Equal(probes, []Probe{{Kubelet, "http://127.0.0.1:9/healthz"}}) || strings.Contains(unit, "--config") {
+	if err != nil || !slices.Equal(probes, []Probe{{containerd, ""}, {Kubelet, "http://127.0.0.1:9/healthz"}}) || strings.Contains(unit, "--config") {
 		t.Errorf("got %v, %v, and:\n%s", probes, err, unit)
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
 
-// Probe is where a component answers once it has accepted its settings, as seen from its node.
+// Probe is where a component answers once it has accepted its settings, as seen from its node. One with no URL tells systemd.
 type Probe struct{ Unit, URL string }
 
 // Probes lists those of the components that the API server's own readiness says nothing about.
@@ -18,6 +18,9 @@ func Probes(p *profile.Profile, n profile.Node) (probes []Probe, err error) {
 	t, err := tuningOf(p, n)
 	if err != nil {
 		return nil, err
+	}
+	if len(t.fields(spec.Containerd)) > 0 {
+		probes = append(probes, Probe{Unit: containerd})
 	}
 	if spec.ProxyMode(p.Tuning) != spec.ProxyNone {
 		probes = append(probes, Probe{kubeProxy, "http://" + local(t.field(spec.KubeProxy, "healthzBindAddress"), "10256") + "/livez"})

@@ -3,7 +3,9 @@
 package flags
 
 import (
+	"errors"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -14,6 +16,8 @@ import (
 
 	"github.com/dozekube/dozekube/test/internal/harness"
 )
+
+const registries = `--extra-config=containerd.plugins."io.containerd.grpc.v1.cri".registry.`
 
 // TestLongFieldsOfConfigurations changes a cluster of the last release, whose node has no file of kubeadm's but one of the user's.
 func TestLongFieldsOfConfigurations(t *testing.T) {
@@ -34,11 +38,7 @@ func TestLongFieldsOfConfigurations(t *testing.T) {
 		registry.Push(ref, image)
 		return image
 	}
-	const registries = `--extra-config=containerd.plugins."io.containerd.grpc.v1.cri".registry.`
 	mirror := registries + `mirrors."old.test".endpoint=[http://` + registry.Host + "]"
-	answers := func(h *harness.H) {
-		harness.Eventually(h.T, "the API's Service to answer", func() error { return h.TrySSH("", "curl -fsk -m 5 https://10.96.0.1/livez").Err() })
-	}
 
 	h.Step("a taken-over node has kubeadm's files, and takes a registry's at once", func(t *testing.T, h *harness.H) {
 		start(h)
@@ -98,21 +98,26 @@ func TestLongFieldsOfConfigurations(t *testing.T) {
 			t.Errorf("%s became %s after %s", before.Tuning, load(h).Tuning, r)
 		}
 	})
+}
+
+func TestLongFieldsThatAreTakenBack(t *testing.T) {
+	h := harness.New(t)
+	h.Start("--extra-config=kube-proxy.mode=nftables", registries+`mirrors."old.test".endpoint=mirror.test`, "--dns-search=corp.test")
+	const traces = "nft list tables; ps -e -o comm; ls /etc/dozekube/certs.d; cat /etc/resolv.conf /etc/dozekube/resolv.conf; true"
+	contains(t, h.SSH(traces), "table ip kube-proxy", "old.test", "corp.test")
+
 	h.Step("a setting that containerd refuses is undone", func(_ *testing.T, h *harness.H) {
 		isRolledBack(h, 80, `--extra-config=containerd.plugins.cri.containerd.default_runtime_name=absent`, "containerd.service", "absent")
 	})
 	h.Step("kube-proxy goes with its rules, and comes back", func(t *testing.T, h *harness.H) {
 		contains(t, start(h, "--extra-config=kube-proxy.mode=none", "--dns-search="), "in place of kube-proxy")
-		harness.Eventually(t, "the rules to go", func() error {
-			return h.TrySSH("", "! pgrep -x kube-proxy && ! nft list tables | grep kube-proxy").Err()
+		harness.Eventually(t, "the settings to go", func() error {
+			if text := h.SSH(traces); regexp.MustCompile(`kube-proxy|old\.test|corp\.test`).MatchString(text) {
+				return errors.New(text)
+			}
+			return nil
 		})
-		if text := h.SSH("cat /etc/resolv.conf /etc/dozekube/resolv.conf"); strings.Contains(text, "corp.test") {
-			t.Errorf("the node has:\n%s", text)
-		}
 		start(h, "--extra-config=")
-		answers(h)
-		if r := h.TrySSH("", "crictl pull old.test/app:1"); r.Code == 0 {
-			t.Errorf("the mirror is still there: %s", r)
-		}
+		h.SSH("curl -fsk -m 60 https://10.96.0.1/livez")
 	})
 }

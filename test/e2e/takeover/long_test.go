@@ -38,3 +38,27 @@ func TestLongARestoreOfTheReleasesFileOnAFullDisk(t *testing.T) {
 		holdsStored(t, h)
 	})
 }
+
+// lastOnDebian12 is the commit of the last release whose nodes ran Debian 12.
+const lastOnDebian12 = "ca26a8b"
+
+func TestLongASnapshotFromDebian12(t *testing.T) {
+	h := harness.New(t)
+	old := h.With(t)
+	old.Binary = harness.Released(t, lastOnDebian12)
+	old.Start("--auto-pause-interval=1h")
+	workload, _ := filepath.Abs("testdata/" + withSnapshots + "/project/workload.yaml")
+	old.Kubectl("apply", "-f", workload)
+	inPod(old, "echo saved | tee /claim/file /host/file")
+	old.SSH(scatterFiles)
+	old.Must("snapshot", "save", "filled")
+	old.Must("stop")
+
+	h.Start()
+	replaceContainer(t, h)
+	inPod(h, "rm /claim/file /host/file")
+	h.SSH("rm " + scattered)
+	h.Must("snapshot", "restore", "filled")
+	contains(t, inPod(h, "cat /claim/file /host/file"), "saved\nsaved\n")
+	holdsScattered(t, h)
+}

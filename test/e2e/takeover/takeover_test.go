@@ -130,6 +130,12 @@ func takeOver(t *testing.T, release string) {
 		h.Must("addons", "configure", "auto-pause", "--set", "interval=2s")
 		h.WaitFrozen()
 		contains(t, h.Kubectl("get", "pod/db", "-o", "name"), "pod/db")
+		h.Must("addons", "configure", "auto-pause", "--set", "interval=1h")
+	})
+	h.Step("its container is replaced", func(t *testing.T, h *harness.H) {
+		h.SSH(scatterFiles) // Only now, since these releases emptied /tmp at a stop.
+		replaceContainer(t, h)
+		whole(t, h)
 	})
 	if release == withSnapshots {
 		h.Step("the release's snapshot is restored", func(t *testing.T, h *harness.H) {

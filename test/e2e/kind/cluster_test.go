@@ -35,9 +35,10 @@ func TestAProjectsCluster(t *testing.T) {
 	first, worker, worker2 := name+"-control-plane", name+"-worker", name+"-worker2"
 	app := "example.test/team/" + name + ":e2e"
 	k.Save(map[string]string{"zone/name": "here"})
-	k.Env = append(k.Env, "DOZEKUBE_AUTO_PAUSE_INTERVAL=1h")
+	sleepy := k.With(k.H.With(t))
+	sleepy.Env = append(sleepy.Env, "DOZEKUBE_AUTO_PAUSE_INTERVAL=1h")
 
-	created := k.Create(fmt.Sprintf(`
+	created := sleepy.Create(fmt.Sprintf(`
 networking: {apiServerPort: %d, podSubnet: 10.110.0.0/16, serviceSubnet: 10.115.0.0/24}
 nodes:
   - role: worker
@@ -142,10 +143,8 @@ nodes:
 	})
 
 	k.Step("its cluster file asks for no change", func(t *testing.T, h *harness.H) {
-		h.Env = append(h.Env, "DOZEKUBE_AUTO_PAUSE=false")
 		h.Must("profile", "export", "-f", "dozekube.yaml")
-		h.Env = append(h.Env, "DOZEKUBE_AUTO_PAUSE_INTERVAL=1h")
-		wantText(t, "the dry run", h.Run("start", "-f", "dozekube.yaml", "--dry-run").Stderr, "has these settings already")
+		wantText(t, "the dry run", h.Run("start", "-f", "dozekube.yaml", "--dry-run").String(), "has these settings already")
 	})
 
 	k.Step("delete leaves only the network", func(t *testing.T, h *harness.H) {

@@ -142,6 +142,8 @@ func (s *start) isNew() bool { return s.tx.Profile == nil && s.original == nil }
 
 func (s *start) options() converge.Options {
 	options := converge.Options{Timeout: s.request.WaitTimeout.Value, Wait: s.request.Wait.Value, UseContext: !s.request.KeepContext.Value}
+	// A cluster that must be new is deleted if it fails, or else is kept for a look at the failure.
+	options.NoUndo = s.mustBeNew
 	if s.isNew() {
 		options.Wish = s.wish()
 	}

@@ -123,4 +123,5 @@ func TestLongAClusterThatFailsGoesUnlessItIsRetained(t *testing.T) {
 	dir := strings.TrimSpace(k.MustKind("export", "logs", "--name", k.Profile, "logs"))
 	journal, _ := os.ReadFile(filepath.Join(k.Dir, dir, k.Profile+"-control-plane", "journal.log"))
 	wantText(t, "the journal", string(journal), "NoSuchGate")
+	wantText(t, "the retained cluster's settings", k.Must("profile", "export"), "NoSuchGate")
 }

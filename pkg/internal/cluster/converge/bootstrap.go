@@ -29,7 +29,7 @@ func rbac(resource string) schema.GroupVersionResource {
 
 // defaultRolesFile is empty for a cluster that has objects already, or flags that may change the roles.
 func (c *run) defaultRolesFile() string {
-	if tuning := c.Profile.Tuning; c.occasion != Creation || len(tuning.FeatureGates)+len(tuning.ExtraConfig) > 0 {
+	if c.occasion != Creation || c.Profile.Tuning.ChangesComponents() {
 		return ""
 	}
 	return filepath.Join(c.Dirs.Cache, "default-roles", c.Profile.KubernetesVersion+".json")

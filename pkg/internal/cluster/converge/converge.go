@@ -35,6 +35,8 @@ type Options struct {
 	StayDown []string
 	// EveryNode fails the run if any other worker does not boot.
 	EveryNode bool
+	// NoUndo leaves a cluster as it is when its new settings fail.
+	NoUndo bool
 	// Images are loaded before the addons start.
 	Images *images.Listed
 }

@@ -27,7 +27,7 @@ const firstRevision = "first"
 func (c *run) hurryFirstPods(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var wg sync.WaitGroup
-	if c.occasion == Creation && !c.onTrial() && !c.Profile.OwnCNI {
+	if c.occasion == Creation && !c.Profile.Tuning.ChangesComponents() && !c.Profile.OwnCNI {
 		wg.Go(func() {
 			if err := c.createFirstPods(ctx); err != nil && ctx.Err() == nil {
 				c.UI.Trace("first pods: " + err.Error())

@@ -12,6 +12,7 @@ import (
 
 	"github.com/dozekube/dozekube/internal/model"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/cluster/converge"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/journal"
 	"github.com/dozekube/dozekube/pkg/internal/snapshot"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
@@ -182,6 +183,21 @@ func TestASnapshotOfAClusterOnTrialStarts(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestSettingsThatFailStayWithoutAnUndo(t *testing.T) {
+	u := newUser(t)
+	u.machines.starts = 0
+	u.command(do(failingRetune), func(ctx context.Context, tx *Transaction) error {
+		next := tx.Profile.Clone()
+		next.Tuning.ExtraConfig = []string{badFlag}
+		return tx.Apply(ctx, next, converge.Options{NoUndo: true})
+	})
+	if p, _, _ := u.Load(nil); u.err == nil || u.machines.starts != 1 || !slices.Contains(p.Tuning.ExtraConfig, badFlag) {
+		t.Errorf("after %d starts it has %v: %v", u.machines.starts, p.Tuning.ExtraConfig, u.err)
+	}
+	u.must(do(model.Start))
+	u.isOver()
 }
 
 func TestTheKeysOfEncryptedObjectsStay(t *testing.T) {

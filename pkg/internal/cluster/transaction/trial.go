@@ -46,7 +46,7 @@ func (t *Transaction) Apply(ctx context.Context, p *profile.Profile, options con
 	trial.EveryNode = reshared
 	progress, cause := t.converge(ctx, occasion, trial)
 	refused := progress == converge.Untouched && goesOn && reshared && (fault.Is(cause, fault.PortTaken) || fault.Is(cause, fault.BadValue))
-	if ctx.Err() == nil && (refused || progress == converge.Begun && (retuned || reshared)) {
+	if ctx.Err() == nil && !options.NoUndo && (refused || progress == converge.Begun && (retuned || reshared)) {
 		return t.fallBack(ctx, cause, options)
 	}
 	return cause

@@ -46,6 +46,9 @@ func (p *Profile) Network() layout.Network {
 // Equal reports whether two tunings give the same cluster.
 func (t Tuning) Equal(other Tuning) bool { return reflect.DeepEqual(t.clone(), other.clone()) }
 
+// ChangesComponents reports whether a component may act otherwise than by default, and not merely be reached otherwise.
+func (t Tuning) ChangesComponents() bool { return len(t.FeatureGates)+len(t.ExtraConfig) > 0 }
+
 // Retune changes the tuning. It keeps the host's port for the API server, so that copies of the kubeconfig stay right.
 func (p *Profile) Retune(t Tuning) {
 	old := p.Network().APIPort

@@ -25,6 +25,9 @@ func newKindCmd(a *app) *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			host := &kindHost{app: a, own: cmd}
 			root := kind.NewCommand(host)
+			if a.calledAs != kind.Name { // The help's lines must not lead to the real kind.
+				root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: cmd.CommandPath()}
+			}
 			root.SetArgs(append([]string{}, args...))
 			root.SetIn(a.stdin)
 			root.SetOut(a.stdout)

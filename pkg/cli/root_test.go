@@ -107,7 +107,11 @@ func TestEveryCommandChecksTheProfileNameFirst(t *testing.T) {
 	dir := emptyHome(t)
 	eachCommand(newRootCmd(newApp(nil, nil, nil)), func(cmd *cobra.Command) {
 		line := strings.TrimPrefix(cmd.CommandPath(), "dozekube")
-		wantRun(t, line+" --help", 0, "Usage: "+cmd.CommandPath())
+		heading := "Usage: "
+		if line == " kind" { // Its help has kind's form.
+			heading = "Usage:\n  "
+		}
+		wantRun(t, line+" --help", 0, heading+cmd.CommandPath())
 		if _, skips := cmd.Annotations[standalone]; skips {
 			return
 		}

@@ -55,6 +55,7 @@ func NewCommand(host Host) *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+	p.root.SetVersionTemplate(Name + " version " + release + "\n")
 	flags := p.root.PersistentFlags()
 	flags.BoolVarP(&p.quiet, "quiet", "q", false, i18n.T("Print only results and errors"))
 	flags.Int32VarP(&p.verbosity, "verbosity", "v", 0, i18n.T("Above 0, also show each step"))

@@ -21,7 +21,7 @@ func TestEachFamilyHasItsOwnNetworkScript(t *testing.T) {
 	for name, want := range map[string]string{
 		"network":       "\nip route replace 10.244.1.0/24 via 192.168.60.3 src 192.168.60.2 ",
 		"network6":      "\nip -6 route replace fd00:10:244:1::/64 via fd64::3 src fd64::2 ",
-		network:         "\nExecStart=/etc/dozekube/network6 up\nExecStart=/etc/dozekube/network up\n",
+		network:         "\nExecStart=/bin/sh /etc/dozekube/network6 up\nExecStart=/bin/sh /etc/dozekube/network up\n",
 		"pods.conflist": `[[{"subnet": "fd00:10:244::/64"}], [{"subnet": "10.244.0.0/24"}]]`,
 		Kubelet:         "--node-ip=fd64::2,192.168.60.2",
 		bridge:          " bridge 192.168.60.2 fd64::2 53-54/udp 80/tcp\n",

@@ -114,7 +114,7 @@ func ensureVersion(ctx context.Context, o Options) (*Bundle, error) {
 
 // Kubectl returns the path of a kubectl for this machine, whatever o.Arch says.
 func Kubectl(ctx context.Context, o Options) (string, error) {
-	o.Arch = runtime.GOARCH
+	o.Arch, o.KubernetesVersion = runtime.GOARCH, cmp.Or(o.KubernetesVersion, DefaultKubernetesVersion)
 	want := request{releases: []release{kubernetesRelease(o.KubernetesVersion, runtime.GOOS, o.Arch, "kubectl")}}
 	// Where start had to use stand-ins, no kubectl call should wait for the network again.
 	if b := want.cachedStandIn(o, runtime.GOOS); b != nil {

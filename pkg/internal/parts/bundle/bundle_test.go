@@ -284,16 +284,20 @@ func TestUnreachableServer(t *testing.T) {
 }
 
 func TestKubectlIsForThisMachine(t *testing.T) {
-	m := newMirror(t)
-	file := "/dl.k8s.io/release/v1.33.1/bin/" + runtime.GOOS + "/" + runtime.GOARCH + "/kubectl"
-	if runtime.GOOS == "windows" {
-		file += ".exe"
-	}
-	m.list(file+".sha256", m.publish(file, []byte("old kubectl")))
-	o, _ := options(t)
-	o.Arch, o.KubernetesVersion = "other", "v1.33.1"
-	if got := must(os.ReadFile(must(Kubectl(t.Context(), o)))); string(got) != "old kubectl" || len(m.requests()) != 2 {
-		t.Errorf("got %q", got)
+	for asked, version := range map[string]string{"v1.33.1": "v1.33.1", "": DefaultKubernetesVersion} {
+		t.Run(version, func(t *testing.T) {
+			m := newMirror(t)
+			file := "/dl.k8s.io/release/" + version + "/bin/" + runtime.GOOS + "/" + runtime.GOARCH + "/kubectl"
+			if runtime.GOOS == "windows" {
+				file += ".exe"
+			}
+			m.list(file+".sha256", m.publish(file, []byte("kubectl "+version)))
+			o, _ := options(t)
+			o.Arch, o.KubernetesVersion = "other", asked
+			if got := must(os.ReadFile(must(Kubectl(t.Context(), o)))); string(got) != "kubectl "+version || len(m.requests()) != 2 {
+				t.Errorf("got %q", got)
+			}
+		})
 	}
 }
 

@@ -168,3 +168,24 @@ func TestWhichFlowsAreAPodsOwn(t *testing.T) {
 		}
 	}
 }
+
+func TestWhenARequestIsInFlight(t *testing.T) {
+	const late, old = 10 * quietTime, 2 * answerTime
+	for name, row := range map[string]struct {
+		socket traffic.Socket
+		want   bool
+	}{
+		"connecting":             {traffic.Socket{State: traffic.Connecting}, true},
+		"connecting in vain":     {traffic.Socket{State: traffic.Connecting, Retries: 1}, false},
+		"slow to ask":            {traffic.Socket{Silent: true, SinceSent: late, SinceReceived: late}, true},
+		"waiting for the answer": {traffic.Socket{SinceSent: late, SinceReceived: old}, true},
+		"slow to read":           {traffic.Socket{Unread: 1, SinceSent: old, SinceReceived: late}, true},
+		"slow to close":          {traffic.Socket{State: traffic.PeerClosed, SinceSent: old, SinceReceived: late}, true},
+		"answered":               {traffic.Socket{SinceSent: old, SinceReceived: late}, false},
+		"never used":             {traffic.Socket{Silent: true, SinceSent: old, SinceReceived: old}, false},
+	} {
+		if requesting(row.socket) != row.want {
+			t.Errorf("%s: want %v", name, row.want)
+		}
+	}
+}

@@ -178,10 +178,20 @@ func (a *Agent) InFlight() bool {
 		case s.Local.Port() == traffic.KubeletPort:
 			return toPod && exchanging(s.SinceReceived, s.SinceSent)
 		case toPod || a.Network.Services.Contains(s.Remote.Addr()) && s.Remote != a.Network.APIService:
-			return a.owners.Of(s.Cgroup).Component && (s.State == traffic.Connecting && s.Retries == 0 || exchanging(s.SinceSent, s.SinceReceived))
+			return a.owners.Of(s.Cgroup).Component && requesting(s)
 		}
 		return false
 	})
+}
+
+// requesting reports whether a client is between its connect and its reading of the
+// answer. On a busy machine it can wait long for a processor at either end.
+func requesting(s traffic.Socket) bool {
+	if s.State == traffic.Connecting {
+		return s.Retries == 0
+	}
+	itsTurn := s.Silent || s.Unread > 0 || s.State == traffic.PeerClosed
+	return exchanging(s.SinceSent, s.SinceReceived) || itsTurn && s.SinceReceived < answerTime
 }
 
 func exchanging(sinceAsked, sinceAnswered time.Duration) bool {

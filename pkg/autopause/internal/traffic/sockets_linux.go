@@ -42,6 +42,8 @@ type Socket struct {
 	SinceSent, SinceReceived, SinceAck time.Duration
 	// Retries counts the retransmissions or keep-alive probes that are unanswered.
 	Retries int
+	// Silent says that it has sent no data yet.
+	Silent bool
 }
 
 // Sockets lists the sockets in the given states.
@@ -109,9 +111,9 @@ func parseSocket(message []byte) Socket {
 		s.Cgroup = native.Uint64(id)
 	}
 	// The offsets are those of struct tcp_info.
-	if info := attribute(message[diagMessageSize:], diagInfo); len(info) >= 60 {
+	if info := attribute(message[diagMessageSize:], diagInfo); len(info) >= 160 {
 		since := func(offset int) time.Duration { return time.Duration(native.Uint32(info[offset:])) * time.Millisecond }
-		s.Retries = int(max(info[2], info[3]))
+		s.Retries, s.Silent = int(max(info[2], info[3])), native.Uint32(info[156:]) == 0
 		s.SinceSent, s.SinceReceived, s.SinceAck = since(44), since(52), since(56)
 	}
 	return s

@@ -43,8 +43,14 @@ func TestSocketsFindsAConnection(t *testing.T) {
 	defer conn.Close()
 	local, remote := netip.MustParseAddrPort(conn.LocalAddr().String()), netip.MustParseAddrPort(listener.Addr().String())
 
-	if s, ok := FindSocket(local, remote); !ok || s.State != Established || s.Local != local || s.Remote != remote {
+	if s, ok := FindSocket(local, remote); !ok || s.State != Established || s.Local != local || s.Remote != remote || !s.Silent {
 		t.Errorf("found %+v, %v", s, ok)
+	}
+	if _, err := conn.Write([]byte("hello")); err != nil {
+		t.Fatal(err)
+	}
+	if s, _ := FindSocket(local, remote); s.Silent {
+		t.Errorf("it has spoken: %+v", s)
 	}
 	if s, ok := FindSocket(remote, netip.AddrPortFrom(local.Addr(), 1)); ok {
 		t.Errorf("a listener passed for a connection: %+v", s)

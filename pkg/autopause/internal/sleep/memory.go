@@ -78,8 +78,10 @@ func (m *Machine) releaseAt() time.Time {
 
 func (m *Machine) release(ctx context.Context) {
 	s := &m.memory
-	// What brief thaws read back in is paged out again, but not after each of them.
-	if s.ran && (m.phase == stopped || time.Since(s.pagedOutAt) >= m.config.ReleaseAfter) {
+	// What brief thaws read back in is paged out again, but not after each of them,
+	// and not before the stop has been tried, which they could otherwise put off for ever.
+	again := !s.triedAt.IsZero() && time.Since(s.pagedOutAt) >= m.config.ReleaseAfter
+	if s.ran && (m.phase == stopped || s.pagedOutAt.IsZero() || again) {
 		s.pagedOutAt, s.ran = time.Now(), false
 		var err error
 		if !m.unless(ctx, needsAPI, func(ctx context.Context) { err = m.cluster.PageOut(ctx) }) {

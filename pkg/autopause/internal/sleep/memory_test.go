@@ -60,6 +60,11 @@ func TestGivingMemoryBack(t *testing.T) {
 		r.Notify(poll)
 		r.did(0, restore)
 	})
+	asleep("a slow page-out that is cut short does not put the stop off", world{pageOutTime: 3 * after}, func(r *rig) {
+		r.did(3*after, "page out")
+		r.Notify(Because(Backlog, "pods"))
+		r.did(time.Minute, "thaw API, freeze API, stop, page out")
+	})
 	asleep("one that keeps waking it is named", world{}, func(r *rig) {
 		for range 3 {
 			r.check(r.report().KeptBy == "", "it is no habit yet")

@@ -46,10 +46,10 @@ type world struct {
 	schedule func() []Alarm
 	calls    Calls
 	// stubborn makes a freeze go through although it was cancelled.
-	stubborn              bool
-	freezeTime, startTime time.Duration
-	freezeErr, stopErr    error
-	hasSwap               bool
+	stubborn                           bool
+	freezeTime, startTime, pageOutTime time.Duration
+	freezeErr, stopErr                 error
+	hasSwap                            bool
 }
 
 type fake struct{ *rig }
@@ -110,8 +110,11 @@ func (f fake) ThawRest(context.Context, bool) {
 	f.do("thaw", func() bool { f.restRuns = true; return !f.apiRuns || f.isStopped })
 }
 
-func (f fake) PageOut(context.Context) error {
-	f.do("page out", func() bool { return f.apiRuns })
+func (f fake) PageOut(ctx context.Context) error {
+	select {
+	case <-time.After(f.do("page out", func() bool { return f.apiRuns }).pageOutTime):
+	case <-ctx.Done():
+	}
 	return nil
 }
 

@@ -60,7 +60,9 @@ func TestEveryCommandAndFlagIsTheRealKinds(t *testing.T) {
 	if got, want := slices.Sorted(maps.Keys(ours)), slices.Sorted(maps.Keys(theirs)); !slices.Equal(got, want) {
 		t.Errorf("the commands are %q, want %q", got, want)
 	}
-	whole := func(f *pflag.Flag) string { return f.Name + "/" + f.Shorthand + " " + f.Value.Type() + "=" + f.Value.String() }
+	whole := func(f *pflag.Flag) string {
+		return f.Name + "/" + f.Shorthand + " " + f.Value.Type() + "=" + f.Value.String()
+	}
 	for command, flags := range theirs {
 		if got, want := spell(ours[command], whole), spell(flags, whole); !slices.Equal(got, want) {
 			t.Errorf("%s has %q, want %q", command, got, want)

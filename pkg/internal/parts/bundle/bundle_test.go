@@ -291,7 +291,7 @@ func TestKubectlIsForThisMachine(t *testing.T) {
 			if runtime.GOOS == "windows" {
 				file += ".exe"
 			}
-			m.list(file+".sha256", m.publish(file, []byte("kubectl "+version)))
+			m.files[file+".sha256"] = []byte(m.publish(file, []byte("kubectl "+version)))
 			o, _ := options(t)
 			o.Arch, o.KubernetesVersion = "other", asked
 			if got := must(os.ReadFile(must(Kubectl(t.Context(), o)))); string(got) != "kubectl "+version || len(m.requests()) != 2 {

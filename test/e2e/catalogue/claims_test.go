@@ -30,6 +30,9 @@ func testClaims(t *testing.T, h *harness.H) {
 		cmd.Env, cmd.Dir = append(h.Environ(), "XDG_CACHE_HOME="+h.Dir, "XDG_CONFIG_HOME="+h.Dir), h.Dir
 		must(t, harness.Finish(cmd).Err())
 	}
+	if pods := h.Kubectl("get", "pods", "-n", "storage-provisioner", "-o", "name"); pods != "" {
+		t.Errorf("%s runs before any claim", pods)
+	}
 	h.Apply(claim("shared", "accessModes: [ReadWriteMany]") + mounting("writer", "shared", "echo for both >/data/note") + mounting("reader", "shared", "true"))
 	helm("install", "unmounted", "./unmounted", "--wait")
 	wantText(t, h.Kubectl("get", "pvc", "unmounted", "-o", "jsonpath={.status.phase}"), "Bound")
@@ -40,6 +43,11 @@ func testClaims(t *testing.T, h *harness.H) {
 	h.Kubectl("patch", "pvc", "unmounted", "shared", "-p", `{"spec": {"resources": {"requests": {"storage": "2Gi"}}}}`)
 	await(h, "jsonpath={.status.capacity.storage}=2Gi", "pvc/unmounted", "pvc/shared")
 
+	// It has started by itself, which is no edit, and it starts again for a volume that is to go.
+	if list := h.Must("addons", "list"); strings.Contains(list, "edited") {
+		t.Errorf("an addon counts as edited:\n%s", list)
+	}
+	h.Kubectl("scale", "-n", "storage-provisioner", "deployment/storage-provisioner", "--replicas=0")
 	helm("uninstall", "unmounted")
 	h.Kubectl("delete", "pod/writer", "pod/reader", "pvc/shared")
 	harness.Eventually(t, "the volumes to go with their claims", func() error {

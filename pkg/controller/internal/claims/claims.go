@@ -1,5 +1,6 @@
 // Package claims does for volume claims what local-path-provisioner does not:
 // it binds them at once on one node, serves shared access modes and minikube's classes, and finishes their growth.
+// It also starts that provisioner when it is first needed.
 package claims
 
 import (
@@ -47,6 +48,11 @@ func (c *claim) shared() bool {
 	return slices.ContainsFunc(c.Spec.AccessModes, func(mode string) bool { return strings.HasSuffix(mode, "Many") })
 }
 
+// unsupported is true of a claim that a new, empty folder cannot satisfy.
+func (c *claim) unsupported() bool {
+	return c.Spec.Selector != nil || c.Spec.DataSourceRef != nil || c.Spec.VolumeMode == "Block"
+}
+
 type class struct {
 	loop.Object
 	Provisioner, ReclaimPolicy, VolumeBindingMode string
@@ -55,9 +61,10 @@ type class struct {
 type volume struct {
 	loop.Object
 	Spec struct {
-		StorageClassName string
-		ClaimRef         *struct{ Namespace, Name, UID string }
+		StorageClassName, PersistentVolumeReclaimPolicy string
+		ClaimRef                                        *struct{ Namespace, Name, UID string }
 	}
+	Status struct{ Phase string }
 }
 
 type controller struct {
@@ -75,22 +82,31 @@ func Command(flags *flag.FlagSet) loop.Command {
 	flags.StringVar(&c.node, "node", "", "this node's name")
 	flags.StringVar(&c.provisioner, "provisioner", "", "the provisioner whose claims to look after")
 	flags.StringVar(&c.alias, "alias", "", "another provisioner, whose classes get the same kind of volume")
+	runner := flags.String("deployment", "", "the provisioner's Deployment, as NAMESPACE/NAME")
 	return func(ctx context.Context, l *loop.Loop) error {
 		c.Loop = l
 		claims := loop.Watch[claim](l, "/api/v1/persistentvolumeclaims", "")
 		classes := loop.Watch[class](l, "/apis/storage.k8s.io/v1/storageclasses", "")
+		volumes := loop.Watch[volume](l, volumesPath, "")
+		namespace, name, _ := strings.Cut(*runner, "/")
+		deployments := loop.Watch[deployment](l, deploymentsPath(namespace), "metadata.name="+name)
 		return l.Run(ctx, func(ctx context.Context) (any, error) {
 			var (
 				status struct{ Claims int }
 				errs   []error
 			)
+			needed, all := slices.ContainsFunc(volumes.All(), c.isToDelete), claims.All()
 			for _, class := range classes.All() {
-				for _, claim := range claims.All() {
+				for _, claim := range all {
 					if (class.Provisioner == c.provisioner || class.Provisioner == c.alias) && claim.Spec.StorageClassName == class.Metadata.Name {
 						status.Claims++
+						needed = needed || c.needsProvisioner(claim, class)
 						errs = append(errs, c.reconcile(ctx, claim, class))
 					}
 				}
+			}
+			if needed {
+				errs = append(errs, c.startProvisioner(ctx, deployments.All()))
 			}
 			return status, errors.Join(errs...)
 		})
@@ -106,7 +122,7 @@ func (c *controller) reconcile(ctx context.Context, claim *claim, class *class) 
 		return c.grow(ctx, claim)
 	case spec.VolumeName != "":
 		return nil
-	case spec.Selector != nil || spec.DataSourceRef != nil || spec.VolumeMode == "Block":
+	case claim.unsupported():
 		// The provisioner says so for its own classes.
 		if aliased && claim.Metadata.Annotations[wantedFrom] != "" {
 			c.Record(ctx, claimKind, claim.Object, loop.Event{

@@ -19,13 +19,13 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/autopause/internal/agent"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/keepready"
-	"github.com/dozekube/dozekube/pkg/autopause/internal/memory"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/release"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/wait"
 	"github.com/dozekube/dozekube/pkg/internal/base/kubeapi"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 	"github.com/dozekube/dozekube/pkg/internal/onnode/freezer"
+	"github.com/dozekube/dozekube/pkg/internal/onnode/memory"
 )
 
 // apiTimeout bounds a call to an API server or a runtime that may be broken.
@@ -39,7 +39,7 @@ func printStatus(ctx context.Context, stdout io.Writer) error {
 	if err != nil && !errors.Is(err, errNoDaemon) {
 		return err
 	}
-	if f, err := freezer.Open(cgroupMount, layout.RunDir); err == nil {
+	if f, err := freezer.Open(freezer.Mount, layout.RunDir); err == nil {
 		status.Held, status.Frozen = f.Held(), f.Frozen()
 		status.MemoryBytes, status.MemoryReleased = memory.InUse(f.Dirs()...), status.MemoryReleased || release.Pending()
 	}

@@ -47,7 +47,7 @@ func runDaemon(ctx context.Context, args []string, stdout io.Writer) error {
 	runtime.GOMAXPROCS(2)
 	debug.SetGCPercent(50)
 
-	f, err := freezer.Open(cgroupMount, layout.RunDir)
+	f, err := freezer.Open(freezer.Mount, layout.RunDir)
 	if err != nil {
 		return err
 	}

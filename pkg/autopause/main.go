@@ -36,8 +36,7 @@ const usage = `Usage:
 `
 
 const (
-	cgroupMount = "/sys/fs/cgroup"
-	exitUsage   = 14
+	exitUsage = 14
 )
 
 // usageError is a mistake on the command line.
@@ -98,7 +97,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) 
 	default:
 		return usageError{fmt.Errorf("unknown command %q\n%s", strings.Join(args, " "), usage)}
 	}
-	f, err := freezer.Open(cgroupMount, layout.RunDir)
+	f, err := freezer.Open(freezer.Mount, layout.RunDir)
 	if errors.Is(err, freezer.ErrUnsupported) {
 		// Nothing can be frozen on such a host, so it is awake already.
 		switch args[0] {

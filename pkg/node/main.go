@@ -18,6 +18,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/onnode/machine"
 	"github.com/dozekube/dozekube/pkg/internal/onnode/pulls"
 	"github.com/dozekube/dozekube/pkg/internal/onnode/rules"
+	"github.com/dozekube/dozekube/pkg/internal/onnode/trim"
 	"github.com/dozekube/dozekube/pkg/reaper"
 )
 
@@ -30,6 +31,7 @@ const (
   dozekube-node attach-layers                                mount the store of those layers in a running container
   dozekube-node inotify INSTANCES WATCHES                    say whether the kernel has so many left
   dozekube-node keep-rules                                   put an SSH host's packet rules back when they are flushed
+  dozekube-node trim                                         page the programs out once the node is quiet
   dozekube-node stop                                         stop Kubernetes, and give pods time to save their data
   dozekube-node halt                                         end Kubernetes and the pods at once
   dozekube-node leave                                        halt, and take mounts and networking back from an SSH host
@@ -63,6 +65,8 @@ func Main(command []string) int {
 		err = inotify.Report(os.Stdout, args[0], args[1])
 	case name == "keep-rules" && len(args) == 0:
 		err = rules.Keep(m)
+	case name == "trim" && len(args) == 0:
+		err = trim.Run()
 	case name == "stop" && len(args) == 0:
 		err = halt.Stop(m)
 	case name == "halt" && len(args) == 0:

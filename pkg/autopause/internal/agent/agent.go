@@ -22,7 +22,6 @@ import (
 
 	"github.com/dozekube/dozekube/pkg/autopause/internal/conduct"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/containerd"
-	"github.com/dozekube/dozekube/pkg/autopause/internal/memory"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/sleep"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/traffic"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/upkeep"
@@ -30,6 +29,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/autopause/internal/workload"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 	"github.com/dozekube/dozekube/pkg/internal/onnode/freezer"
+	"github.com/dozekube/dozekube/pkg/internal/onnode/memory"
 )
 
 const (

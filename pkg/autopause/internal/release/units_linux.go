@@ -19,11 +19,11 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/moby/sys/atomicwriter"
 
-	"github.com/dozekube/dozekube/pkg/autopause/internal/memory"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/wait"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/node/systemd"
 	"github.com/dozekube/dozekube/pkg/internal/onnode/freezer"
+	"github.com/dozekube/dozekube/pkg/internal/onnode/memory"
 )
 
 const (

@@ -133,7 +133,7 @@ func renderTemplates(data templateData) ([]fileset.File, error) {
 		}
 		files = append(files, file)
 	}
-	for _, unit := range append(startedUnits(data.Profile, data.Node.Role), layout.Slice) {
+	for _, unit := range append(startedUnits(data.Profile, data.Node.Role), layout.Slice, trim) {
 		render(unit, layout.UnitDir, 0o644, nil)
 	}
 	for _, unit := range lateUnits(data.Node.Role) {

@@ -22,6 +22,7 @@ const (
 	images            = "dozekube-images.service"
 	pullsSocket       = "dozekube-pulls.socket"
 	pulls             = "dozekube-pulls.service"
+	trim              = "dozekube-trim.service"
 	containerd        = "containerd.service"
 	etcd              = "etcd.service"
 	APIServer         = "kube-apiserver.service"

@@ -24,6 +24,9 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 )
 
+// Mount is where a node has its cgroups.
+const Mount = "/sys/fs/cgroup"
+
 // Cgroups, relative to the root of the v2 tree.
 const (
 	podsSlice   = "kubepods.slice"
@@ -120,6 +123,15 @@ func (f *Freezer) PodCPU(uids []string) map[string]CPU {
 		}
 	}
 	return pods
+}
+
+// CPU is the time that the components, the runtime and the pods have run.
+func (f *Freezer) CPU() (all time.Duration) {
+	for _, dir := range f.Dirs() {
+		used, _ := microseconds(filepath.Join(dir, "cpu.stat"), "usage_usec ")
+		all += used
+	}
+	return all
 }
 
 // microseconds reads the number after the first occurrence of key in a file.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -22,18 +23,32 @@ const step = 32 << 20
 // the rest too. One that runs gives up only its program and libraries, so that
 // its data is never slow to reach. The kernel reads each page in again on use.
 func PageOut(ctx context.Context, cgroups ...string) error {
-	var failure error
+	err := pageOut(ctx, cgroups, true)
+	for _, dir := range cgroups {
+		if frozen(dir) {
+			reclaim(ctx, dir)
+		}
+	}
+	return err
+}
+
+// PageOutPrograms treats every process as one that runs.
+func PageOutPrograms(ctx context.Context, cgroups ...string) error {
+	return pageOut(ctx, cgroups, false)
+}
+
+// IsForbidden reports whether paging out has failed for want of a privilege, or of a kernel that can.
+func IsForbidden(err error) bool {
+	return errors.Is(err, fs.ErrPermission) || errors.Is(err, errors.ErrUnsupported)
+}
+
+func pageOut(ctx context.Context, cgroups []string, dataToo bool) (failure error) {
 	for _, p := range processes(cgroups) {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if err := p.pageOut(ctx); err != nil && !errors.Is(err, unix.ESRCH) {
+		if err := p.pageOut(ctx, dataToo && p.frozen); err != nil && !errors.Is(err, unix.ESRCH) {
 			failure = cmp.Or(failure, fmt.Errorf("cannot page out process %d: %w", p.pid, err))
-		}
-	}
-	for _, dir := range cgroups {
-		if frozen(dir) {
-			reclaim(ctx, dir)
 		}
 	}
 	return failure
@@ -44,13 +59,13 @@ type span struct{ start, length uintptr }
 
 // pageOut works whichever cgroup a page is charged to, and whichever version
 // the memory controller has. A program's pages mostly belong to whoever wrote the file.
-func (p process) pageOut(ctx context.Context) error {
+func (p process) pageOut(ctx context.Context, all bool) error {
 	fd, err := unix.PidfdOpen(p.pid, 0)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(fd)
-	for _, s := range spans(string(read(p.dir(), "maps")), p.frozen) {
+	for _, s := range spans(string(read(p.dir(), "maps")), all) {
 		if ctx.Err() != nil {
 			return nil
 		}

@@ -27,7 +27,7 @@ func BenchmarkKind(b *testing.B) {
 		dozekube.shell(dozekube.remove)
 	}
 	var rows [][]string
-	for _, f := range []versusFigure{versusNew, versusAwake, versusMemory} {
+	for _, f := range []versusFigure{versusNew, versusAwake, versusMemory, versusHeap} {
 		rows = append(rows, []string{f.name, f.spread(ours), f.spread(theirs), fmt.Sprintf("%.1fx", harness.Median(theirs[f])/harness.Median(ours[f]))})
 	}
 	harness.Table("dozekube and kind: median (lowest-highest)", []string{"", "dozekube", "kind", "Times lower"}, rows...)

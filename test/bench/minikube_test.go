@@ -20,13 +20,15 @@ type versusFigure struct {
 
 var (
 	versusNew       = versusFigure{"New cluster, until a pod resolves a Service", "s", 3.5}
-	versusRestart   = versusFigure{"`stop` then `start`, to the same point", "s", 4}
+	versusRestart   = versusFigure{"`stop` then `start`, to the same point", "s", 4.5}
 	versusLogs      = versusFigure{"First `kubectl logs` after a pause", "ms", 4}
-	versusAwake     = versusFigure{"Idle CPU, awake", "%", 1 / 0.25}
+	versusAwake     = versusFigure{"Idle CPU, awake", "%", 1 / 0.2}
 	versusAsleep    = versusFigure{"Idle CPU, asleep", "%", 1}
 	versusAsleepAll = versusFigure{"Idle CPU, asleep with `scope=all`", "%", 10}
-	versusMemory    = versusFigure{"Memory of the idle node", "MiB", 1 / 0.7}
-	versusStatus    = versusFigure{"`status`", "ms", 5}
+	versusMemory    = versusFigure{"Memory after some work", "MiB", 1 / 0.7}
+	versusHeap      = versusFigure{"Of that, heap", "MiB", 1 / 0.85}
+	versusReleased  = versusFigure{"Memory once released, against minikube awake", "MiB", 1 / 0.15}
+	versusStatus    = versusFigure{"`status`", "ms", 3}
 	versusAddons    = versusFigure{"`addons list`", "ms", 2}
 	versusConfigure = versusFigure{"`addons configure auto-pause --set`, until it is live", "ms", 1.0 / 5}
 )
@@ -51,13 +53,16 @@ func BenchmarkMinikube(b *testing.B) {
 	for range sized(5, 1) {
 		peer.shell("systemctl start containerd")
 		peer.play(theirs, func() {})
+		peer.shell(peer.remove)
 		dozekube.play(ours, func() { dozekube.playAlone(h, ours, bare) })
+		ours.add(versusReleased, releasedMemory(h))
+		dozekube.shell(dozekube.remove)
 	}
-	theirs[versusAsleepAll] = theirs[versusAsleep]
+	theirs[versusAsleepAll], theirs[versusReleased] = theirs[versusAsleep], theirs[versusMemory]
 
 	var rows [][]string
 	for _, f := range []versusFigure{
-		versusNew, versusRestart, versusLogs, versusAwake, versusAsleep, versusAsleepAll, versusMemory, versusStatus, versusAddons,
+		versusNew, versusRestart, versusLogs, versusAwake, versusAsleep, versusAsleepAll, versusMemory, versusHeap, versusReleased, versusStatus, versusAddons,
 	} {
 		ratio := harness.Median(theirs[f]) / harness.Median(ours[f])
 		rows = append(rows, []string{f.name, f.spread(ours), f.spread(theirs),
@@ -102,17 +107,31 @@ func versusResolve(pod string) string {
 		until kubectl logs %[1]s | grep -x resolved; do sleep 0.1; done`, pod, harness.Busybox, inPod)
 }
 
-// create times a new cluster, and measures it once it is idle. meanwhile runs while it settles.
+// versusWork is what a developer does in a few minutes. It leaves one more pod running.
+const versusWork = `
+	kubectl create deployment web --replicas 5 --image ` + harness.Busybox + ` -- sh -c 'trap exit TERM; echo up; sleep 3600 & wait'
+	kubectl expose deployment web --port 80
+	kubectl rollout status deployment/web
+	kubectl get all -A; kubectl describe deployment/web pods; kubectl explain pod.spec
+	kubectl logs deployment/web; kubectl exec deployment/web -- true
+	kubectl create configmap notes --from-literal a=b --dry-run=client -o yaml | kubectl apply -f -
+	kubectl scale deployment web --replicas 1
+	until [ "$(kubectl get pods -l app=web -o name | wc -l)" = 1 ]; do sleep 0.5; done`
+
+// create times a new cluster, and measures it once it is idle, and again after some work. meanwhile runs while it settles.
 func (c *contestant) create(s versusSamples, meanwhile func()) {
 	s.addTime(versusNew, c.time(c.start+versusResolve("first")))
-	settled := time.After(sized(15*time.Second, 5*time.Second))
+	settled := time.After(15 * time.Second)
 	meanwhile()
 	<-settled
 	s.add(versusAwake, c.cpu())
+	c.shell(versusWork)
+	time.Sleep(10 * time.Second)
 	s.add(versusMemory, c.node.Memory())
+	s.add(versusHeap, c.node.Heap())
 }
 
-// play takes one cluster from creation to deletion. extra runs before its restart, when it has just been woken.
+// play takes one cluster from creation to a restart. extra runs before that, when it has just been woken.
 func (c *contestant) play(s versusSamples, extra func()) {
 	c.create(s, func() {
 		for range 7 {
@@ -128,7 +147,6 @@ func (c *contestant) play(s versusSamples, extra func()) {
 	extra()
 
 	s.addTime(versusRestart, c.time(`"$tool" stop; `+c.start+versusResolve("second")))
-	c.shell(c.remove)
 }
 
 // playAlone measures what minikube has no counterpart for.

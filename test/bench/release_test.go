@@ -22,14 +22,7 @@ func BenchmarkReleaseMemory(b *testing.B) {
 	for range sized(3, 1) {
 		time.Sleep(sized(25*time.Second, 0))
 		awake = append(awake, h.Gauge().Memory())
-		h.Must("addons", "configure", "auto-pause", "--set", "interval=2s", "--set", "release-memory-after=2s")
-		wakes := h.WaitReleased().AutoPause.Wakes
-		// What still runs reads some of its program back in.
-		time.Sleep(sized(30*time.Second, 10*time.Second))
-		released = append(released, h.Gauge().Memory())
-		if status := h.Status().AutoPause; !status.MemoryReleased || status.Wakes != wakes {
-			b.Fatalf("the cluster woke during the measurement: %+v", status)
-		}
+		released = append(released, releasedMemory(h))
 		woken = append(woken, getPods())
 
 		h.Must("addons", "configure", "auto-pause", "--set", "interval=1h")
@@ -48,4 +41,17 @@ func BenchmarkReleaseMemory(b *testing.B) {
 		[]string{"First `kubectl get pods` after a release, over `stop` and `start`",
 			fmt.Sprintf("%.2fx (%s, against %s)", wait, ms(woken), ms(restarted)), "0.5x or less", harness.Verdict(wait <= 0.5)},
 	)
+}
+
+// releasedMemory has a cluster with auto-pause give its memory back, and measures what is left.
+func releasedMemory(h *harness.H) float64 {
+	h.Must("addons", "configure", "auto-pause", "--set", "interval=2s", "--set", "scope=controllers", "--set", "release-memory-after=2s")
+	wakes := h.WaitReleased().AutoPause.Wakes
+	// What still runs reads some of its program back in.
+	time.Sleep(sized(30*time.Second, 10*time.Second))
+	left := h.Gauge().Memory()
+	if status := h.Status().AutoPause; !status.MemoryReleased || status.Wakes != wakes {
+		h.T.Fatalf("the cluster woke during the measurement: %+v", status)
+	}
+	return left
 }

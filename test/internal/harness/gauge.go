@@ -38,7 +38,12 @@ func (g Gauge) CPU(d time.Duration) float64 {
 
 // Memory adds up the proportional set sizes of all the node's processes, in MiB.
 // The cgroup's own count would depend on which node first read a shared file.
-func (g Gauge) Memory() float64 {
+func (g Gauge) Memory() float64 { return g.sumOf("Pss") }
+
+// Heap is the part of Memory that is not files, and that the kernel cannot take back without swap.
+func (g Gauge) Heap() float64 { return g.sumOf("Pss_Anon") }
+
+func (g Gauge) sumOf(field string) float64 {
 	g.T.Helper()
-	return g.Number(`cat /proc/[0-9]*/smaps_rollup 2>/dev/null | awk '$1 == "Pss:" { sum += $2 } END { print sum }'`) / 1024
+	return g.Number(`cat /proc/[0-9]*/smaps_rollup 2>/dev/null | awk '$1 == "`+field+`:" { sum += $2 } END { print sum }'`) / 1024
 }

@@ -35,9 +35,7 @@ const usage = `Usage:
   auto-pause goroutines            print how many the daemon has, to check for leaks
 `
 
-const (
-	exitUsage = 14
-)
+const exitUsage = 14
 
 // usageError is a mistake on the command line.
 type usageError struct{ error }

@@ -1,77 +1,61 @@
 package manager
 
 import (
-	"context"
 	"encoding/json"
-	"errors"
 	"maps"
-	"sync"
 
-	"github.com/dozekube/dozekube/pkg/internal/addon"
 	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 	"github.com/dozekube/dozekube/pkg/internal/session"
 )
 
-// Statuses runs the status commands of the enabled addons, bar one. It never wakes the
-// cluster and needs no lock. Each result is the object from the first node that
-// answered. In a cluster of several nodes it gains the field "Nodes", which maps
-// each of those that answered to its own object. A daemon that does not answer is
-// left out. The error names the nodes that could not be reached, and the result
-// holds the rest all the same.
-func (m *Manager) Statuses(ctx context.Context, except string) (map[string]json.RawMessage, error) {
+// AskStatuses adds the status commands of the enabled addons, bar one, to each node's batch. They never
+// wake the cluster and need no lock. Once the batches have run, reports has for each addon the object from
+// the first node that answered. In a cluster of several nodes that gains the field "Nodes", which maps
+// each of those that answered to its own object. A daemon that does not answer is left out.
+func (m *Manager) AskStatuses(batches map[*session.Node]*remote.Batch, except string) (reports func() map[string]json.RawMessage) {
 	c := m.cluster
-	var (
-		mu      sync.Mutex
-		answers = map[string]map[string]map[string]json.RawMessage{}
-	)
-	var asked []*addon.Addon
+	answers := map[string]map[*session.Node]*remote.Result{}
 	for _, a := range m.catalog.All() {
-		if a.Status != nil && a.Name != except && a.Enabled(c.Profile) {
-			asked, answers[a.Name] = append(asked, a), map[string]map[string]json.RawMessage{}
+		if a.Status == nil || a.Name == except || !a.Enabled(c.Profile) {
+			continue
 		}
-	}
-	if len(asked) == 0 {
-		return nil, nil
-	}
-	err := c.EachNode(func(n *session.Node) error {
-		conn, err := n.Conn(ctx)
-		if err != nil {
-			return err
-		}
-		var wg sync.WaitGroup
-		for _, a := range asked {
-			if !a.RunsOn(n.Role) {
-				continue
-			}
-			wg.Go(func() {
-				var fields map[string]json.RawMessage
-				out, err := remote.Output(ctx, conn, "exec timeout 10 "+remote.Quote(a.Status.Command...))
-				if err == nil && json.Unmarshal(out, &fields) == nil && fields != nil {
-					mu.Lock()
-					defer mu.Unlock()
-					answers[a.Name][n.Name] = fields
-				}
-			})
-		}
-		wg.Wait()
-		return nil
-	})
-
-	statuses := map[string]json.RawMessage{}
-	for name, byNode := range answers {
+		answers[a.Name] = map[*session.Node]*remote.Result{}
 		for _, n := range c.Nodes {
-			if byNode[n.Name] == nil {
-				continue
+			if a.RunsOn(n.Role) {
+				answers[a.Name][n] = batches[n].Add("exec timeout 10 " + remote.Quote(a.Status.Command...) + " 2>/dev/null")
 			}
-			merged := maps.Clone(byNode[n.Name])
-			var nodesErr, marshalErr error
-			if len(c.Nodes) > 1 {
-				merged["Nodes"], nodesErr = json.Marshal(byNode)
-			}
-			statuses[name], marshalErr = json.Marshal(merged)
-			err = errors.Join(err, nodesErr, marshalErr)
-			break
 		}
 	}
-	return statuses, err
+	return func() map[string]json.RawMessage {
+		statuses := map[string]json.RawMessage{}
+		for name, byNode := range answers {
+			if report := mergeReports(c.Nodes, byNode); report != nil {
+				statuses[name] = report
+			}
+		}
+		return statuses
+	}
+}
+
+func mergeReports(nodes []*session.Node, answers map[*session.Node]*remote.Result) json.RawMessage {
+	var merged map[string]json.RawMessage
+	byNode := map[string]map[string]json.RawMessage{}
+	for _, n := range nodes {
+		var fields map[string]json.RawMessage
+		if answer := answers[n]; answer == nil || answer.Err != nil || json.Unmarshal([]byte(answer.Text), &fields) != nil || fields == nil {
+			continue
+		}
+		if byNode[n.Name] = fields; merged == nil {
+			merged = maps.Clone(fields)
+		}
+	}
+	if merged == nil {
+		return nil
+	}
+	// What was read as JSON can be written as JSON.
+	if len(nodes) > 1 {
+		merged["Nodes"], _ = json.Marshal(byNode)
+	}
+	report, _ := json.Marshal(merged)
+	return report
 }

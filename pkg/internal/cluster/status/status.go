@@ -5,16 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
-	"strings"
-	"sync/atomic"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
-	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/journal"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
-	"github.com/dozekube/dozekube/pkg/internal/cluster/step"
 	"github.com/dozekube/dozekube/pkg/internal/node/driver"
 	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 	"github.com/dozekube/dozekube/pkg/internal/node/setup"
@@ -95,10 +91,6 @@ func (s *Status) HasNodeDown() bool {
 	return slices.ContainsFunc(s.Nodes, func(n NodeStatus) bool { return n.Host != driver.Running })
 }
 
-// statusScript prints one line for each unit and then auto-pause's report.
-const statusScript = "systemctl is-active " + setup.Kubelet + " " + setup.APIServer + "\n" +
-	"[ ! -x " + sleepstate.Program + " ] || exec auto-pause status"
-
 // Of is the status of a cluster, or with the name of a node, that node's in place of the first and the others.
 func Of(ctx context.Context, t operation.Target, node string) (status *Status, err error) {
 	err = t.Read(func(o *operation.Operation) error {
@@ -106,35 +98,25 @@ func Of(ctx context.Context, t operation.Target, node string) (status *Status, e
 		if err != nil {
 			return err
 		}
-		var reports map[string]json.RawMessage
-		var warnings, failed []string
-		err = step.Together(ctx, t.UI,
-			step.Look("ask the nodes", func(ctx context.Context) error {
-				if status = Inspect(ctx, o.Session); status.AutoPause.HostConnected {
-					status.AutoPause.HostPrograms = programsConnectedTo(ctx, o.Driver.APIAddress())
-				}
-				return ctx.Err()
-			}),
-			step.Look("look for objects that need an addon", func(ctx context.Context) error {
-				warnings = unservedWarnings(ctx, o)
-				return nil
-			}),
-			step.Look("look for units that have failed", func(ctx context.Context) error {
-				failed = o.FailedUnits(ctx)
-				return nil
-			}),
-			step.Look("ask the addons' daemons", func(ctx context.Context) error {
-				// A node that cannot be asked shows in the cluster's own part.
-				reports, _ = manager.New(o.Session, o.Catalog, nil).Statuses(ctx, sleepstate.Addon)
-				return nil
-			}),
-		)
-		status.Addons, status.Warnings = reports, slices.Concat(unfinished(o), failed, warnings)
+		batches, failed := newBatches(o.Session), map[*session.Node]*remote.Result{}
+		for n, batch := range batches {
+			failed[n] = batch.Add(setup.ListFailed)
+		}
+		counted := batches[o.ControlPlane()].Add(countScript)
+		reports := manager.New(o.Session, o.Catalog, nil).AskStatuses(batches, sleepstate.Addon)
+		if status = inspect(ctx, o.Session, batches); status.AutoPause.HostConnected {
+			status.AutoPause.HostPrograms = programsConnectedTo(ctx, o.Driver.APIAddress())
+		}
+		status.Addons, status.Warnings = reports(), unfinished(o)
+		for _, n := range o.Nodes {
+			status.Warnings = append(status.Warnings, o.FailedAmong(ctx, n, failed[n].Text)...)
+		}
+		status.Warnings = append(status.Warnings, unservedWarnings(o, counted.Text)...)
 		if n := status.Nodes[slices.Index(o.Nodes, only)]; node != "" {
 			status.Name, status.Host, status.Kubelet, status.Nodes = n.Name, n.Host, n.Kubelet, []NodeStatus{n}
 			status.Ports = slices.DeleteFunc(status.Ports, func(port Port) bool { return port.Node != n.Name })
 		}
-		return err
+		return ctx.Err()
 	})
 	return status, err
 }
@@ -166,97 +148,4 @@ func (s *Status) Summary() string {
 		return "Asleep"
 	}
 	return string(s.APIServer)
-}
-
-// Inspect asks each node over SSH, and never calls the API.
-func Inspect(ctx context.Context, c *session.Session) *Status {
-	status := &Status{Name: c.Profile.Name, Kubeconfig: Misconfigured, Nodes: make([]NodeStatus, len(c.Nodes)), Ports: PortsOf(c.Profile)}
-	index := map[*session.Node]int{}
-	for i, n := range c.Nodes {
-		index[n] = i
-	}
-	checked := make(chan bool, 1)
-	go func() {
-		admin, err := c.Admin()
-		checked <- err == nil && c.Kubeconfigs().Current(admin)
-	}()
-	var memory atomic.Int64
-	_ = c.EachNode(func(n *session.Node) error {
-		report := inspectNode(ctx, c, n)
-		memory.Add(report.autoPause.MemoryBytes)
-		status.Nodes[index[n]] = report.NodeStatus
-		if n == c.ControlPlane() {
-			status.Host, status.Kubelet, status.APIServer, status.AutoPause = report.Host, report.Kubelet, report.apiServer, report.autoPause
-		}
-		return nil
-	})
-	status.AutoPause.MemoryBytes = memory.Load()
-	if <-checked {
-		status.Kubeconfig = Configured
-	}
-	return status
-}
-
-// API is the state of the API server alone. Like Inspect, it asks over SSH.
-func API(ctx context.Context, c *session.Session) ProgramState {
-	return inspectNode(ctx, c, c.ControlPlane()).apiServer
-}
-
-type nodeReport struct {
-	NodeStatus
-	apiServer ProgramState
-	autoPause sleepstate.Status
-}
-
-func inspectNode(ctx context.Context, c *session.Session, n *session.Node) nodeReport {
-	report := nodeReport{
-		NodeStatus: NodeStatus{Name: n.Name, IP: n.IP, Worker: n.Role == profile.Worker, Host: driver.Running, Kubelet: Stopped},
-		apiServer:  Stopped,
-		autoPause:  sleepstate.Status{State: sleepstate.Awake, KeptAwakeBy: []string{}, FrozenPods: []sleepstate.FrozenPod{}},
-	}
-	conn, err := n.Conn(ctx)
-	if err != nil {
-		report.Host = driver.Unreachable
-		if !fault.Is(err, fault.NotRunning) {
-			report.Error = err.Error()
-		} else if state, err := c.Driver.State(ctx, n.Node); err == nil {
-			report.Host = state
-		}
-		return report
-	}
-	out, err := remote.Output(ctx, conn, statusScript)
-	if err == nil {
-		err = report.read(string(out))
-	}
-	if err != nil {
-		report.Error = err.Error()
-	}
-	return report
-}
-
-func (r *nodeReport) read(text string) error {
-	lines := append(strings.SplitN(text, "\n", 3), "", "")
-	var err error
-	if strings.TrimSpace(lines[2]) != "" {
-		err = json.Unmarshal([]byte(lines[2]), &r.autoPause)
-	}
-	// In a sleep, the kernel's word lapses while a poll is answered or a unit is ending.
-	paused := r.autoPause.Frozen || r.autoPause.State == sleepstate.Paused
-	state := func(active string) ProgramState {
-		switch {
-		case active == "active" && paused:
-			return Paused
-		case active == "active":
-			return Running
-		case active == "activating":
-			return Starting
-		}
-		return Stopped
-	}
-	r.Kubelet, r.apiServer = state(lines[0]), state(lines[1])
-	if r.autoPause.MemoryReleased {
-		// It may be stopped, but the next call starts it and is answered.
-		r.apiServer = Paused
-	}
-	return err
 }

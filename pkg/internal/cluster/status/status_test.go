@@ -8,14 +8,14 @@ import (
 )
 
 func TestWhenTheAPIServerCountsAsPaused(t *testing.T) {
-	for text, want := range map[string]ProgramState{
-		"active\ninactive\n" + `{"Frozen": true, "MemoryReleased": true}`: Paused,
-		"active\nactivating\n" + `{"MemoryReleased": true}`:               Paused,
-		"active\nactive\n" + `{"State": "Paused"}`:                        Paused,
-		"active\ninactive\n" + `{"Frozen": true}`:                         Stopped,
+	for text, want := range map[[2]string]ProgramState{
+		{"active\ninactive", `{"Frozen": true, "MemoryReleased": true}`}: Paused,
+		{"active\nactivating", `{"MemoryReleased": true}`}:               Paused,
+		{"active\nactive", `{"State": "Paused"}`}:                        Paused,
+		{"active\ninactive", `{"Frozen": true}`}:                         Stopped,
 	} {
 		var report nodeReport
-		if err := report.read(text); err != nil || report.apiServer != want {
+		if err := report.read(text[0], text[1]); err != nil || report.apiServer != want {
 			t.Errorf("%q: got %s (%v), want %s", text, report.apiServer, err, want)
 		}
 	}

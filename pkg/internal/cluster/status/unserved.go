@@ -1,23 +1,19 @@
 package status
 
 import (
-	"context"
 	"encoding/json"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
-	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 )
 
-// unservedWarnings is empty if the node cannot be asked, which the rest of the status shows.
-func unservedWarnings(ctx context.Context, o *operation.Operation) (warnings []string) {
-	conn, err := o.ControlPlane().Conn(ctx)
-	if err != nil {
-		return nil
-	}
+const countScript = "exec cat " + layout.CountFile + " 2>/dev/null"
+
+// unservedWarnings takes the output of countScript. It is empty if the node could not be asked, which the rest of the status shows.
+func unservedWarnings(o *operation.Operation, counted string) (warnings []string) {
 	var counts map[string]int
-	if out, err := remote.Output(ctx, conn, "cat "+layout.CountFile); err != nil || json.Unmarshal(out, &counts) != nil {
+	if json.Unmarshal([]byte(counted), &counts) != nil {
 		return nil
 	}
 	for _, a := range o.Catalog.All() {

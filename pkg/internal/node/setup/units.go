@@ -79,14 +79,13 @@ func AwaitStart(ctx context.Context, node remote.Runner, unit string) error {
 	return node.Run(ctx, remote.Cmd{Script: "systemctl start " + unit + " 2>/dev/null || true"})
 }
 
-// FailedUnits lists those of dozekube's and its addons' units that systemd has given up.
-func FailedUnits(ctx context.Context, node remote.Runner) (failed []string, err error) {
-	listed, err := remote.Output(ctx, node, "systemctl list-units --failed --plain --no-legend")
-	if err != nil || len(listed) == 0 {
-		return nil, err
-	}
+// ListFailed is a script that lists the units which systemd has given up.
+const ListFailed = "systemctl list-units --failed --plain --no-legend"
+
+// OwnUnits picks dozekube's and its addons' units from the output of ListFailed.
+func OwnUnits(ctx context.Context, node remote.Runner, listed string) (failed []string, err error) {
 	installed, err := fileset.InstalledOn(ctx, node)
-	for line := range strings.Lines(string(listed)) {
+	for line := range strings.Lines(listed) {
 		unit, _, _ := strings.Cut(strings.TrimSpace(line), " ")
 		file := unit
 		if template, _, isInstance := strings.Cut(unit, "@"); isInstance {

@@ -112,9 +112,11 @@ func ensureVersion(ctx context.Context, o Options) (*Bundle, error) {
 	return b, nil
 }
 
-// Kubectl returns the path of a kubectl for this machine, whatever o.Arch says.
+// Kubectl returns the path of a kubectl for this machine, whatever o.Arch says. With no version it prefers one that the cache has.
 func Kubectl(ctx context.Context, o Options) (string, error) {
-	o.Arch, o.KubernetesVersion = runtime.GOARCH, cmp.Or(o.KubernetesVersion, DefaultKubernetesVersion)
+	if o.Arch = runtime.GOARCH; o.KubernetesVersion == "" {
+		o.KubernetesVersion = append(Stable.cached(o), DefaultKubernetesVersion)[0]
+	}
 	want := request{releases: []release{kubernetesRelease(o.KubernetesVersion, runtime.GOOS, o.Arch, "kubectl")}}
 	// Where start had to use stand-ins, no kubectl call should wait for the network again.
 	if b := want.cachedStandIn(o, runtime.GOOS); b != nil {

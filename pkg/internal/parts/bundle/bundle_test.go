@@ -301,6 +301,19 @@ func TestKubectlIsForThisMachine(t *testing.T) {
 	}
 }
 
+func TestAnyKubectlInTheCacheServesWhereNoVersionMatters(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("stand-ins are made for Linux only")
+	}
+	o, _ := options(t)
+	o.Arch, o.KubernetesVersion, o.Offline = runtime.GOARCH, "v1.34.3", true
+	addStandIns(t, o)
+	o.KubernetesVersion = ""
+	if got := must(Kubectl(t.Context(), o)); !strings.Contains(got, "v1.34.3") {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestImagesOfKubernetesComeFromTheImageRepository(t *testing.T) {
 	m := newMirror(t)
 	o, _ := options(t)

@@ -153,13 +153,19 @@ func (s *start) options() converge.Options {
 // decide checks the request and makes next of it.
 func (s *start) decide(ctx context.Context) error {
 	s.catalog = addon.Open(s.Dirs)
+	var plan *manager.Plan
 	return step.Run(ctx, s.UI,
 		step.Look("put the request in the profile", s.recordRequest),
 		step.Look("take the settings of a snapshot", s.recordSnapshot),
-		step.Look("choose the versions", s.chooseVersions),
 		step.Look("check this machine", s.checkThisMachine),
 		step.Look("choose the addons' versions", s.chooseAddonVersions),
-		step.Look("choose the addons", s.recordAddons),
+		step.Look("choose the addons", func(context.Context) (err error) {
+			plan, err = s.planAddons()
+			return err
+		}),
+		// This may ask the network, so it comes after all that can be refused without.
+		step.Look("choose the versions", s.chooseVersions),
+		step.Look("put the addons in the profile", func(ctx context.Context) error { return s.recordAddons(ctx, plan) }),
 	)
 }
 
@@ -176,7 +182,7 @@ func (s *start) recordRequest(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	p.Parts = bundle.CurrentParts
+	p.KubernetesVersion, p.Parts = s.wish().Provisional(), bundle.CurrentParts
 	if p.Driver.Can().OwnMachines {
 		e, err := engine.Detect(ctx, p.Driver)
 		if err != nil {
@@ -189,28 +195,34 @@ func (s *start) recordRequest(ctx context.Context) (err error) {
 	return nil
 }
 
-// recordAddons checks the cluster file's addons, --addons and the auto-pause flags, and puts them in next.
-func (s *start) recordAddons(ctx context.Context) error {
+// planAddons checks the cluster file's addons, --addons and the auto-pause flags. The plan is nil if they ask for nothing.
+func (s *start) planAddons() (*manager.Plan, error) {
 	listed, err := s.fileChange()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var change manager.Change
 	if s.isNew() || s.request.Addons.Source.Explicit() {
 		change.Enable = s.request.Addons.Value
 	}
 	if err := s.chooseAutoPause(&change, listed); err != nil {
-		return err
+		return nil, err
 	}
 	if on := s.request.AutoPause; !on.Value && on.Source.Explicit() {
 		listed.Enable = slices.DeleteFunc(listed.Enable, func(name string) bool { return name == sleepstate.Addon })
 	}
 	change = overrule(listed, change)
 	if len(change.Enable)+len(change.Disable)+len(change.Values) == 0 && s.file == nil {
+		return nil, nil
+	}
+	return manager.New(session.New(s.Env, s.next, nil), s.catalog, nil).Plan(change)
+}
+
+func (s *start) recordAddons(ctx context.Context, plan *manager.Plan) (err error) {
+	if plan == nil {
 		return nil
 	}
-	plan, err := manager.New(session.New(s.Env, s.next, nil), s.catalog, nil).Plan(change)
-	if err == nil && s.file != nil {
+	if s.file != nil {
 		err = plan.CheckCharts(ctx)
 	}
 	if err == nil {

@@ -26,7 +26,11 @@ func TestOnlyAFlagOrAVariableTurnsAutoPauseOn(t *testing.T) {
 			next:    &profile.Profile{Name: "dev", ID: "id", Driver: profile.Docker, Nodes: []profile.Node{{Name: "dev", Role: profile.ControlPlane}}},
 			request: spec.Start{AutoPauseInterval: spec.Given[string]{Value: "2 min", Source: source}},
 		}
-		if err := s.recordAddons(t.Context()); err != nil {
+		plan, err := s.planAddons()
+		if err == nil {
+			err = s.recordAddons(t.Context(), plan)
+		}
+		if err != nil {
 			t.Fatal(err)
 		}
 		entry := s.next.Addons[sleepstate.Addon]

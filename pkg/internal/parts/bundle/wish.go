@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -107,6 +108,14 @@ func (w Wish) Minor() Wish {
 		return minorWish(newest)
 	}
 	return MinorOf(string(w))
+}
+
+// Provisional is a release that stands for the wish until Resolve has chosen one.
+func (w Wish) Provisional() string {
+	if w.isExact() {
+		return string(w)
+	}
+	return cmp.Or(pinnedPatches()[w.Minor()], string(w.Minor())+".0")
 }
 
 // Allows reports whether a cluster that runs a release fulfils the wish.

@@ -4,6 +4,7 @@ package image_test
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -27,11 +28,8 @@ func TestLongFirstStart(t *testing.T) {
 	proxy, authority := publishers.startProxy(t)
 	start := []string{"start", "--isolated", "--auto-pause-interval=5s"}
 	var nodeImage string
-	t.Cleanup(func() {
-		if nodeImage != "" {
-			harness.Engine(t, "rmi", nodeImage)
-		}
-	})
+	// Any start that makes another node image may have removed it already.
+	t.Cleanup(func() { _ = exec.Command(harness.EngineName(), "rmi", nodeImage).Run() })
 
 	t.Run("through a proxy with its own authority", func(t *testing.T) {
 		h := firstUse(t, proxy)

@@ -37,7 +37,8 @@ new_image() {
 }
 
 drop_image() {
-	on_node ctr -n k8s.io images rm --sync "$app" "docker.io/library/${app#localhost/}"
+	# Unlike ctr, this removes an image's other names, which would keep its layers.
+	on_node crictl rmi "$app" "docker.io/library/${app#localhost/}" || :
 	"$engine" rmi "$app" || :
 	rm -f app.tar out.tar layer
 }

@@ -112,7 +112,7 @@ const versusWork = `
 	kubectl create deployment web --replicas 5 --image ` + harness.Busybox + ` -- sh -c 'trap exit TERM; echo up; sleep 3600 & wait'
 	kubectl expose deployment web --port 80
 	kubectl rollout status deployment/web
-	kubectl get all -A; kubectl describe deployment/web pods; kubectl explain pod.spec
+	kubectl get all -A; kubectl describe deployments,pods; kubectl explain pod.spec
 	kubectl logs deployment/web; kubectl exec deployment/web -- true
 	kubectl create configmap notes --from-literal a=b --dry-run=client -o yaml | kubectl apply -f -
 	kubectl scale deployment web --replicas 1

@@ -117,7 +117,7 @@ type CPU struct{ Used, Waited time.Duration }
 func (f *Freezer) PodCPU(uids []string) map[string]CPU {
 	pods := map[string]CPU{}
 	for _, dir := range f.podsWith(uids) {
-		if used, ok := microseconds(filepath.Join(dir, "cpu.stat"), "usage_usec "); ok {
+		if used, ok := cpuUsed(dir); ok {
 			waited, _ := microseconds(filepath.Join(dir, "cpu.pressure"), "total=")
 			pods[podUID(dir)] = CPU{used, waited}
 		}
@@ -128,10 +128,14 @@ func (f *Freezer) PodCPU(uids []string) map[string]CPU {
 // CPU is the time that the components, the runtime and the pods have run.
 func (f *Freezer) CPU() (all time.Duration) {
 	for _, dir := range f.Dirs() {
-		used, _ := microseconds(filepath.Join(dir, "cpu.stat"), "usage_usec ")
+		used, _ := cpuUsed(dir)
 		all += used
 	}
 	return all
+}
+
+func cpuUsed(cgroup string) (time.Duration, bool) {
+	return microseconds(filepath.Join(cgroup, "cpu.stat"), "usage_usec ")
 }
 
 // microseconds reads the number after the first occurrence of key in a file.

@@ -157,7 +157,7 @@ func (n node) freeze(orders io.Reader, answers io.Writer) error {
 		}
 		return scanner.Err()
 	}
-	f, err := freezer.Open(n.At("/sys/fs/cgroup"), n.At(layout.RunDir))
+	f, err := freezer.Open(n.At(freezer.Mount), n.At(layout.RunDir))
 	if err == nil {
 		err = f.Check()
 	}

@@ -183,17 +183,17 @@ func (l *imageLoad) loadOne(ctx context.Context, archive *image.Archive) error {
 // List maps the name of each node that is up to its images.
 func List(ctx context.Context, t operation.Target) (byNode map[string][]image.Image, err error) {
 	err = withImages(ctx, t, func(o *operation.Operation) (err error) {
-		byNode, err = listImages(ctx, o)
+		byNode, err = listImages(ctx, o, image.List)
 		return err
 	})
 	return byNode, err
 }
 
-func listImages(ctx context.Context, o *operation.Operation) (map[string][]image.Image, error) {
+func listImages(ctx context.Context, o *operation.Operation, list func(context.Context, remote.Runner) ([]image.Image, error)) (map[string][]image.Image, error) {
 	var mu sync.Mutex
 	all := map[string][]image.Image{}
 	err := o.Each(ctx, func(ctx context.Context, n *session.Node, conn driver.Conn) error {
-		images, err := image.List(ctx, conn)
+		images, err := list(ctx, conn)
 		mu.Lock()
 		defer mu.Unlock()
 		all[n.Name] = images
@@ -213,7 +213,7 @@ func Remove(ctx context.Context, t operation.Target, names []string) error {
 }
 
 func remove(ctx context.Context, o *operation.Operation, names []string) error {
-	images, err := listImages(ctx, o)
+	images, err := listImages(ctx, o, image.ListWithUse)
 	if err != nil {
 		return err
 	}

@@ -133,7 +133,7 @@ func (l *Listed) Load(ctx context.Context, o *operation.Operation) error {
 	if l == nil {
 		return nil
 	}
-	byNode, err := listImages(ctx, o)
+	byNode, err := listImages(ctx, o, image.ListWithUse)
 	if err != nil {
 		return err
 	}
@@ -153,7 +153,7 @@ func (l *Listed) Load(ctx context.Context, o *operation.Operation) error {
 
 // tellOfFormer names the images that pods run, and whose name has gone to another since the nodes had those of before.
 func tellOfFormer(ctx context.Context, o *operation.Operation, before map[string][]image.Image) error {
-	after, err := listImages(ctx, o)
+	after, err := listImages(ctx, o, image.List)
 	var moved []string
 	for node, images := range after {
 		for _, was := range before[node] {

@@ -4,10 +4,11 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/safefile"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
-	"github.com/dozekube/dozekube/pkg/internal/host/imagecache"
 	"github.com/dozekube/dozekube/pkg/internal/node/driver"
 	"github.com/dozekube/dozekube/pkg/internal/node/image"
 	"github.com/dozekube/dozekube/pkg/internal/session"
@@ -49,7 +50,7 @@ func holders(ctx context.Context, o *operation.Operation, name string) (full str
 	if full, err = image.FullName(name); err != nil {
 		return "", nil, err
 	}
-	byNode, err := listImages(ctx, o)
+	byNode, err := listImages(ctx, o, image.List)
 	if err != nil {
 		return "", nil, err
 	}
@@ -104,18 +105,18 @@ func Save(ctx context.Context, t operation.Target, name, file string, stdout io.
 		if err != nil {
 			return err
 		}
-		archive, err := image.Export(ctx, conns[0], o.Dirs, full)
-		if err != nil {
-			return err
-		}
-		defer archive.Close()
+		export := func(w io.Writer) error { return image.Export(ctx, conns[0], full, w) }
 		switch file {
 		case "":
-			return sourceFor(o).Store(ctx, archive)
+			return sourceFor(o).Store(ctx, conns[0], full)
 		case "-":
-			_, err = archive.WriteTo(stdout)
-			return err
+			return export(stdout)
 		}
-		return imagecache.Save(file, archive)
+		if err = safefile.Stream(file, 0o644, export); err == nil {
+			return nil
+		} else if local, ok := errors.AsType[*fs.PathError](err); ok {
+			err = local.Err // Its path is that of a temporary file.
+		}
+		return fault.LocalFile.Wrap(err, "cannot write %s", file)
 	})
 }

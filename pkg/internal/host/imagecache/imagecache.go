@@ -2,20 +2,20 @@
 package imagecache
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net/url"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/moby/sys/atomicwriter"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
+	"github.com/dozekube/dozekube/pkg/internal/base/safefile"
 	"github.com/dozekube/dozekube/pkg/internal/node/image"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
 )
@@ -100,16 +100,10 @@ func Add(dirs home.Dirs, name string, archive *image.Archive) error {
 	if err := os.MkdirAll(Dir(dirs), 0o700); err != nil {
 		return fault.LocalFile.Wrap(err, "cannot write %s", path)
 	}
-	return Save(path, archive)
-}
-
-// Save writes an archive to a file, which appears only when it is whole.
-func Save(path string, archive *image.Archive) error {
-	file, err := atomicwriter.New(path, 0o644)
-	if err == nil {
-		_, err = archive.WriteTo(file)
-		err = cmp.Or(err, file.Close())
-	}
+	err := safefile.Stream(path, 0o644, func(w io.Writer) error {
+		_, err := archive.WriteTo(w)
+		return err
+	})
 	if err != nil {
 		return fault.LocalFile.Wrap(err, "cannot write %s", path)
 	}

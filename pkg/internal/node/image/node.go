@@ -37,11 +37,16 @@ func (i Image) Names() []string {
 // A busy machine overruns crictl's own timeout.
 const crictl = "crictl --timeout 2m "
 
-const listScript = crictl + "images -o json && " + crictl + "ps -a -o json"
+// List returns the images that the kubelet can use. It does not say which are in use.
+func List(ctx context.Context, r remote.Runner) ([]Image, error) { return list(ctx, r, "echo {}") }
 
-// List returns the images that the kubelet can use.
-func List(ctx context.Context, r remote.Runner) ([]Image, error) {
-	output, err := remote.Output(ctx, r, listScript)
+// ListWithUse is List with that, and takes longer.
+func ListWithUse(ctx context.Context, r remote.Runner) ([]Image, error) {
+	return list(ctx, r, crictl+"ps -a -o json")
+}
+
+func list(ctx context.Context, r remote.Runner, containers string) ([]Image, error) {
+	output, err := remote.Output(ctx, r, crictl+"images -o json && "+containers)
 	if err != nil {
 		return nil, fault.Node.Wrap(err, "cannot list the node's images")
 	}
@@ -79,6 +84,9 @@ func Load(ctx context.Context, r remote.Runner, a *Archive) error {
 		return err
 	}
 	images, err := List(ctx, r)
+	if slices.ContainsFunc(images, func(i Image) bool { return len(i.Names()) == 0 }) {
+		images, err = ListWithUse(ctx, r)
+	}
 	if err != nil {
 		return err
 	}

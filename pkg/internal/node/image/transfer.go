@@ -13,7 +13,6 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/node/remote"
-	"github.com/dozekube/dozekube/pkg/internal/state/home"
 )
 
 // Has reports whether one of the images has this full name.
@@ -44,25 +43,34 @@ func Tag(ctx context.Context, r remote.Runner, source, target string) error {
 	return nil
 }
 
-// Export copies an image from a node.
-func Export(ctx context.Context, r remote.Runner, dirs home.Dirs, name string) (*Archive, error) {
-	return spool(dirs, name, func(w io.Writer) error {
-		if err := r.Run(ctx, remote.Cmd{Script: ctr + "export --local - " + remote.Quote(name), Stdout: w}); err != nil {
-			return fault.Node.Wrap(err, "cannot read %s", name)
-		}
-		return nil
-	})
+// Export writes the archive of a node's image.
+func Export(ctx context.Context, r remote.Runner, name string, w io.Writer) error {
+	if err := r.Run(ctx, remote.Cmd{Script: ctr + "export --local - " + remote.Quote(name), Stdout: w}); err != nil {
+		return fault.Node.Wrap(err, "cannot read %s", name)
+	}
+	return nil
+}
+
+// fetch copies an image from a node.
+func (s Source) fetch(ctx context.Context, r remote.Runner, name string) (*Archive, error) {
+	return spool(s.Dirs, name, func(w io.Writer) error { return Export(ctx, r, name, w) })
 }
 
 // WriteTo writes the archive.
 func (a *Archive) WriteTo(w io.Writer) (int64, error) { return io.Copy(w, a.reader()) }
 
-// Store puts an archive's image in the engine on the user's machine.
-func (s Source) Store(ctx context.Context, a *Archive) error {
+// Store puts a node's image in the engine on the user's machine.
+func (s Source) Store(ctx context.Context, r remote.Runner, name string) error {
 	e, err := s.engine(ctx)
-	if err == nil {
-		_, err = e.Pipe(ctx, a.reader(), "load")
+	if err != nil {
+		return err
 	}
+	archive, err := s.fetch(ctx, r, name)
+	if err != nil {
+		return err
+	}
+	defer archive.Close()
+	_, err = e.Pipe(ctx, archive.reader(), "load")
 	return err
 }
 
@@ -96,7 +104,7 @@ func (s Source) pushFromHere(ctx context.Context, r remote.Runner, name string) 
 		return err
 	}
 	defer client.Close()
-	archive, err := Export(ctx, r, s.Dirs, name)
+	archive, err := s.fetch(ctx, r, name)
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -14,10 +13,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/i18n"
 	"github.com/dozekube/dozekube/pkg/internal/cluster/access"
-	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
 )
 
 func newKubectlCmd(a *app) *cobra.Command {
@@ -60,36 +57,11 @@ func newKubectlCmd(a *app) *cobra.Command {
 			}
 			kubectl.Cancel = func() error { return kubectl.Process.Signal(os.Interrupt) }
 			kubectl.WaitDelay = 5 * time.Second
-			return passExitCode(runUnlessPaused(ctx, a.target(), kubectl))
+			return passExitCode(access.RunKubectl(ctx, a.target(), kubectl))
 		},
 	}
 	cmd.Flags().BoolVar(&printPath, "path", false, i18n.T("Print the path of that kubectl and run nothing"))
 	return cmd
-}
-
-// kubectlPatience is how long most calls of kubectl take at most. Those are spared a login to the node.
-const kubectlPatience = 300 * time.Millisecond
-
-// runUnlessPaused ends a kubectl that hangs on a cluster which is paused by hand. Its TLS handshake has had
-// no answer, so it has asked for nothing. kubectl reports all other trouble well itself.
-func runUnlessPaused(ctx context.Context, t operation.Target, kubectl *exec.Cmd) error {
-	if err := kubectl.Start(); err != nil {
-		return err
-	}
-	t.Passphrase = nil // kubectl has the terminal.
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer time.AfterFunc(kubectlPatience, func() {
-		if err := t.RefuseIfPaused(ctx); fault.Is(err, fault.PausedByHand) {
-			cancel(err)
-			_ = kubectl.Process.Kill()
-		}
-	}).Stop()
-	err := kubectl.Wait()
-	if paused := context.Cause(ctx); err != nil && fault.Is(paused, fault.PausedByHand) {
-		return paused
-	}
-	return err
 }
 
 // splitKubectlArgs tells dozekube's flags from kubectl's words. All that follows -- is kubectl's.

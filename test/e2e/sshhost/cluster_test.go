@@ -123,6 +123,19 @@ chmod +x /usr/local/bin/tar`)
 		h.Fails(38, []string{"delete"}, "/etc/dozekube/uninstall", "--force")
 	})
 
+	l.Step("kubectl is refused on a pause by hand, though the key needs a passphrase", func(t *testing.T, h *harness.H) {
+		h.Must("pause")
+		l.writeKey("lab", l.key, passphrase)
+		term := h.Terminal("kubectl", "get", "pods")
+		term.Expect("assphrase")
+		term.Send(passphrase + "\r")
+		if r := term.Wait(); r.Code != 11 {
+			t.Error(r)
+		}
+		l.writeKey("lab", l.key, "")
+		h.Must("unpause")
+	})
+
 	l.Step("the interval changes live", func(t *testing.T, h *harness.H) {
 		h.Must("addons", "configure", "auto-pause", "--set", "interval=3s")
 		want(t, h.Status().AutoPause.Interval, "3s")

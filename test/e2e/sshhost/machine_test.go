@@ -180,6 +180,12 @@ func (l *lab) write(name, text string) string {
 func (l *lab) newKey(name, passphrase string) ed25519.PrivateKey {
 	l.T.Helper()
 	_, key, _ := ed25519.GenerateKey(rand.Reader)
+	l.writeKey(name, key, passphrase)
+	return key
+}
+
+func (l *lab) writeKey(name string, key ed25519.PrivateKey, passphrase string) {
+	l.T.Helper()
 	block, err := ssh.MarshalPrivateKey(key, "")
 	if passphrase != "" {
 		block, err = ssh.MarshalPrivateKeyWithPassphrase(key, "", []byte(passphrase))
@@ -188,7 +194,6 @@ func (l *lab) newKey(name, passphrase string) ed25519.PrivateKey {
 		l.T.Fatal(err)
 	}
 	l.write(name, string(pem.EncodeToMemory(block)))
-	return key
 }
 
 func authorized(key ed25519.PrivateKey) string {

@@ -18,10 +18,8 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/cluster/operation"
 	"github.com/dozekube/dozekube/pkg/internal/node/driver"
 	"github.com/dozekube/dozekube/pkg/internal/node/remote"
-	"github.com/dozekube/dozekube/pkg/internal/parts/bundle"
 	"github.com/dozekube/dozekube/pkg/internal/session"
 	"github.com/dozekube/dozekube/pkg/internal/state/kubeconfig"
-	"github.com/dozekube/dozekube/pkg/internal/state/profile"
 )
 
 // UpdateContext repairs the running cluster's context and makes it the current one. It reports whether it was stale.
@@ -130,13 +128,4 @@ func Shell(ctx context.Context, t operation.Target, name, command string, asGues
 		return exit.Code, nil
 	}
 	return 0, err
-}
-
-// Kubectl returns the path of a kubectl of the cluster's own version.
-func Kubectl(ctx context.Context, t operation.Target) (string, error) {
-	p, err := profile.Load(t.Dirs, t.Name)
-	if err != nil {
-		return "", err
-	}
-	return bundle.Kubectl(ctx, bundle.Options{Dirs: t.Dirs, UI: t.UI, Offline: t.Offline, KubernetesVersion: p.KubernetesVersion})
 }

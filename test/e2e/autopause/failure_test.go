@@ -15,7 +15,12 @@ func (c cluster) answers() {
 
 func (c cluster) podsFrozen() bool {
 	c.T.Helper()
-	return strings.Contains(c.SSH("cd /sys/fs/cgroup; [ ! -d unified ] || cd unified; cat kubepods.slice/cgroup.events"), "frozen 1")
+	return c.cgroupFrozen("kubepods.slice")
+}
+
+func (c cluster) cgroupFrozen(name string) bool {
+	c.T.Helper()
+	return strings.Contains(c.SSH("cd /sys/fs/cgroup; [ ! -d unified ] || cd unified; cat "+name+"/cgroup.events"), "frozen 1")
 }
 
 // killDaemon returns when systemd has started another.

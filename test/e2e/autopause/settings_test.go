@@ -2,6 +2,7 @@ package autopause
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -72,6 +73,16 @@ func TestSettingsAndFailures(t *testing.T) {
 		c.configure("scope=all", "idle-watches=hold")
 		wakes := c.asleep()
 		equal(t, "whether pods are frozen", c.podsFrozen(), true)
+		harness.Eventually(t, "containerd to freeze", func() error {
+			if !c.cgroupFrozen("system.slice/containerd.service") {
+				return errors.New("it runs")
+			}
+			return nil
+		})
+		// This goes through the image service, and the next straight to containerd.
+		if !strings.Contains(c.SSH("crictl images"), "operator") {
+			t.Fatal("crictl does not list the image")
+		}
 		if !strings.Contains(c.SSH("crictl ps"), "operator") {
 			t.Fatal("crictl does not list the pod")
 		}

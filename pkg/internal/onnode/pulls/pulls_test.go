@@ -278,7 +278,7 @@ func TestCallsAndErrorsPassUnchanged(t *testing.T) {
 	cri.RegisterImageServiceServer(server, fakeImages{})
 	containerd, seen := connect(server.Serve), make(chan string, 2)
 	client := cri.NewImageServiceClient(connect(func(l net.Listener) error {
-		return serve(l, containerd, func(_ context.Context, r *cri.PullImageRequest, pull func() error) error {
+		return serve(l, containerd.Target(), func(_ context.Context, _ *grpc.ClientConn, r *cri.PullImageRequest, pull func() error) error {
 			seen <- r.Image.Image
 			return pull()
 		})

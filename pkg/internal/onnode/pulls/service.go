@@ -18,7 +18,6 @@ import (
 	leasesproxy "github.com/containerd/containerd/v2/core/leases/proxy"
 	"github.com/coreos/go-systemd/v22/activation"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
@@ -38,26 +37,33 @@ func Serve() error {
 		return errors.Join(err, errors.New("systemd has passed no socket"))
 	}
 	log.SetFlags(0)
-	containerd, err := grpc.NewClient("unix://"+layout.ContainerdSocket, grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessage)), grpc.WithIdleTimeout(0))
-	if err != nil {
-		return err
-	}
 	settings, err := readRegistries(layout.ContainerdConfig)
 	if err != nil {
 		log.Print(err) // Pulls go on, if without the store.
 	}
-	s := &sharer{
-		store: layerstore.At(layout.LayerStore), registries: settings, patience: 30 * time.Second,
-		content: contentproxy.NewContentStore(containerd), leases: leasesproxy.NewLeaseManager(leasesapi.NewLeasesClient(containerd)),
-	}
-	return serve(listeners[0], containerd, s.around)
+	return serve(listeners[0], "unix://"+layout.ContainerdSocket, func(ctx context.Context, containerd *grpc.ClientConn, request *cri.PullImageRequest, pull func() error) error {
+		s := &sharer{
+			store: layerstore.At(layout.LayerStore), registries: settings, patience: 30 * time.Second,
+			content: contentproxy.NewContentStore(containerd), leases: leasesproxy.NewLeaseManager(leasesapi.NewLeasesClient(containerd)),
+		}
+		return s.around(ctx, request, pull)
+	})
 }
 
-// serve passes every call on, those of a newer Kubernetes too, and has each pull go through around.
-func serve(listener net.Listener, containerd *grpc.ClientConn, around func(context.Context, *cri.PullImageRequest, func() error) error) error {
+// aroundPull runs a pull, and whatever goes with it.
+type aroundPull func(ctx context.Context, containerd *grpc.ClientConn, request *cri.PullImageRequest, pull func() error) error
+
+// serve passes every call on to the runtime's address, those of a newer Kubernetes too.
+// Each has its own connection: containerd is frozen only while it has no client, and a new one thaws it.
+func serve(listener net.Listener, runtime string, around aroundPull) error {
 	return grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, client grpc.ServerStream) error {
-		reconnect(client.Context(), containerd)
+		containerd, err := grpc.NewClient(runtime, grpc.WithTransportCredentials(insecure.NewCredentials()),
+			grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessage)))
+		if err != nil {
+			return err
+		}
+		defer containerd.Close()
+		ctx := client.Context()
 		method, _ := grpc.MethodFromServerStream(client)
 		if method != cri.ImageService_PullImage_FullMethodName {
 			// A message keeps the fields that its type does not know.
@@ -72,21 +78,11 @@ func serve(listener net.Listener, containerd *grpc.ClientConn, around func(conte
 			return err
 		}
 		// The answer waits, since the cluster may be deleted as soon as its pod has run.
-		if err := around(client.Context(), request, func() error { return containerd.Invoke(client.Context(), method, request, answer) }); err != nil {
+		if err := around(ctx, containerd, request, func() error { return containerd.Invoke(ctx, method, request, answer) }); err != nil {
 			return err
 		}
 		return client.SendMsg(answer)
 	})).Serve(listener)
-}
-
-// reconnect keeps a call from failing because containerd was down at the last try.
-func reconnect(ctx context.Context, containerd *grpc.ClientConn) {
-	if containerd.GetState() == connectivity.TransientFailure {
-		ctx, cancel := context.WithTimeout(ctx, time.Second)
-		defer cancel()
-		containerd.ResetConnectBackoff()
-		containerd.WaitForStateChange(ctx, connectivity.TransientFailure)
-	}
 }
 
 // relay suits a call with one answer, and one with many.

@@ -11,6 +11,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/autopause"
 	"github.com/dozekube/dozekube/pkg/controller"
 	"github.com/dozekube/dozekube/pkg/internal/onnode/bridge"
+	"github.com/dozekube/dozekube/pkg/internal/onnode/earlydns"
 	"github.com/dozekube/dozekube/pkg/internal/onnode/guest"
 	"github.com/dozekube/dozekube/pkg/internal/onnode/halt"
 	"github.com/dozekube/dozekube/pkg/internal/onnode/inotify"
@@ -31,6 +32,7 @@ const (
   dozekube-node attach-layers                                mount the store of those layers in a running container
   dozekube-node inotify INSTANCES WATCHES                    say whether the kernel has so many left
   dozekube-node keep-rules                                   put an SSH host's packet rules back when they are flushed
+  dozekube-node early-dns ADDRESS DOMAIN                     lead the name server's address to its pod until kube-proxy does
   dozekube-node trim                                         page the programs out once the node is quiet
   dozekube-node stop                                         stop Kubernetes, and give pods time to save their data
   dozekube-node halt                                         end Kubernetes and the pods at once
@@ -65,6 +67,8 @@ func Main(command []string) int {
 		err = inotify.Report(os.Stdout, args[0], args[1])
 	case name == "keep-rules" && len(args) == 0:
 		err = rules.Keep(m)
+	case name == "early-dns" && len(args) == 2:
+		err = earlydns.Run(m, args[0], args[1])
 	case name == "trim" && len(args) == 0:
 		err = trim.Run()
 	case name == "stop" && len(args) == 0:

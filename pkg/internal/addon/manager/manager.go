@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/dozekube/dozekube/pkg/internal/addon"
+	"github.com/dozekube/dozekube/pkg/internal/addon/apply"
 	"github.com/dozekube/dozekube/pkg/internal/addon/helm"
 	"github.com/dozekube/dozekube/pkg/internal/session"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
@@ -28,6 +29,8 @@ const unshieldTime = 30 * time.Second
 type Manager struct {
 	// SkipPods applies the addons' objects without waiting for them to be ready.
 	SkipPods bool
+	// Prove may see for itself that a built-in addon's objects work, which ends the wait for their statuses. It may be nil.
+	Prove func(context.Context, []*apply.Object) bool
 
 	cluster   *session.Session
 	catalog   *addon.Catalog

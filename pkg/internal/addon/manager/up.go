@@ -182,6 +182,9 @@ func (j *job) attempt(ctx context.Context, a *addon.Addon, p *profile.Profile, t
 }
 
 func (j *job) apply(ctx context.Context) error {
+	// A pod of an earlier rendering would prove nothing about this one.
+	last := j.recall(j.Name)
+	provable := j.Prove != nil && j.BuiltIn && (last == nil || last.Digest == j.digest)
 	set, err := j.objectsToApply()
 	if err != nil {
 		return err
@@ -214,7 +217,27 @@ func (j *job) apply(ctx context.Context) error {
 	if err := j.eachNode(func(i int, _ *node) error { return j.awaitDaemon(ctx, daemons[i]) }); err != nil || set == nil || j.SkipPods {
 		return err
 	}
+	if provable {
+		return j.awaitObjectsOrProof(ctx, set)
+	}
 	return j.awaitObjects(ctx, set)
+}
+
+func (j *job) awaitObjectsOrProof(ctx context.Context, set *apply.Set) error {
+	ctx, cancel := context.WithCancel(ctx)
+	proven := make(chan bool)
+	go func() {
+		works := j.Prove(ctx, j.objects)
+		if works {
+			cancel()
+		}
+		proven <- works
+	}()
+	err := j.awaitObjects(ctx, set)
+	if cancel(); <-proven {
+		return nil
+	}
+	return err
 }
 
 func (j *job) awaitObjects(ctx context.Context, set *apply.Set) error {

@@ -35,11 +35,11 @@ func (c *run) defaultRolesFile() string {
 	return filepath.Join(c.Dirs.Cache, "default-roles", c.Profile.KubernetesVersion+".json")
 }
 
-// createDefaultRoles only saves time, so it gives up at any failure.
-func (c *run) createDefaultRoles(ctx context.Context, client *kube.Client) {
+// createDefaultRoles only saves time, so it gives up at any failure. It reports whether the roles are there.
+func (c *run) createDefaultRoles(ctx context.Context, client *kube.Client) bool {
 	var roles defaultRoles
 	if data, err := os.ReadFile(c.defaultRolesFile()); err != nil || json.Unmarshal(data, &roles) != nil {
-		return
+		return false
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(16)
@@ -51,9 +51,11 @@ func (c *run) createDefaultRoles(ctx context.Context, client *kube.Client) {
 			})
 		}
 	}
-	if err := group.Wait(); err != nil {
+	err := group.Wait()
+	if err != nil {
 		c.UI.Trace("default roles: " + err.Error())
 	}
+	return err == nil
 }
 
 // keepDefaultRoles must run before the controller manager, which fills the aggregated roles.

@@ -160,7 +160,7 @@ func (c *run) addWorkloads(ctx context.Context) error {
 		step.Do("converge the addons", func(ctx context.Context) error {
 			defer c.hurryFirstPods(ctx)()
 			m := manager.New(c.Session, c.Catalog, c.Save)
-			m.SkipPods = c.Wait == spec.WaitLeast
+			m.SkipPods, m.Prove = c.Wait == spec.WaitLeast, c.proveEarlyDNS
 			c.addonErr = m.Converge(ctx, nil, c.Timeout, c.DownNames())
 			return nil
 		}),

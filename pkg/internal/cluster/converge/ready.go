@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
 	"strings"
 	"time"
@@ -15,16 +14,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/dozekube/dozekube/pkg/internal/addon/manager"
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
-	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/kube"
-	"github.com/dozekube/dozekube/pkg/internal/node/driver"
 	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 	"github.com/dozekube/dozekube/pkg/internal/node/setup"
-	"github.com/dozekube/dozekube/pkg/internal/session"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
-	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
 
 // await runs wait under the timeout, and ends it early if a watched unit keeps crashing.
@@ -56,7 +50,9 @@ func (c *run) waitForAPI(ctx context.Context) error {
 		if err := setup.AwaitStart(ctx, conn, setup.APIServer); err != nil {
 			return err
 		}
-		c.createDefaultRoles(ctx, client)
+		if c.createDefaultRoles(ctx, client) {
+			_ = setup.StartWatchers(ctx, conn) // They start with the other late units otherwise.
+		}
 		if err = awaitReadyz(ctx, client, conn); err == nil {
 			c.keepDefaultRoles(ctx, client)
 		}
@@ -178,52 +174,4 @@ func whyNotReady(node *corev1.Node) string {
 		}
 	}
 	return ""
-}
-
-// waitForDNS resolves a Service from each node, through the Service address that
-// pods use. That proves the name server, kube-proxy and the routes between nodes.
-func (c *run) waitForDNS(ctx context.Context) error {
-	if c.addonErr != nil || c.Wait == spec.WaitLeast {
-		// The name server may be the addon that failed. If not, it has been waited for.
-		return nil
-	}
-	err := c.await(ctx, setup.Units, func(ctx context.Context, client *kube.Client) error {
-		servers, err := client.Dynamic.Resource(kube.Services).List(ctx, metav1.ListOptions{FieldSelector: "spec.clusterIP=" + c.Profile.Network().DNSService().String()})
-		if err != nil || len(servers.Items) == 0 {
-			return err // The user may have turned cluster DNS off.
-		}
-		return c.Each(ctx, func(ctx context.Context, _ *session.Node, conn driver.Conn) error {
-			patience := 200 * time.Millisecond
-			return kube.Retry(ctx, func(ctx context.Context) error {
-				// A connection opened before kube-proxy's rules exist hangs, so give up on early ones soon.
-				patience += patience / 4
-				ctx, cancel := context.WithTimeout(ctx, min(patience, 10*time.Second))
-				defer cancel()
-				return resolveAPIService(ctx, conn, c.Profile.Network())
-			})
-		})
-	})
-	if err != nil {
-		return manager.New(c.Session, c.Catalog, nil).SuggestReset(fault.Node.Wrap(err, "cluster DNS does not answer"), c.Catalog.Names()...)
-	}
-	return nil
-}
-
-func resolveAPIService(ctx context.Context, node remote.Runner, network layout.Network) error {
-	resolver := net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
-		conn, err := node.Dial(ctx, "tcp", net.JoinHostPort(network.DNSService().String(), "53"))
-		if err == nil {
-			// A tunnelled connection takes no deadline.
-			context.AfterFunc(ctx, func() { _ = conn.Close() })
-		}
-		return conn, err
-	}}
-	addresses, err := resolver.LookupNetIP(ctx, "ip", "kubernetes.default.svc."+network.DNSDomain+".")
-	if dnsErr, ok := errors.AsType[*net.DNSError](err); ok {
-		return errors.New(dnsErr.Err) // The full text would name this machine's own resolver.
-	}
-	if err == nil && addresses[0].Unmap() != network.APIService() {
-		return fmt.Errorf("kubernetes.default = %s", addresses[0])
-	}
-	return err
 }

@@ -58,6 +58,25 @@ type templateData struct {
 // NoProxy reports whether the user brings something in place of kube-proxy.
 func (d templateData) NoProxy() bool { return spec.ProxyMode(d.Profile.Tuning) == spec.ProxyNone }
 
+// FirstImages are the archives of the images that the node runs at once.
+func (d templateData) FirstImages() []string {
+	first := []string{bundle.ImagePath(bundle.SandboxImage)}
+	if d.Node.Role == profile.ControlPlane {
+		first = append(first, bundle.ImagePath(bundle.DNSImage))
+	}
+	return first
+}
+
+// EtcdSocket is the API server's way to etcd, unless the user has chosen another.
+// It opens a connection for each resource, and this spares them all the cost of TLS.
+func (d templateData) EtcdSocket() string {
+	chosen := d.tuning.flags(spec.APIServer).has
+	if d.tuning.flags(spec.Etcd).has("listen-client-urls") || slices.ContainsFunc([]string{"etcd-servers", "etcd-servers-overrides", "etcd-cafile", "etcd-certfile", "etcd-keyfile"}, chosen) {
+		return ""
+	}
+	return "unix:///run/dozekube-etcd/etcd.sock"
+}
+
 // Anchors are the instances of anchor.slice that the host needs, one in each class of pods.
 func (d templateData) Anchors() []string {
 	if !d.Host.CgroupV1 {
@@ -135,6 +154,9 @@ func renderTemplates(data templateData) ([]fileset.File, error) {
 	}
 	for _, unit := range append(startedUnits(data.Profile, data.Node.Role), layout.Slice, trim) {
 		render(unit, layout.UnitDir, 0o644, nil)
+	}
+	if HasEarlyDNS(data.Profile) {
+		render(earlyDNS, layout.UnitDir, 0o644, nil)
 	}
 	for _, unit := range lateUnits(data.Node.Role) {
 		render(unit, layout.UnitDir, 0o644, []string{unit})

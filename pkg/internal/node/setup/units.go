@@ -10,6 +10,7 @@ import (
 	"github.com/dozekube/dozekube/pkg/internal/node/fileset"
 	"github.com/dozekube/dozekube/pkg/internal/node/remote"
 	"github.com/dozekube/dozekube/pkg/internal/state/profile"
+	"github.com/dozekube/dozekube/pkg/internal/state/spec"
 )
 
 // The units of a node.
@@ -23,6 +24,7 @@ const (
 	pullsSocket       = "dozekube-pulls.socket"
 	pulls             = "dozekube-pulls.service"
 	trim              = "dozekube-trim.service"
+	earlyDNS          = "dozekube-early-dns.service"
 	containerd        = "containerd.service"
 	etcd              = "etcd.service"
 	APIServer         = "kube-apiserver.service"
@@ -72,6 +74,23 @@ func Units(role profile.Role) []string { return slices.Concat(EarlyUnits(role), 
 func StartLateUnits(ctx context.Context, node remote.Runner, role profile.Role) error {
 	late := remote.Quote(lateUnits(role)...)
 	return node.Run(ctx, remote.Cmd{Script: "systemctl --no-block start " + late + " && systemctl -q enable --no-reload " + late})
+}
+
+// StartWatchers starts those of a control plane's late units that need only the default roles.
+// The controller manager would ask whether the API server is healthy, and again only after a second.
+func StartWatchers(ctx context.Context, node remote.Runner) error {
+	return node.Run(ctx, remote.Cmd{Script: "systemctl --no-block start " + scheduler + " " + kubeProxy})
+}
+
+// HasEarlyDNS reports whether pods reach the name server before the kubelet has reported it ready.
+// The route is a rule of the one node, which is ours, beside those of kube-proxy's default mode.
+func HasEarlyDNS(p *profile.Profile) bool {
+	return len(p.Nodes) == 1 && p.Driver.Can().OwnMachines && !p.OwnCNI && spec.ProxyMode(p.Tuning) == spec.ProxyIPTables
+}
+
+// AwaitEarlyDNS returns when that route is there, or false if its time is over.
+func AwaitEarlyDNS(ctx context.Context, node remote.Runner) bool {
+	return node.Run(ctx, remote.Cmd{Script: "systemctl start " + earlyDNS + ` && [ "$(systemctl show -P SubState ` + earlyDNS + `)" = running ]`}) == nil
 }
 
 // AwaitStart returns when a unit's start has ended, well or badly. A failure shows in the waits that follow.

@@ -14,7 +14,6 @@ import (
 	"strings"
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
-	"github.com/dozekube/dozekube/pkg/internal/base/layout"
 	"github.com/dozekube/dozekube/pkg/internal/base/ui"
 	"github.com/dozekube/dozekube/pkg/internal/parts/cache"
 	"github.com/dozekube/dozekube/pkg/internal/state/home"
@@ -200,7 +199,7 @@ func (w request) collect(s partSet) (b *Bundle, missing []string) {
 		}
 	}
 	for i, ref := range slices.Concat(w.images, w.extras) {
-		if !add(s.image(ref), layout.ImagesDir+"/"+imageFile(ref), 0o644, false) && i < len(w.images) {
+		if !add(s.image(ref), ImagePath(ref), 0o644, false) && i < len(w.images) {
 			missing = append(missing, ref)
 		}
 	}

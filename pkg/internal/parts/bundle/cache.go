@@ -66,6 +66,9 @@ func imageFile(ref string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(ref, "/", "+"), ":", "=") + ".tar"
 }
 
+// ImagePath is where a node has the archive of an image that comes with it.
+func ImagePath(ref string) string { return layout.ImagesDir + "/" + imageFile(ref) }
+
 // Image is an image archive in the cache.
 type Image struct {
 	// Ref is the image's full name, as containerd lists it.
@@ -83,7 +86,7 @@ func CachedImages(dirs home.Dirs, arch string, refs []string) []Image {
 	official, standIn := partSets(dirs, "linux", arch)
 	var found []Image
 	for _, ref := range cacheable(refs) {
-		image := Image{Ref: ref, NodePath: layout.ImagesDir + "/" + imageFile(ref)}
+		image := Image{Ref: ref, NodePath: ImagePath(ref)}
 		if cache.Has(official.image(ref)) {
 			image.Official = official.image(ref)
 		}

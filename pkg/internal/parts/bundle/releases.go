@@ -11,6 +11,8 @@ import (
 var (
 	// SandboxImage holds each pod's namespaces.
 	SandboxImage = pins.Get("pause").Image()
+	// DNSImage is the name server that a new cluster runs first.
+	DNSImage = pins.Get("coredns").Image()
 	// BaseImage is what a container node's image is built on.
 	BaseImage = pins.Get("debian").Image()
 )

@@ -80,7 +80,7 @@ func TestSettingsAndFailures(t *testing.T) {
 			return nil
 		})
 		// This goes through the image service, and the next straight to containerd.
-		if !strings.Contains(c.SSH("crictl images"), "operator") {
+		if !strings.Contains(c.SSH("crictl images"), "busybox") {
 			t.Fatal("crictl does not list the image")
 		}
 		if !strings.Contains(c.SSH("crictl ps"), "operator") {

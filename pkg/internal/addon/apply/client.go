@@ -167,6 +167,9 @@ func stageOf(kind schema.GroupKind) stage {
 	return stageSupport
 }
 
+// MayOwnPods is true of a workload, and of an object for which an operator may run one.
+func MayOwnPods(o *Object) bool { return stageOf(kindOf(o)) == stageWorkloads || isCustom(kindOf(o)) }
+
 func isCustom(kind schema.GroupKind) bool {
 	return strings.Contains(kind.Group, ".") && !strings.HasSuffix(kind.Group, ".k8s.io")
 }

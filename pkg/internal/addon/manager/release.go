@@ -343,10 +343,12 @@ func (r *run) uninstall(ctx context.Context, set *apply.Set, h helm.History) err
 	counts := func(pod *corev1.Pod, earlier bool) bool {
 		return !earlier && pod.Labels[layout.AddonLabel] == last.Name
 	}
-	err = set.Guard(ctx, counts, func(ctx context.Context) error {
+	how := helm.Removal{
 		// The hooks of a release that never worked are likely to fail for the same reason.
-		return cluster.Uninstall(ctx, last, helm.Removal{Hooks: h.Deployed() != nil, Foreground: len(r.nodes) == len(r.cluster.Profile.Nodes)})
-	})
+		Hooks:      h.Deployed() != nil,
+		Foreground: len(r.nodes) == len(r.cluster.Profile.Nodes) && slices.ContainsFunc(contents.Objects, apply.MayOwnPods),
+	}
+	err = set.Guard(ctx, counts, func(ctx context.Context) error { return cluster.Uninstall(ctx, last, how) })
 	if err != nil {
 		return fault.AddonFailed.Wrap(err, "cannot delete %s", i18n.T("the Helm release %s", last.Namespace+"/"+last.Name)).
 			Next("Run the command again to go on without the chart's hooks.")

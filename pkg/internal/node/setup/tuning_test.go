@@ -115,3 +115,35 @@ func TestUserFiles(t *testing.T) {
 		t.Errorf("too many files gave %v", err)
 	}
 }
+
+func TestEtcdsSocketGivesWayToTheUsersFlags(t *testing.T) {
+	const socket = "unix:///run/dozekube-etcd/etcd.sock"
+	for given, want := range map[string]bool{
+		"etcd.quota-backend-bytes=1": true, "apiserver.etcd-prefix=/x": true,
+		"etcd.listen-client-urls=https://0.0.0.0:2379": false, "apiserver.etcd-servers=https://127.0.0.1:2379": false, "apiserver.etcd-cafile=/ca": false,
+	} {
+		files := tunedFilesOf(t, 0, plainHost, profile.Tuning{ExtraConfig: []string{given}})
+		server, client := string(files[etcd].Data), string(files[APIServer].Data)
+		if strings.Contains(server, ":2379,"+socket) != want || strings.Contains(client, "="+socket) != want || strings.Contains(client, "etcd-certfile") == want {
+			t.Errorf("%s: want the socket: %v\n%s\n%s", given, want, server, client)
+		}
+	}
+}
+
+func TestEarlyDNSIsForOneContainerWithKubeProxysRules(t *testing.T) {
+	for name, change := range map[string]func(*profile.Profile){
+		"":             func(*profile.Profile) {},
+		"an SSH host":  func(p *profile.Profile) { p.Driver = profile.SSH },
+		"an own CNI":   func(p *profile.Profile) { p.OwnCNI = true },
+		"another mode": func(p *profile.Profile) { p.Tuning.ExtraConfig = []string{"kube-proxy.mode=nftables"} },
+		"two nodes": func(p *profile.Profile) {
+			p.Nodes = append(p.Nodes, profile.Node{Name: "b", Index: 1, IP: "192.168.60.3"})
+		},
+	} {
+		p := &profile.Profile{Name: "a", Driver: profile.Podman, Nodes: []profile.Node{{Name: "a", Role: profile.ControlPlane, IP: "192.168.60.2"}}}
+		change(p)
+		if unit, has := profileFiles(t, p, 0, plainHost)[earlyDNS]; has != (name == "") || has && !strings.Contains(string(unit.Data), " 10.96.0.10 cluster.local\n") {
+			t.Errorf("%q: got %v\n%s", name, has, unit.Data)
+		}
+	}
+}

@@ -104,3 +104,9 @@ func (m *memo[T]) get(compute func() (T, error)) (T, error) {
 	}
 	return m.value, err
 }
+
+func (m *memo[T]) forget() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.done = false
+}

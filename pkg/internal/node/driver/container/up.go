@@ -165,6 +165,15 @@ func (d *containerDriver) replace(ctx context.Context, old *instance, node *prof
 			}
 			continue
 		}
+		// A start on other parts removes the node images that no container uses, as this one's was until now.
+		if try < tries && engine.Said(err, "image not known", "no such image") {
+			d.image.forget()
+			if image, err = d.nodeImage(ctx); err != nil {
+				return err
+			}
+			old = nil
+			continue
+		}
 		addressTaken := d.isAddressTaken(err)
 		if try == tries || !addressTaken && !engine.Said(err, "address already in use", "port is already allocated", "ports are not available") {
 			if err != nil {

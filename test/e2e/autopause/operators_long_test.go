@@ -46,15 +46,6 @@ func TestLongOperatorsSleepOnSeveralNodes(t *testing.T) {
 			c.Kubectl("wait", "--for=condition=Ready", "--timeout", harness.Patience.String(), "certificate/"+name)
 		}
 	})
-	c.step("a node port or an ingress route wakes it", func(t *testing.T, c cluster) {
-		// The replicas are on both nodes, and take turns.
-		// The ingress keeps its connection, so the replicas then keep running until it has closed that.
-		for _, address := range []string{address, address, address, ingress} {
-			wakes := c.asleep()
-			hello(t, address+"/hello")
-			c.wokenBy(wakes, "traffic to pod ")
-		}
-	})
 	refused := func(c cluster) {
 		cmd := c.KubectlCommand("create", "--validate=false", "-f", "-")
 		cmd.Stdin = strings.NewReader(harness.Widget("bad", "forbidden", ""))
@@ -76,6 +67,15 @@ func TestLongOperatorsSleepOnSeveralNodes(t *testing.T) {
 			c.heldBy(reason)
 			equal(t, "the number of wakes", c.asleep(), wakes+1)
 			equal(t, "what is left to do", c.get("widgets", ".items[*].status.text"), c.get("widgets", ".items[*].spec.text"))
+		}
+	})
+	// The ingress keeps its connection, and a replica keeps running until that is closed. So this follows the steps that need them frozen.
+	c.step("a node port or an ingress route wakes it", func(t *testing.T, c cluster) {
+		// The replicas are on both nodes, and take turns.
+		for _, address := range []string{address, address, address, ingress} {
+			wakes := c.asleep()
+			hello(t, address+"/hello")
+			c.wokenBy(wakes, "traffic to pod ")
 		}
 	})
 	c.step("a CronJob wakes it", func(t *testing.T, c cluster) {

@@ -154,6 +154,11 @@ func TestControllersSleepWithNoLabel(t *testing.T) {
 		fmt.Fprintln(session.input, "typed into a sleeping cluster")
 		session.expect("typed into a sleeping cluster")
 		c.wokenBy(wakes, "")
+		// A single key is as small as a keep-alive.
+		wakes = c.asleep()
+		fmt.Fprintln(session.input)
+		session.expect("")
+		c.wokenBy(wakes, "")
 	})
 	c.step("a label holds it, and status says how to end that", func(t *testing.T, c cluster) {
 		for _, object := range [][]string{{"pod", "app", "-n", "default"}, {"namespace", "default"}} {

@@ -63,13 +63,14 @@ type Agent struct {
 	// Ledger has what this node has seen pods do.
 	Ledger conduct.Ledger
 
-	keeper  *upkeep.Keeper
-	freezer *freezer.Freezer
-	owners  *freezer.Owners
-	sniffer *traffic.Sniffer
-	locks   locks
-	pings   pings
-	load    load
+	keeper   *upkeep.Keeper
+	freezer  *freezer.Freezer
+	owners   *freezer.Owners
+	sniffer  *traffic.Sniffer
+	locks    locks
+	pings    pings
+	trickles trickles
+	load     load
 	// streamedAt is when a stream last counted as activity, and openedAt when each pod last connected to the API. Only Run uses them.
 	streamedAt time.Time
 	openedAt   map[string]time.Time

@@ -95,17 +95,6 @@ func TestWhichPacketsWake(t *testing.T) {
 	}
 }
 
-func TestPiecesOfAPingAreNoData(t *testing.T) {
-	for sizes, want := range map[[2]int]bool{
-		{24, 24}: false, {30, 30}: false, {32, 32}: false, {24, 24 + 24 + 26 + 26}: false, {34, 34 + 34}: false, {39, 39}: false, {0, 0}: false,
-		{31, 31}: true, {48, 48}: true, {26, 26 + 26 + 23}: true, {26, 26 + 26 + 1000}: true, {0, 100}: true,
-	} {
-		if got := carriesData(traffic.Packet{FirstRecord: sizes[0], Payload: sizes[1]}); got != want {
-			t.Errorf("%d bytes that begin with a record of %d: %v", sizes[1], sizes[0], got)
-		}
-	}
-}
-
 func TestWakeEvents(t *testing.T) {
 	events, err := newWakeEvents(3)
 	if err != nil {

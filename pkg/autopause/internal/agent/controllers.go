@@ -7,16 +7,12 @@ import (
 	"errors"
 	"net/netip"
 	"slices"
-	"time"
 
 	"github.com/dozekube/dozekube/pkg/autopause/internal/sleep"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/traffic"
 	"github.com/dozekube/dozekube/pkg/autopause/internal/workload"
 	"github.com/dozekube/dozekube/pkg/internal/base/sleepstate"
 )
-
-// streamPeriod spares a copy of a large file a look at its socket for each packet.
-const streamPeriod = 100 * time.Millisecond
 
 func (a *Agent) freezesControllers() bool { return a.Scope == sleepstate.ScopeControllers }
 
@@ -86,23 +82,9 @@ func (a *Agent) onKubeletPacket(p traffic.Packet) {
 		}
 		return
 	}
-	if !a.ControlPlane || !carriesData(p) || time.Since(a.streamedAt) < streamPeriod {
-		return
+	if a.ControlPlane {
+		a.onStreamPacket(p, client, kubelet)
 	}
-	if s, ok := traffic.FindSocket(client, kubelet); ok && a.toKubelet(s) {
-		a.streamedAt = time.Now()
-		a.Notify(sleep.Because(sleep.User, "an exec, a log or a port-forward"))
-	}
-}
-
-// carriesData is false for keep-alives. A SPDY ping is written as fields of 2, 2, 4
-// and 4 bytes, and the proxies on its way pass them on in any grouping, each group
-// as a TLS record. Data that is as small is still delivered, by a brief thaw.
-func carriesData(p traffic.Packet) bool {
-	const recordOverhead, pingSize, mostRecords = 22, 12, 8
-	first := p.FirstRecord - recordOverhead
-	pieces := first > 0 && first <= pingSize && first%2 == 0 && p.Payload%2 == 0 && p.Payload <= mostRecords*(recordOverhead+4)
-	return p.Payload > 0 && !pieces && p.Payload != closeNotifySize && !slices.Contains(pingSizes, p.Payload)
 }
 
 // toKubelet reports whether a socket is the API server's connection to a kubelet. Pods use that port too.

@@ -30,6 +30,9 @@ func TestLongHostPathsOfTheSecondRelease(t *testing.T) {
 		equal(t, "the files", inPod(h, "cat /v/data/file /v/mnt/file /v/lib/file"), "saved\nlater\nlater")
 	})
 	h.Step("they outlast a container that was removed, or killed and replaced", func(t *testing.T, h *harness.H) {
+		// As process 1 it ignores the request to stop, and so outlasts the kubelet.
+		h.Kubectl("run", "deaf", "--image", harness.Busybox, "--", "sleep", "infinity")
+		h.InPod("deaf", "true")
 		h.SSH("echo 1 >/removed")
 		harness.Engine(t, "stop", h.Profile)
 		harness.Engine(t, "rm", h.Profile)

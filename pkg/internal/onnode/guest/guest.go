@@ -40,8 +40,12 @@ func Up(m machine.Machine, hostIP string) error {
 	return addUser(m)
 }
 
-// Down runs at shutdown, after the pods have ended, and leaves nothing that only the container holds.
+// Down runs at shutdown, and leaves nothing that only the container holds. It also runs when its unit alone restarts.
 func Down(m machine.Machine) error {
+	// systemd stops the pods' containers beside this unit, and they may take some seconds.
+	if state, _ := m.Run("", "systemctl", "is-system-running"); strings.TrimSpace(state) == "stopping" {
+		_ = m.Systemctl("stop", containers) // One that had to be killed counts as a failure.
+	}
 	if kept, err := keep(m); !kept || err != nil {
 		return err
 	}

@@ -44,7 +44,7 @@ func (s *Set) Wait(ctx context.Context, running RunningContainers) error {
 func (s *Set) unlessWorkloadsFail(ctx context.Context, task func(context.Context) error) error {
 	w := s.watch(func(m *member) bool {
 		return stageOf(m.groupKind()) == stageWorkloads && hasStatus(m.groupKind()) && !m.completed
-	}, func(context.Context) ([]string, error) { return nil, nil })
+	}, nil)
 	w.now.dead = map[string]bool{}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -88,8 +88,11 @@ type watcher struct {
 	members []*member
 	// unlabelled is set if some of the members, and so their pods, lack the addon's label.
 	unlabelled bool
-	running    RunningContainers
-	changed    chan struct{}
+	// running is nil for a watcher that only looks out for failure.
+	running RunningContainers
+	changed chan struct{}
+	// settled begins with the containers of the first list. Once that is in, only run uses it.
+	settled settled
 
 	outlook *outlook
 
@@ -103,7 +106,7 @@ type watcher struct {
 
 func (s *Set) watch(include func(*member) bool, running RunningContainers) *watcher {
 	return &watcher{
-		set: s, running: running, changed: make(chan struct{}, 1), outlook: newOutlook(s),
+		set: s, running: running, changed: make(chan struct{}, 1), outlook: newOutlook(s), settled: settled{},
 		unlabelled: slices.ContainsFunc(s.members, func(m *member) bool { return m.live != nil && ownerOf(m.live) != s.addon }),
 		members:    slices.DeleteFunc(slices.Clone(s.members), func(m *member) bool { return !include(m) }),
 		now:        snapshot{objects: map[schema.GroupVersionResource]map[string]*Object{}, ready: map[*member]*Object{}, down: s.client.down},
@@ -156,7 +159,10 @@ func (w *watcher) run(parent context.Context) error {
 		case !complete:
 			continue
 		case last == nil:
-			return nil
+			if lasts, err := w.settle(ctx, pods.pods); lasts || err != nil {
+				return err
+			}
+			continue
 		case last.final:
 			return fault.AddonFailed.Wrap(&last.Stalled, "%s failed", last.about)
 		}
@@ -174,6 +180,20 @@ func (w *watcher) run(parent context.Context) error {
 		}
 		time.Sleep(min(rest, assessEvery))
 	}
+}
+
+// settle reports whether the pods that look ready stay so. If not, they are judged again.
+func (w *watcher) settle(ctx context.Context, pods []*corev1.Pod) (lasts bool, err error) {
+	if w.running == nil {
+		return true, nil
+	}
+	lost, err := w.settled.lost(ctx, pods, w.running)
+	w.update(func() {
+		for _, id := range lost {
+			w.now.dead[id] = true
+		}
+	})
+	return len(lost) == 0, err
 }
 
 // replacePod deletes a pod that has a controller. A failure shows as a pod that is not ready.
@@ -231,6 +251,7 @@ func (w *watcher) followPods(ctx context.Context) {
 			if dead, err = deadContainers(ctx, pods, w.running); err != nil {
 				return false, err
 			}
+			w.settled.add(pods)
 		}
 		w.update(func() {
 			w.now.pods, w.others, w.now.dead, w.listed = nil, nil, dead, true

@@ -126,9 +126,17 @@ func (c *run) waitForNodes(ctx context.Context) error {
 }
 
 // labelControlPlane sets the label that manifests select on, which a kubelet may not give itself.
+// A node that has it gets no request, which a webhook of the user's that has yet to start could refuse.
 func labelControlPlane(ctx context.Context, client *kube.Client, name string) error {
-	const patch = `{"metadata": {"labels": {"node-role.kubernetes.io/control-plane": ""}}}`
-	if _, err := client.Dynamic.Resource(kube.Nodes).Patch(ctx, name, types.MergePatchType, []byte(patch), metav1.PatchOptions{}); err != nil {
+	const label = "node-role.kubernetes.io/control-plane"
+	nodes := client.Dynamic.Resource(kube.Nodes)
+	node, err := nodes.Get(ctx, name, metav1.GetOptions{})
+	if err == nil {
+		if _, has := node.GetLabels()[label]; !has {
+			_, err = nodes.Patch(ctx, name, types.MergePatchType, []byte(`{"metadata": {"labels": {"`+label+`": ""}}}`), metav1.PatchOptions{})
+		}
+	}
+	if err != nil {
 		return fault.ControlPlane.Wrap(err, "node %s", name)
 	}
 	return nil

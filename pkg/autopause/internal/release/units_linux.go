@@ -208,7 +208,8 @@ func Recover(ctx context.Context, f *freezer.Freezer) error {
 func start(p *port) {
 	defer func() { logFailure(errors.Join(os.RemoveAll(flagsFile), os.Remove(stoppedFile))) }()
 	// A node that is shutting down has stopped its target first.
-	if systemctl("is-active", layout.Target) != nil {
+	const notActive = 3
+	if exit, ok := errors.AsType[*exec.ExitError](systemctl("is-active", layout.Target)); ok && exit.ExitCode() == notActive {
 		p.handBack()
 		return
 	}

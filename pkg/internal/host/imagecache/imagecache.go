@@ -4,15 +4,14 @@ package imagecache
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/url"
-	"io"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-
 
 	"github.com/dozekube/dozekube/pkg/internal/base/fault"
 	"github.com/dozekube/dozekube/pkg/internal/base/safefile"

@@ -38,13 +38,12 @@ func (a *Agent) onStreamPacket(p traffic.Packet, client, kubelet netip.AddrPort)
 		}
 	}
 	switch fromClient := p.Src == client; {
-	case p.Payload == 0:
 	case carriesData(p, fromClient):
 		if time.Since(a.streamedAt) >= streamPeriod {
 			a.streamedAt = time.Now()
 			report()
 		}
-	case fromClient: // A kubelet that sends is not frozen, so nobody is kept waiting.
+	case fromClient && p.Payload > 0: // A kubelet that sends is not frozen, so nobody is kept waiting.
 		a.trickles.add(client, p.Payload, report)
 	}
 }
@@ -57,7 +56,7 @@ func carriesData(p traffic.Packet, fromClient bool) bool {
 	}
 	first := p.FirstRecord - recordOverhead
 	fields := first > 0 && first <= largest && first%2 == 0 && p.Payload%2 == 0 && p.Payload <= mostPings*(pingFields*recordOverhead+framedPing)
-	return !fields && !isWholeKeepAlive(p.Payload)
+	return p.Payload > 0 && !fields && !isWholeKeepAlive(p.Payload)
 }
 
 func isWholeKeepAlive(size int) bool {

@@ -14,7 +14,7 @@ import (
 
 func TestWhatAKubeletSendsAsKeepAlivesIsNoData(t *testing.T) {
 	for sizes, want := range map[[2]int]bool{
-		{24, 24}: false, {30, 30}: false, {36, 36}: false, {24, 24 + 24 + 26 + 26}: false, {34, 34 + 34}: false, {39, 39}: false,
+		{24, 24}: false, {30, 30}: false, {32, 32}: false, {36, 36}: false, {24, 24 + 24 + 26 + 26}: false, {34, 34 + 34}: false, {39, 39}: false, {0, 0}: false,
 		{31, 31}: true, {48, 48}: true, {26, 26 + 26 + 23}: true, {26, 26 + 26 + 1000}: true, {0, 100}: true,
 	} {
 		if got := carriesData(traffic.Packet{FirstRecord: sizes[0], Payload: sizes[1]}, false); got != want {
